@@ -1,0 +1,88 @@
+"""A model as a record: its handle, prices, limits and capabilities."""
+
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from gearshift.messages import Usage
+from gearshift.settings.schema import Tier
+
+MILLION = 1_000_000
+
+
+class Rates(Struct, frozen=True):
+    """USD per million tokens. Where a provider has no cache price, the input price stands in."""
+
+    input: Decimal
+    output: Decimal
+    cache_read: Decimal
+    cache_write: Decimal
+    cache_write_1h: Decimal
+
+
+class Price(Struct, frozen=True):
+    """Base rates, and the rates that reprice a whole request whose prompt is above a size (ascending)."""
+
+    base: Rates
+    above: tuple[tuple[int, Rates], ...] = ()
+
+    def rates(self, prompt_tokens: int) -> Rates:
+        """The rates for a prompt of this size, its cached part included."""
+        return next((rates for size, rates in reversed(self.above) if prompt_tokens > size), self.base)
+
+    def cost(self, usage: Usage) -> Decimal:
+        """What a call costs, exactly."""
+        rates = self.rates(usage.prompt)
+        return (
+            usage.input * rates.input
+            + usage.cache_read * rates.cache_read
+            + (usage.cache_write - usage.cache_write_1h) * rates.cache_write
+            + usage.cache_write_1h * rates.cache_write_1h
+            + usage.output * rates.output
+        ) / MILLION
+
+
+class Model(Struct, frozen=True, kw_only=True):
+    """One model on one provider. None means unknown; a local model has a price of zero.
+
+    `capabilities` holds any of `tools`, `vision`, `json_mode`, `reasoning`, `adaptive_thinking` and
+    `prompt_cache`. A model that nothing is known about is taken to have `tools`. `protocol` is set only
+    where it differs from the provider's.
+    """
+
+    provider: str
+    id: str
+    price: Price | None = None
+    tier: Tier | Literal["unmetered"] = "unmetered"
+    unmetered: Literal["local", "subscription", "price unknown"] | None = "price unknown"
+    context_window: int | None = None
+    max_output: int | None = None
+    capabilities: tuple[str, ...] = ("tools",)
+    protocol: str | None = None
+    local: bool = False
+    source: str = "catalog"
+
+    @property
+    def handle(self) -> str:
+        """The qualified handle, `PROVIDER:id`."""
+        return f"{self.provider}:{self.id}"
+
+    def cost(self, usage: Usage) -> Decimal | None:
+        """What a call costs, or None when the price is unknown."""
+        return self.price.cost(usage) if self.price else None
+
+
+class Listed(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a provider's live listing says about one model. None means that it does not say."""
+
+    id: str
+    aliases: tuple[str, ...] = ()
+    price: Price | None = None
+    context_window: int | None = None
+    max_output: int | None = None
+    capabilities: tuple[str, ...] | None = None
+    protocol: str | None = None
+    created: float | None = None
+    remote: bool = False
+    """A local server relays this model to a cloud."""

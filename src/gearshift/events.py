@@ -1,0 +1,216 @@
+"""What a session tells its front ends, and the one question it can ask them."""
+
+from collections.abc import Awaitable, Callable
+from decimal import Decimal
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from gearshift.messages import Json, Outcome, Via
+
+Status = Literal["done", "failed", "refused", "limit", "interrupted"]
+
+
+class _Event(Struct, frozen=True, tag_field="type"):
+    pass
+
+
+class Started(_Event, frozen=True, tag="start"):
+    """A task began, on this session model."""
+
+    session: str
+    model: str
+
+
+class Routed(_Event, frozen=True, tag="route"):
+    """The route changed."""
+
+    model: str
+    via: Via
+    reason: str = ""
+
+
+class Text(_Event, frozen=True, tag="text"):
+    """A piece of the reply that is streaming. It counts only once `Replied` follows."""
+
+    text: str
+
+
+class Thinking(_Event, frozen=True, tag="thinking"):
+    """A piece of the model's visible reasoning."""
+
+    text: str
+
+
+class Replied(_Event, frozen=True, tag="reply"):
+    """A reply is complete and in the history. `context` is the conversation's size in tokens."""
+
+    text: str
+    context: int
+    window: int | None
+
+
+class ToolStarted(_Event, frozen=True, tag="tool_call"):
+    """A tool call began. `by` names the worker or panel member that made it, if the lead did not."""
+
+    id: str
+    name: str
+    summary: str
+    args: Json
+    by: str | None = None
+
+
+class ToolFinished(_Event, frozen=True, tag="tool_result"):
+    """A tool call ended. `text` is what the model gets; `diff` is a unified diff, for people."""
+
+    id: str
+    name: str
+    text: str
+    is_error: bool = False
+    diff: str = ""
+    output: int | None = None
+    by: str | None = None
+
+
+class Progress(_Event, frozen=True, tag="progress"):
+    """One part of a fan-out finished."""
+
+    label: str
+    done: int
+    total: int
+    error: str | None = None
+
+
+class Call(_Event, frozen=True, tag="call", kw_only=True):
+    """A row of the ledger. `model` is the handle that the reply names; `time` is when the call began."""
+
+    session: str
+    task: int
+    time: float
+    seconds: float = 0.0
+    model: str
+    requested: str
+    via: Via
+    outcome: Outcome
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    cost_usd: Decimal | None
+    estimated: bool = False
+    alone_usd: Decimal | None = None
+    """An estimate of what the same tokens would have cost on the session model alone."""
+
+
+class Retrying(_Event, frozen=True, tag="retry"):
+    """A call failed and is sent again after `wait` seconds. Any text that it streamed is void."""
+
+    model: str
+    attempt: int
+    wait: float
+    cause: str
+    status: int | None = None
+
+
+class Refused(_Event, frozen=True, tag="refusal"):
+    """The provider stopped a reply. Any text that it streamed is void."""
+
+    model: str
+    category: str | None
+    explanation: str | None
+
+
+class Notice(_Event, frozen=True, tag="notice"):
+    """Something that the user should know."""
+
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+class Total(Struct, frozen=True):
+    """Calls added up under one key. `cost_usd` leaves out the `unpriced` ones."""
+
+    key: str
+    calls: int = 0
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    cost_usd: Decimal = Decimal(0)
+    unpriced: int = 0
+    estimated: int = 0
+    alone_usd: Decimal | None = Decimal(0)
+
+    @property
+    def cache_hit_rate(self) -> float:
+        """The share of prompt tokens that were read from a cache."""
+        return self.cache_read / max(1, self.input + self.cache_read + self.cache_write)
+
+
+class Denial(Struct, frozen=True):
+    """A call that needed an approval which nobody could give, and the rules that would grant it."""
+
+    call: str
+    rules: tuple[str, ...]
+
+
+class Result(_Event, frozen=True, tag="result", kw_only=True):
+    """How a task ended; always its last event.
+
+    `cost_usd` adds up the calls whose price is known, and is None when none of them has one.
+    """
+
+    status: Status
+    text: str = ""
+    session: str | None = None
+    cost_usd: Decimal | None = Decimal(0)
+    error: str | None = None
+    exit_status: int = 0
+    by_model: tuple[Total, ...] = ()
+    unpriced_calls: int = 0
+    files_changed: tuple[str, ...] = ()
+    denied: tuple[Denial, ...] = ()
+    calls: tuple[Call, ...] = ()
+
+
+Event = (
+    Started
+    | Routed
+    | Text
+    | Thinking
+    | Replied
+    | ToolStarted
+    | ToolFinished
+    | Progress
+    | Call
+    | Retrying
+    | Refused
+    | Notice
+    | Result
+)
+Emit = Callable[[Event], None]
+
+
+class Question(Struct, frozen=True):
+    """A request for approval.
+
+    `detail` is the command, the diff or the price, as `kind` says. `rules` is what an answer of `session`
+    or `always` would allow from now on; with none, only `once` and `no` make sense.
+    """
+
+    kind: Literal["command", "diff", "path", "model", "tool", "spend"]
+    title: str
+    detail: str = ""
+    rules: tuple[str, ...] = ()
+
+
+Answer = Literal["no", "once", "session", "always"]
+Approve = Callable[[Question], Awaitable[Answer]]
+
+_encoder = msgspec.json.Encoder(decimal_format="number")
+
+
+def to_json(value: object) -> str:
+    """An event or record as one line of JSON, with money as exact numbers."""
+    return _encoder.encode(value).decode()

@@ -1,0 +1,152 @@
+"""The neutral conversation: what is stored, what a request holds and what a reply says."""
+
+from decimal import Decimal
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Json = dict[str, Any]
+Via = Literal[
+    "session",
+    "use",
+    "skill",
+    "refusal fallback",
+    "outage fallback",
+    "delegate",
+    "task",
+    "panel",
+    "compaction",
+]
+Outcome = Literal["end", "tool_calls", "length", "refusal", "guardrail", "error", "interrupted"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+CacheTtl = Literal["5m", "1h"]
+
+
+class Usage(Struct, frozen=True):
+    """Token counts of one call. The first four do not overlap; `cache_write_1h` is part of `cache_write`."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    cache_write_1h: int = 0
+
+    @property
+    def prompt(self) -> int:
+        """All the tokens that the model read."""
+        return self.input + self.cache_read + self.cache_write
+
+
+class ToolSpec(Struct, frozen=True):
+    """A tool as the model sees it. `parameters` is a flat JSON Schema object."""
+
+    name: str
+    description: str
+    parameters: Json
+
+
+class ToolCall(Struct, frozen=True, omit_defaults=True):
+    """A call in a reply, with an id that is unique in that reply.
+
+    When its arguments could not be read, `args` is empty, `error` says why, and the call is never run.
+    """
+
+    id: str
+    name: str
+    args: Json
+    error: str | None = None
+
+
+class Image(Struct, frozen=True):
+    """A picture that a tool returned."""
+
+    media_type: str
+    data: bytes
+
+
+class Native(Struct, frozen=True):
+    """A reply's opaque provider data (reasoning, signatures, item ids), replayed only to its origin."""
+
+    provider: str
+    protocol: str
+    model: str
+    blocks: list[Json]
+
+
+class User(Struct, frozen=True, tag="user", omit_defaults=True):
+    """Text in the user's role.
+
+    A `task` starts a task and a `message` joins one. A `note` is from Gearshift, a `skill` is a skill's
+    body, and a `summary` stands for compacted history.
+    """
+
+    text: str
+    kind: Literal["task", "message", "note", "skill", "summary"] = "task"
+
+
+class Assistant(Struct, frozen=True, tag="assistant", omit_defaults=True):
+    """A complete reply.
+
+    `stale` is set on the way to a provider when a checkpoint has since rewritten the prefix. The text and
+    the arguments may then have been pruned, and reasoning that was bound to the old prefix is left out.
+    """
+
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    native: Native | None = None
+    stale: bool = False
+
+
+class ToolResult(Struct, frozen=True, tag="result", omit_defaults=True):
+    """The answer to a call of the latest reply. `output` numbers the whole output in the store."""
+
+    call_id: str
+    name: str
+    text: str
+    is_error: bool = False
+    output: int | None = None
+    images: tuple[Image, ...] = ()
+
+
+Message = User | Assistant | ToolResult
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """One call, before it is rendered for a protocol.
+
+    `max_tokens` of None means the model's usual limit. `cache` of None marks a one-shot call, which must
+    not pay for cache writes. `cache_key` names the conversation, and is the same for all its requests.
+    """
+
+    system: str = ""
+    tools: tuple[ToolSpec, ...] = ()
+    messages: tuple[Message, ...]
+    max_tokens: int | None = None
+    effort: Effort | None = None
+    cache: CacheTtl | None = None
+    cache_key: str | None = None
+
+
+class Refusal(Struct, frozen=True):
+    """Why a provider stopped a reply."""
+
+    category: str | None = None
+    explanation: str | None = None
+    recommended_model: str | None = None
+
+
+class Reply(Struct, frozen=True, kw_only=True):
+    """What a provider answered.
+
+    `model` is the id that the reply names. `usage` is None when the provider reported none.
+    `reported_cost` is the provider's own figure, zero for a refusal that it does not charge for.
+    """
+
+    outcome: Literal["end", "tool_calls", "length", "refusal", "guardrail"]
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    native: Native | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    reported_cost: Decimal | None = None
+    refusal: Refusal | None = None

@@ -1,0 +1,1 @@
+"""The providers and their wire protocols."""

@@ -1,0 +1,1 @@
+"""Which model serves a call, and the one gateway that every call passes through."""

@@ -1,0 +1,135 @@
+"""The shape of `config.toml`, and the resolved settings of a run."""
+
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from gearshift.messages import CacheTtl, Effort
+
+Tier = Literal["fast-cheap", "balanced", "frontier"]
+TIERS: tuple[Tier, ...] = ("fast-cheap", "balanced", "frontier")
+WireProtocol = Literal["anthropic", "openai_responses", "openai_chat", "gemini", "bedrock", "ollama"]
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(gt=0)]
+Seconds = Annotated[float, Meta(gt=0)]
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Routing(_Table, frozen=True):
+    """The `[routing]` table."""
+
+    model_tool: bool = True
+    refusal_fallback: str = "auto"
+    outage_fallback: tuple[str, ...] = ()
+    outage_cooldown_seconds: Seconds = 120.0
+    allow: tuple[str, ...] = ("*",)
+    prune: bool = True
+    panel: tuple[str, ...] = ()
+
+
+class Budget(_Table, frozen=True):
+    """The `[budget]` table: hard caps in USD."""
+
+    task_usd: Decimal | None = None
+    session_usd: Decimal | None = None
+    day_usd: Decimal | None = None
+
+
+class Rules(_Table, frozen=True):
+    """The `[permissions]` table."""
+
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+
+
+class ProviderSettings(_Table, frozen=True):
+    """A `[providers.NAME]` table: a new provider, or changes to a built-in one.
+
+    `like` names a built-in provider whose quirks, prices and tiers this one shares. `local` says that the
+    server runs its models itself, on this machine, for nothing.
+    """
+
+    protocol: WireProtocol | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    api_key_header: str | None = None
+    headers: dict[str, str] = {}
+    like: str | None = None
+    local: bool | None = None
+
+
+class ModelSettings(_Table, frozen=True):
+    """A `[models."PROVIDER:id"]` table: facts that beat the catalog and the live listing."""
+
+    input_usd_per_1m: Decimal | None = None
+    output_usd_per_1m: Decimal | None = None
+    cache_read_usd_per_1m: Decimal | None = None
+    cache_write_usd_per_1m: Decimal | None = None
+    context_window: Positive | None = None
+    max_output: Positive | None = None
+    tools: bool | None = None
+    vision: bool | None = None
+    tier: Tier | None = None
+
+
+class McpServer(_Table, frozen=True):
+    """An `[mcp_servers.NAME]` table. It has a `command` or a `url`."""
+
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str | None = None
+    token_env: str | None = None
+    timeout_seconds: Seconds = 120.0
+
+
+class Config(_Table, frozen=True):
+    """Everything that a `config.toml` can hold."""
+
+    model: str | None = None
+    language: str | None = None
+    effort: Effort | None = None
+    retries: Count = 4
+    max_turns: Positive = 200
+    stall_seconds: Seconds = 300.0
+    cache_ttl: CacheTtl = "5m"
+    keep_days: Positive = 30
+    routing: Routing = Routing()
+    tiers: dict[Tier, str] = {}
+    budget: Budget = Budget()
+    permissions: Rules = Rules()
+    providers: dict[str, ProviderSettings] = {}
+    models: dict[str, ModelSettings] = {}
+    mcp_servers: dict[str, McpServer] = {}
+
+
+class Paths(Struct, frozen=True):
+    """The user's folders. None of them need exist yet."""
+
+    config: Path
+    data: Path
+    cache: Path
+
+
+class Settings(Config, frozen=True, kw_only=True):
+    """The resolved settings of a run. Nothing else reads the process's environment or working folder.
+
+    `folder` is the working folder, and `root` the repository around it (or the folder itself). Provider
+    names are in upper case. `sources` says where each dotted key that is not at its default came from, and
+    `warnings` holds what the user should be told about them.
+    """
+
+    env: dict[str, str]
+    folder: Path
+    root: Path
+    paths: Paths
+    sources: dict[str, str] = {}
+    warnings: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Settings(folder={self.folder!r})"  # the environment holds keys
