@@ -1,4 +1,4 @@
-"""Every error that Gearshift raises on purpose. Each message names the cause and, where there is one, the fix.
+"""Every error that Gearshift raises on purpose. A message names the cause and, if there is one, the fix.
 
 GearshiftError
 ├── UsageError          a wrong flag, argument or input

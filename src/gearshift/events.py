@@ -17,10 +17,11 @@ class _Event(Struct, frozen=True, tag_field="type"):
 
 
 class Started(_Event, frozen=True, tag="start"):
-    """A task began, on this session model."""
+    """A task began, on this session model. `budget` holds the caps in force, by their names in settings."""
 
     session: str
     model: str
+    budget: dict[str, Decimal] = {}
 
 
 class Routed(_Event, frozen=True, tag="route"):

@@ -1,0 +1,1 @@
+"""The SQLite store: sessions, the ledger, kept outputs and file snapshots."""

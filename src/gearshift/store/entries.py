@@ -1,0 +1,44 @@
+"""The records of a session's log. The log is only ever appended to."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from gearshift.messages import Assistant, Message, ToolResult, ToolSpec, Usage, User
+
+
+class Turn(Struct, frozen=True, tag="turn"):
+    """A reply, with the model that was asked, when it was asked, and what it counted."""
+
+    reply: Assistant
+    model: str
+    time: float
+    usage: Usage
+
+
+class Prefix(Struct, frozen=True):
+    """What precedes the messages in every request.
+
+    `routes` names the starting model and the tiers. It is kept as first written, since a new price or
+    listing is not worth a cold cache.
+    """
+
+    instructions: str = ""
+    routes: str = ""
+    tools: tuple[ToolSpec, ...] = ()
+
+
+class Checkpoint(Struct, frozen=True, tag="checkpoint", omit_defaults=True):
+    """A rewrite of what requests hold from here on. It ends every cache and all prefix-bound reasoning.
+
+    `stubs` replaces messages by their entry number. `head` stands for all the messages before `start`.
+    """
+
+    reason: Literal["prefix", "pruning", "compaction", "reasoning"]
+    prefix: Prefix | None = None
+    stubs: dict[int, Message] = {}
+    start: int | None = None
+    head: tuple[User, ...] = ()
+
+
+Entry = User | Turn | ToolResult | Checkpoint

@@ -1,0 +1,30 @@
+"""Whole tool outputs, kept under names such as `output:12`."""
+
+import time
+
+from gearshift.store.database import Store
+
+
+class Outputs:
+    """The kept outputs of one session, for that session's writer."""
+
+    def __init__(self, store: Store, session: str) -> None:
+        self._store = store
+        self._session = session
+        self._last: int = store.execute("SELECT max(n) FROM outputs WHERE session = ?", (session,))[0][0] or 0
+
+    def keep(self, data: bytes) -> int:
+        """Store an output and return its number."""
+        self._last += 1
+        self.replace(self._last, data)
+        return self._last
+
+    def replace(self, n: int, data: bytes) -> None:
+        """Store a newer state of an output, such as a background command's."""
+        self._store.execute("REPLACE INTO outputs VALUES (?, ?, ?, ?)", (self._session, n, time.time(), data))
+
+    def get(self, n: int) -> bytes | None:
+        """An output, or None if there is none by this number or it has expired."""
+        sql = "SELECT body FROM outputs WHERE session = ? AND n = ?"
+        rows = self._store.execute(sql, (self._session, n)) if 0 < n <= self._last else []
+        return rows[0][0] if rows else None
