@@ -9,9 +9,10 @@ from gearshift.messages import Usage
 from gearshift.settings.schema import Tier
 
 MILLION = 1_000_000
+CAPABILITIES = ("vision", "json_mode", "tools", "adaptive_thinking", "reasoning", "prompt_cache")
 
 
-class Rates(Struct, frozen=True):
+class Rates(Struct, frozen=True, array_like=True):
     """USD per million tokens. Where a provider has no cache price, the input price stands in."""
 
     input: Decimal
@@ -21,7 +22,7 @@ class Rates(Struct, frozen=True):
     cache_write_1h: Decimal
 
 
-class Price(Struct, frozen=True):
+class Price(Struct, frozen=True, omit_defaults=True):
     """Base rates, and the rates that reprice a whole request whose prompt is above a size (ascending)."""
 
     base: Rates
@@ -42,13 +43,24 @@ class Price(Struct, frozen=True):
             + usage.output * rates.output
         ) / MILLION
 
+    @property
+    def tier(self) -> Tier:
+        """The tier that the base output price puts a model in."""
+        if self.base.output <= 5:
+            return "fast-cheap"
+        return "frontier" if self.base.output >= 20 else "balanced"
+
+
+FREE = Price(Rates(*[Decimal(0)] * 5))
+
 
 class Model(Struct, frozen=True, kw_only=True):
     """One model on one provider. None means unknown; a local model has a price of zero.
 
     `capabilities` holds any of `tools`, `vision`, `json_mode`, `reasoning`, `adaptive_thinking` and
     `prompt_cache`. A model that nothing is known about is taken to have `tools`. `protocol` is set only
-    where it differs from the provider's.
+    where it differs from the provider's. `unmetered` says why there is no price to show, also when the tier
+    is pinned. `source` joins those of `api`, `catalog` and `settings` that know the model with `+`.
     """
 
     provider: str

@@ -1,0 +1,115 @@
+"""One record of a model from three sources: `[models]` beats the listing, which beats the catalog."""
+
+from decimal import Decimal
+from typing import Literal
+
+from gearshift.catalog import capabilities, curated, names, prices
+from gearshift.catalog.capabilities import Entry
+from gearshift.catalog.model import CAPABILITIES, FREE, Listed, Model, Price, Rates
+from gearshift.catalog.prices import Tariff, Tariffs
+from gearshift.providers.table import Provider
+from gearshift.settings.schema import ModelSettings
+
+# Makers whose models nobody else runs, so that a gateway that serves the name serves the same limits.
+_CLOSED = ("CLAUDEAI", "OPENAI", "GOOGLEAI", "XAI")
+
+
+def is_described(provider: Provider, own: ModelSettings | None) -> bool:
+    """Whether `[models]` says so much of a custom provider's model that the catalog need not be opened."""
+    if own is None or provider.name == provider.like:
+        return False
+    priced = own.input_usd_per_1m is not None or not provider.like
+    return priced and own.context_window is not None and own.tools is not None
+
+
+def merge(
+    provider: Provider,
+    id: str,
+    own: ModelSettings | None,
+    listed: Listed | None,
+    tariffs: Tariffs,
+    *,
+    at: float,
+    described: bool,
+) -> Model:
+    """The record of a model at a Unix time. When `described`, only the shipped prices are consulted."""
+    user, live = own or ModelSettings(), listed or Listed(id=id)
+    # Ollama tags the models that it relays to its cloud, which tells them apart even with no listing.
+    local = provider.local and not live.remote and not id.lower().endswith((":cloud", "-cloud"))
+    like = "" if provider.local else provider.like
+    entry = None if described or provider.local else _entry(provider, id)
+    price, window = FREE if local else live.price, user.context_window or live.context_window
+    priced = user.input_usd_per_1m is not None
+    if described or (window and (priced or price)):
+        tariff = (like and not price and prices.shipped(like, id)) or Tariff()
+    else:
+        tariff = tariffs.find(like, id)
+    price = price or tariff.price(at)
+    protocol = live.protocol or provider.protocol
+    if priced and price in (None, FREE):  # only the ratios of its cache rates are used
+        price = (prices.shipped(curated.family(id) or "", names.split(id)[1]) or Tariff()).price(at)
+    price = _with_own_rates(price, user, protocol) if own else price
+
+    metered = price is not None and (priced or not (local or (provider.subscription and price == FREE)))
+    pinned = user.tier or (curated.PINNED.get(names.core(id)) if metered and like else None)
+    sources = {"api": listed, "catalog": entry or tariff.periods, "settings": own}
+    return Model(
+        provider=provider.name,
+        id=id,
+        price=price,
+        tier=pinned or (price.tier if price and metered else "unmetered"),
+        unmetered=None if metered else _why_unmetered(provider, local),
+        context_window=window or tariff.context_window or (entry.context_window if entry else None),
+        max_output=user.max_output or live.max_output or (entry.max_output if entry else None),
+        capabilities=_capabilities(user, live, entry),
+        protocol=protocol if protocol != provider.protocol else None,
+        local=local,
+        source="+".join(name for name, knows in sources.items() if knows) or "none",
+    )
+
+
+def _why_unmetered(provider: Provider, local: bool) -> Literal["local", "subscription", "price unknown"]:
+    if local:
+        return "local"
+    return "subscription" if provider.subscription else "price unknown"
+
+
+def _entry(provider: Provider, id: str) -> Entry | None:
+    if provider.protocol == "ollama":
+        return None
+    if not provider.like:
+        return capabilities.infer(id) if curated.family(id) in _CLOSED else None
+    return capabilities.find(provider.like, id) or capabilities.infer(id)
+
+
+def _capabilities(user: ModelSettings, live: Listed, entry: Entry | None) -> tuple[str, ...]:
+    found = set(entry.capabilities if entry else ["tools"])
+    if live.capabilities is not None:  # a listing is sure of tools and vision, and often silent on the rest
+        found = (found - {"tools", "vision"}) | set(live.capabilities)
+    stated = {"tools": user.tools, "vision": user.vision}
+    return tuple(c for c in CAPABILITIES if (c in found if stated.get(c) is None else stated[c]))
+
+
+def _with_own_rates(known: Price | None, user: ModelSettings, protocol: str) -> Price | None:
+    """A price with the user's rates in it. Cache rates left out keep their usual ratio to the input rate."""
+    if user.input_usd_per_1m is None or user.output_usd_per_1m is None:
+        if known is None:
+            return None
+        above = tuple((size, _with_cache_rates(rates, user)) for size, rates in known.above)
+        return Price(_with_cache_rates(known.base, user), above)
+    if known and known.base.input:
+        usual = known.base
+    else:
+        writes = (Decimal("1.25"), Decimal(2)) if protocol == "anthropic" else (Decimal(1), Decimal(1))
+        usual = Rates(Decimal(1), Decimal(1), Decimal(1), *writes)
+    cache = (usual.cache_read, usual.cache_write, usual.cache_write_1h)
+    scaled = (rate * user.input_usd_per_1m / usual.input for rate in cache)
+    return Price(_with_cache_rates(Rates(user.input_usd_per_1m, user.output_usd_per_1m, *scaled), user))
+
+
+def _with_cache_rates(rates: Rates, user: ModelSettings) -> Rates:
+    read = rates.cache_read if user.cache_read_usd_per_1m is None else user.cache_read_usd_per_1m
+    write, long_write = rates.cache_write, rates.cache_write_1h
+    if (stated := user.cache_write_usd_per_1m) is not None:
+        write, long_write = stated, stated * long_write / write if write else stated
+    return Rates(rates.input, rates.output, read, write, long_write)
