@@ -7,7 +7,10 @@ GearshiftError
 ├── StoreError          the store is full, damaged, locked or from a newer version
 ├── ProviderError       a call failed; `fault` says how
 ├── LimitError          a budget, time, turn or loop limit was reached
-├── RefusedError        the provider refused, and nothing else may be tried
+│   └── StuckError      the turn or loop limit: a stronger model may do better
+├── RefusedError        the provider refused, and no fallback is left
+│   └── PolicyError     an operator's or account's policy stopped the reply; never resent or rerouted
+├── TaskError           the model gave no usable reply, or the task's check failed
 └── ToolError           a tool failed; the model is told and the task goes on
 """
 
@@ -74,10 +77,22 @@ class LimitError(GearshiftError):
     exit_status = 4
 
 
+class StuckError(LimitError):
+    """A conversation ran out of turns or went round in circles."""
+
+
 class RefusedError(GearshiftError):
     """The provider refused the turn, and no other model may take it."""
 
     exit_status = 3
+
+
+class PolicyError(RefusedError):
+    """An operator's or an account's policy stopped the reply. It ends the whole task."""
+
+
+class TaskError(GearshiftError):
+    """The model gave no usable reply, or the task's check failed."""
 
 
 class ToolError(GearshiftError):

@@ -95,6 +95,7 @@ class Config(_Table, frozen=True):
     language: str | None = None
     effort: Effort | None = None
     retries: Count = 4
+    retry_seconds: Seconds = 0.5
     max_turns: Positive = 200
     stall_seconds: Seconds = 300.0
     cache_ttl: CacheTtl = "5m"
