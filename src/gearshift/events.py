@@ -210,8 +210,11 @@ Answer = Literal["no", "once", "session", "always"]
 Approve = Callable[[Question], Awaitable[Answer]]
 
 _encoder = msgspec.json.Encoder(decimal_format="number")
+# Legal inside JSON strings, but some readers end a line at them and some terminals obey them.
+_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
 
 
 def to_json(value: object) -> str:
     """An event or record as one line of JSON, with money as exact numbers."""
-    return _encoder.encode(value).decode()
+    line = _encoder.encode(value).decode()
+    return line if line.isascii() else line.translate(_ESCAPES)

@@ -1,0 +1,159 @@
+"""`delegate`: single calls with no history, whose inputs and outputs go by reference."""
+
+import asyncio
+from collections import Counter
+from pathlib import Path, PurePosixPath
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from gearshift.agent.history import room
+from gearshift.agent.task import Task, all_of
+from gearshift.catalog.model import Model
+from gearshift.errors import ProviderError, ToolError
+from gearshift.events import Progress
+from gearshift.messages import Refusal
+from gearshift.routing.router import refusal_cause
+from gearshift.text import CHARS_PER_TOKEN
+from gearshift.tools.base import Args, Output
+
+MOST_INPUTS = 200
+AT_ONCE = 8
+_UNKNOWN_WINDOW_BYTES = 32 << 20
+_FOR_A_FILE = "Your reply is saved to a file as it is, so give only the file's content."
+
+
+class Delegation(Args, frozen=True):
+    """The arguments of `delegate`."""
+
+    model: str
+    prompt: Annotated[str, Meta(min_length=1)]
+    max_tokens: Annotated[int, Meta(gt=0)] | None = None
+    inputs: tuple[str, ...] | str = ()
+    each: bool = False
+    output: str | None = None
+
+
+class _Part(Struct, frozen=True):
+    """One call: its inputs, and where its answer goes."""
+
+    inputs: list[str]
+    output: str | None
+
+
+async def delegate(task: Task, model: Model, order: Delegation) -> Output:
+    """Run a delegation on a model that has been permitted. Whatever can be declined is, before any call."""
+    if not order.prompt.strip():
+        raise ToolError("The prompt is blank. Say what the delegate should do.")
+    patterns = [order.inputs] if isinstance(order.inputs, str) else list(order.inputs)
+    names = await task.workspace.gather(patterns, MOST_INPUTS) if patterns else []
+    if order.each and not names:
+        raise ToolError("each needs inputs: paths, globs or output:N names.")
+    groups = [[name] for name in names] if order.each else [names]
+    parts = [_Part(group, _output_path(order, group)) for group in groups]
+    await _approve_outputs(task, parts)
+    if not order.each:
+        return Output(f"{model.handle}: {await _run(task, model, order, parts[0])}")
+
+    slots, finished = asyncio.Semaphore(AT_ONCE), 0
+
+    async def one(part: _Part) -> tuple[bool, str]:
+        nonlocal finished
+        async with slots:
+            try:
+                worked, text = True, await _run(task, model, order, part)
+            except (ToolError, OSError) as error:
+                worked, text = False, str(error)
+        finished += 1
+        task.emit(Progress(part.inputs[0], finished, len(parts), None if worked else text))
+        return worked, text
+
+    results = list(zip(names, await all_of(map(one, parts)), strict=True))
+    failures = [f"FAILED {name}: {text}" for name, (worked, text) in results if not worked]
+    answers = [f"## {name}\n{text}" for name, (worked, text) in results if worked]
+    head = f"{model.handle}: {len(answers)} of {len(parts)} " + (
+        f"written to {order.output}." if order.output else "answered."
+    )
+    return Output("\n".join([head, *failures, *([] if order.output else answers)]), is_error=not answers)
+
+
+def _output_path(order: Delegation, inputs: list[str]) -> str | None:
+    if not order.output:
+        return None
+    if len(inputs) != 1:
+        if "{path}" in order.output or "{stem}" in order.output:
+            raise ToolError("{path} and {stem} in output need each=true, or a single input.")
+        return order.output
+    stem = PurePosixPath(inputs[0]).stem
+    return inputs[0].join(piece.replace("{stem}", stem) for piece in order.output.split("{path}"))
+
+
+async def _approve_outputs(task: Task, parts: list[_Part]) -> None:
+    """Get leave to write before paying for the content, and see that no answer would overwrite another."""
+    folder = task.settings.folder
+    targets = {
+        part.inputs[0]: _identity(folder, part.output) for part in parts if part.output and len(parts) > 1
+    }
+    if shared := [path for path, uses in Counter(targets.values()).items() if uses > 1]:
+        names = [name for name, path in targets.items() if path == shared[0]]
+        raise ToolError(
+            f"{names[0]} and {names[1]} would share an output. Put {{path}} in output. Nothing was sent."
+        )
+    sources = {_identity(folder, name): name for name in targets}
+    for name, path in targets.items():
+        if sources.get(path, name) != name:
+            raise ToolError(
+                f"The output for {name} would overwrite the input {sources[path]}. Nothing was sent."
+            )
+    for part in parts:
+        if part.output:
+            await task.workspace.approve_write(part.output)
+
+
+def _identity(folder: Path, name: str) -> str:
+    """The same for any two names of one file, also where the file system ignores case."""
+    return str((folder / name).resolve()).casefold()
+
+
+async def _run(task: Task, model: Model, order: Delegation, part: _Part) -> str:
+    """The answer of one call, or the receipt for writing it."""
+    prompt = await _prompt(task, model, order.prompt, part)
+    try:
+        reply = (await task.ask(model, prompt, "delegate", order.max_tokens)).reply
+    except ProviderError as error:
+        raise ToolError(str(error)) from None
+    if reply.outcome == "refusal":
+        raise ToolError(refusal_cause(model, reply.refusal or Refusal()))
+    if not reply.text.strip():
+        raise ToolError(
+            f"{model.handle} gave no answer" + " within max_tokens" * (reply.outcome == "length") + "."
+        )
+    if not part.output:
+        return reply.text + "\n[Cut off at the output limit.]" * (reply.outcome == "length")
+    if reply.outcome == "length":
+        raise ToolError(f"The answer was cut off at the output limit, so {part.output} was not written.")
+    change = await task.workspace.save(part.output, _file_content(reply.text, part.output), approved=True)
+    return f"wrote {change.path} (+{change.added} -{change.removed} lines)."
+
+
+async def _prompt(task: Task, model: Model, prompt: str, part: _Part) -> str:
+    size = len(prompt) + sum(task.workspace.size(name) for name in part.inputs)
+    window = model.context_window
+    if size > (room(window) * CHARS_PER_TOKEN if window else _UNKNOWN_WINDOW_BYTES):
+        limit = f"the {window:,}-token window of {model.handle}" if window else "the limit of 32 MiB"
+        raise ToolError(
+            f"The inputs are about {size // CHARS_PER_TOKEN:,} tokens, which with a reply does not fit "
+            f"{limit}. Nothing was sent. Use each, fewer inputs, or a model with a larger window."
+        )
+    attached = [f'<input name="{name}">\n{await task.workspace.load(name)}\n</input>' for name in part.inputs]
+    return "\n\n".join([*attached, prompt, *[_FOR_A_FILE] * bool(part.output)])
+
+
+def _file_content(answer: str, path: str) -> str:
+    """The answer without the code fence that models like to put round a whole file. Markdown may own one."""
+    lines = answer.strip().split("\n")
+    fences = [n for n, line in enumerate(lines) if line.startswith("```")]
+    wrapped = fences == [0, len(lines) - 1] and len(lines) > 2
+    if wrapped and (not path.lower().endswith((".md", ".mdx")) or lines[0] in ("```markdown", "```md")):
+        return "\n".join(lines[1:-1]) + "\n"
+    return answer

@@ -1,0 +1,98 @@
+"""A user's task on the session's own conversation."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from gearshift.agent import prompt
+from gearshift.agent.history import History
+from gearshift.agent.loop import Loop
+from gearshift.agent.model_tool import ModelTool
+from gearshift.agent.skill_tool import SkillTool, load_skill
+from gearshift.agent.skills import Skill
+from gearshift.agent.task import Task
+from gearshift.agent.turns import Turns
+from gearshift.agent.worker import Job, run_checked, run_job
+from gearshift.errors import StuckError, TaskError, UsageError
+from gearshift.events import Replied
+from gearshift.i18n import _
+from gearshift.messages import Assistant, Usage, User
+from gearshift.routing.route import Route, Routes
+from gearshift.store.entries import Checkpoint, Prefix, Turn
+from gearshift.store.ledger import day_of
+from gearshift.tools.toolbox import Toolbox
+
+_READ_ONLY = "This task is read-only: files cannot be changed."
+
+
+class Lead:
+    """Sets the session's conversation up for a task, and runs the task on it.
+
+    Each task has a new router, so no override or hint outlives it. Only outages carry over from `last`.
+    """
+
+    def __init__(self, task: Task, history: History, last: "Lead | None") -> None:
+        base = Route(task.model, "session")
+        routes = Routes(base, outages=last.turns.router.routes.outages if last else {})
+        shown = last.turns.router.shown if last else base
+        self.turns: Turns = Turns(task, history, routes, task.session, lead=True, shown=shown)
+        self._task = task
+        self._history = history
+        tools = task.tools(task.workspace)
+        tools += [ModelTool(self.turns)] * task.settings.routing.model_tool
+        tools += [SkillTool(task.skills, self.turns)] * task.lists_skills
+        self._toolbox = Toolbox(tools, task.workspace, task.emit)
+
+    async def run(self, text: str, skills: Sequence[str], check: str | None, inbox: deque[str]) -> str:
+        """Run the task on the loop, and return the answer."""
+        chosen = self._skills(skills)
+        self.begin(text)
+        for skill in chosen:
+            self._history.append(User(await load_skill(skill, self.turns), "skill"))
+        return await run_checked(
+            self._task, Loop(self.turns, self._toolbox, self._task.settings.max_turns, inbox), check
+        )
+
+    async def cascade(self, text: str, skills: Sequence[str], check: str) -> str:
+        """Give the task to workers from the cheapest tier up. The conversation gets only their report."""
+        brief = "\n\n".join(
+            [text, *(f"[Skill {skill.name}]\n{skill.body}" for skill in self._skills(skills))]
+        )
+        self.begin(text)
+        report = await run_job(self._task, None, Job("", self._task.workspace.mask(brief), check))
+        self.answer(report.text)
+        if isinstance(report.failure, StuckError):
+            raise TaskError(str(report.failure))
+        if report.failure:
+            raise report.failure
+        self._task.emit(Replied(report.summary, self._history.tokens, self._task.model.context_window))
+        return report.summary
+
+    def begin(self, text: str) -> None:
+        """Bring the prefix up to date, and append the user's message."""
+        history, task = self._history, self._task
+        history.answer_open_calls()
+        old, tools = history.prefix, self._toolbox.specs
+        if (old.instructions, old.tools) != (task.instructions, tools):
+            routes = prompt.routes(task.registry, task.model) if task.settings.routing.model_tool else ""
+            history.append(Checkpoint("prefix", Prefix(task.instructions, routes, tools)))
+        today = f"Today is {day_of(time.time())}."
+        if not any(isinstance(m, User) and m.kind == "note" and today in m.text for m in history.messages):
+            history.note(today)
+        if task.workspace.permissions.mode == "ask":
+            history.note(_READ_ONLY)
+        history.append(User(text))
+
+    def answer(self, text: str) -> None:
+        """Record an answer that other models worked out, so that the conversation can go on from it."""
+        self._history.append(Turn(Assistant(text), self._task.model.handle, time.time(), Usage()))
+
+    def _skills(self, names: Sequence[str]) -> list[Skill]:
+        known = self._task.skills
+        for name in names:
+            if name.lower() not in known:
+                message = _(
+                    "There is no skill {name}. Found: {names}. Put one in .agents/skills/NAME/SKILL.md."
+                )
+                raise UsageError(message.format(name=name, names=", ".join(known) or "-"))
+        return [known[name.lower()] for name in names]

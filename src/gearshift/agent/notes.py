@@ -1,0 +1,38 @@
+"""Reads the Markdown files that join the prompt: the project's instructions, and skills."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from gearshift.errors import SettingsError
+from gearshift.i18n import _
+from gearshift.settings.load import folders_between
+from gearshift.settings.schema import Settings
+from gearshift.text import read_text
+
+
+def find_note(folder: Path, *stems: str) -> Path | None:
+    """The first of these Markdown files that a folder has, in any letter case that people use."""
+    names = (
+        f"{case(stem)}.{end}"
+        for stem in stems
+        for case in (str.upper, str.lower, str.title)
+        for end in ("md", "MD")
+    )
+    return next((folder / name for name in names if (folder / name).is_file()), None)
+
+
+def read_note(path: Path) -> str:
+    """A note's text. A cloned repository could link one to a private key, so a link must lead to Markdown."""
+    if path.is_symlink() and path.resolve().suffix.lower() not in (".md", ".mdc", ".markdown"):
+        message = _(
+            "{path} links to {target}, which is not a Markdown file. Remove the link, or rename its target."
+        )
+        raise SettingsError(message.format(path=path, target=path.resolve()))
+    return read_text(path).strip()
+
+
+def project_instructions(settings: Settings) -> Iterator[tuple[str, str]]:
+    """The name and text of each `AGENTS.md` (else `CLAUDE.md`) from the root down to the working folder."""
+    for folder in folders_between(settings.root, settings.folder):
+        if (path := find_note(folder, "AGENTS", "CLAUDE")) and (text := read_note(path)):
+            yield str(path.relative_to(settings.root)), text

@@ -1,0 +1,17 @@
+"""Undo as a session does it: the files are restored, and the model is told."""
+
+from pathlib import Path
+
+from gearshift.agent.history import History
+from gearshift.store.snapshots import Snapshots
+from gearshift.text import well_formed
+from gearshift.tools.undo import Undone, undo
+
+
+def undo_task(history: History, snapshots: Snapshots, folder: Path) -> Undone:
+    """Restore the files of the last task that changed any."""
+    undone = undo(snapshots, folder)
+    if undone.restored:
+        history.answer_open_calls()
+        history.note(well_formed(f"The user undid your changes to: {', '.join(undone.restored)}"))
+    return undone
