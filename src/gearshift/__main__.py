@@ -1,0 +1,18 @@
+"""The `gearshift` command."""
+
+import gc
+import sys
+
+
+def main() -> None:
+    """Run the command line. Start-up makes little garbage, so the collector waits for much more."""
+    gc.set_threshold(200_000)
+    from gearshift.cli.main import dispatch
+
+    status = dispatch(sys.argv[1:])
+    gc.freeze()  # the exit need not look through what the process is about to drop
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+"""Runs one task without the terminal interface: the answer to stdout, progress to stderr."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import aclosing
+
+import click
+from msgspec.structs import replace
+
+from gearshift import events
+from gearshift.agent.runs import INTERRUPTED
+from gearshift.agent.session import Events, Session
+from gearshift.display.lines import Line, Tone, describe, folded
+from gearshift.i18n import _
+from gearshift.text import printable
+
+_COLOURS: dict[Tone, str] = {"model": "magenta", "route": "cyan", "warning": "yellow", "error": "red"}
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Printer:
+    """Shows a task's events. With `as_json`, stdout gets every event in place of the answer."""
+
+    def __init__(self, *, as_json: bool = False) -> None:
+        self._as_json = as_json
+        self._colour = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
+        self._said = ""  # the latest reply, which is progress if more follows and the answer if not
+
+    def show(self, event: events.Event) -> None:
+        """Print what there is to say about an event."""
+        if self._as_json:
+            sys.stdout.write(events.to_json(event) + "\n")
+            sys.stdout.flush()
+        if isinstance(event, events.Result):
+            self._end(event)
+        elif isinstance(event, events.Replied):
+            self._catch_up()
+            self._said = event.text.strip()
+        elif lines := describe(event):
+            self._catch_up()
+            self.progress(*lines)
+
+    def progress(self, *lines: Line) -> None:
+        """Write lines to stderr."""
+        for line in lines:
+            styled = self._colour and line.tone != "plain"
+            text = (
+                click.style(line.text, _COLOURS.get(line.tone), dim=line.tone == "quiet")
+                if styled
+                else line.text
+            )
+            sys.stderr.write(text + "\n")
+
+    def _catch_up(self) -> None:
+        if self._said:
+            self.progress(Line(printable(self._said)))
+        self._said = ""
+
+    def _end(self, result: events.Result) -> None:
+        from gearshift.display.tables import cost_table
+
+        if result.status != "done":
+            self._catch_up()
+        if result.text and not self._as_json:
+            click.echo(printable(result.text.rstrip()))
+        self.progress(*describe(result))
+        if result.by_model:
+            self.progress(Line("\n" + cost_table(result.by_model), "quiet"))
+        if result.status != "done" and result.calls:
+            self.progress(
+                Line(_("To go on: gearshift run --resume {id} TASK").format(id=result.session), "quiet")
+            )
+
+
+def perform(session: Session, start: Callable[[Session], Events], *, as_json: bool = False) -> int:
+    """Open a session, run what `start` begins, and return the exit status. A signal interrupts it."""
+    printer, caught = Printer(as_json=as_json), list[int]()
+
+    async def main() -> events.Result:
+        opening, result = asyncio.current_task(), events.Result(status="interrupted", exit_status=INTERRUPTED)
+
+        def stop(number: int) -> None:
+            caught.append(number)
+            session.interrupt()
+            if opening:
+                opening.cancel()
+
+        for number in _SIGNALS:
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+                asyncio.get_running_loop().add_signal_handler(number, stop, number)
+        try:
+            async with session, aclosing(start(session)) as stream:
+                opening = None
+                async for event in stream:
+                    if isinstance(event, events.Result):
+                        result = event
+                    else:
+                        printer.show(event)
+        except asyncio.CancelledError:
+            if not caught:
+                raise
+        return result
+
+    if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        session.approve = lambda question: _ask(printer, question)
+    result = asyncio.run(main())
+    if caught and result.status == "interrupted":
+        result = replace(result, exit_status=128 + caught[0])
+    printer.show(result)
+    return result.exit_status
+
+
+async def _ask(printer: Printer, question: events.Question) -> events.Answer:
+    """Ask on the terminal, without blocking the loop, so that Ctrl-C and `--timeout` still work."""
+    import termios
+
+    await asyncio.sleep(0)  # the events before the question are shown first
+    answers: dict[str, events.Answer] = {"y": "once"}
+    keys = _("[y] yes  [n] no")
+    printer.progress(Line(printable(question.title), "warning"), Line(printable(question.detail)))
+    if question.rules:
+        answers |= {"t": "session", "a": "always"}
+        keys = _("[y] yes, once  [t] this session  [a] always  [n] no")
+        printer.progress(Line(printable("\n".join(folded("\n".join(question.rules), 10))), "quiet"))
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the question is no answer to it
+    click.echo(keys + ": ", nl=False, err=True)
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return answers.get(sys.stdin.readline().strip().lower()[:1], "no")

@@ -1,0 +1,109 @@
+"""Finds the command, runs it, and turns what it raises into a message and an exit status."""
+
+import io
+import os
+import sys
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from gearshift import __version__
+from gearshift.cli.options import session_options, settings_from
+from gearshift.errors import GearshiftError, UsageError
+from gearshift.i18n import _, locale_language, use_language
+from gearshift.text import printable, well_formed
+
+COMMANDS = (
+    "run",
+    "models",
+    "cost",
+    "sessions",
+    "undo",
+    "config",
+    "doctor",
+    "trust",
+    "moa",
+    "dash",
+    "mcp",
+    "demo",
+)
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Imports a command's module only when that command is wanted, and so after the language is known."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = __import__(f"gearshift.cli.{cmd_name}", fromlist=["command"]).command
+        return command
+
+
+def dispatch(args: list[str]) -> int:
+    """Run a command line and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace", encoding="utf-8" if "--json" in args else None)
+    use_language(os.environ.get("GEARSHIFT_LANG") or locale_language(os.environ))
+    try:
+        if "--help" in args or "-h" in args:
+            _language_from_settings()
+        status = _group().main(args, prog_name="gearshift", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        return _ended(args, UsageError(error.format_message()))
+    except GearshiftError as error:
+        click.echo(f"gearshift: {printable(str(error))}", err=True)
+        return _ended(args, error)
+    except (click.Abort, KeyboardInterrupt):
+        return _ended(args, None)
+    return status or 0
+
+
+def _group() -> click.Group:
+    about = _("A coding agent that routes itself across models. With no command, it opens the terminal.")
+
+    @click.group(
+        cls=_Commands,
+        help=about,
+        invoke_without_command=True,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    @click.version_option(__version__, message="gearshift %(version)s", help=_("Show the version and exit."))
+    @session_options
+    @click.pass_context
+    def group(context: click.Context, /, **options: Any) -> int | None:
+        if context.invoked_subcommand is None:
+            from gearshift.cli.interactive import open_terminal
+
+            return open_terminal(options)
+        if any(options.values()):
+            message = _("Put options after the command, as in: gearshift {command} --OPTION.")
+            raise UsageError(message.format(command=context.invoked_subcommand))
+        return None
+
+    return group
+
+
+def _language_from_settings() -> None:
+    with suppress(GearshiftError):  # help is most needed when the settings are wrong
+        settings_from({}, quiet=True)
+
+
+def _ended(args: list[str], error: GearshiftError | None) -> int:
+    """`--json` promises a result line however a task ends, even one that never began."""
+    if args[:1] in (["run"], ["moa"]) and "--json" in args:
+        from gearshift.agent.runs import failure
+        from gearshift.events import Result, to_json
+
+        result = Result(status="interrupted", exit_status=_INTERRUPTED)
+        if error:
+            error.args = (well_formed(str(error)),)
+            result = failure(error)
+        click.echo(to_json(result))
+    return error.exit_status if error else _INTERRUPTED

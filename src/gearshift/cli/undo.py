@@ -1,0 +1,27 @@
+"""`gearshift undo`."""
+
+from contextlib import closing
+
+import click
+
+from gearshift.agent.history import History
+from gearshift.agent.undoing import undo_task
+from gearshift.cli.options import settings_from
+from gearshift.display.undone import undo_text
+from gearshift.i18n import _
+from gearshift.store.database import Store
+from gearshift.store.sessions import SessionLog, find_session
+from gearshift.store.snapshots import Snapshots, last_to_change
+from gearshift.tools.undo import Undone
+
+
+@click.command("undo", help=_("Restore the files that the last task in this folder changed."))
+@click.option("--session", metavar="ID", help=_("Undo this session's last task."))
+def command(session: str | None) -> int:
+    settings, undone = settings_from({}, quiet=True), Undone([], [])
+    with closing(Store(settings.paths.data)) as store:
+        if chosen := find_session(store, session).id if session else last_to_change(store, settings.folder):
+            with closing(SessionLog(store, chosen)) as log:
+                undone = undo_task(History(log), Snapshots(store, chosen), settings.folder)
+    click.echo(undo_text(undone))
+    return 1 if undone.declined else 0

@@ -1,0 +1,70 @@
+"""The settings as people see them: each value with its source, by section."""
+
+from decimal import Decimal
+
+import msgspec
+
+from gearshift.display.tables import table
+from gearshift.errors import UsageError
+from gearshift.events import to_json
+from gearshift.i18n import N_, _
+from gearshift.settings.load import dotted
+from gearshift.settings.schema import Config, Settings
+
+SECTIONS = ("agent", "routing", "tiers", "budget", "permissions", "providers", "models", "mcp_servers")
+_TOKEN_EFFICIENCY = ("routing.model_tool", "routing.prune", "cache_ttl")
+_EFFICIENCY_TITLE = N_("agent → token efficiency")
+_HIDDEN = "••••"
+
+
+class Setting(msgspec.Struct, frozen=True):
+    """One setting. `source` is a file, a variable, `flag` or `default`."""
+
+    key: str
+    value: object
+    source: str
+
+
+def settings_in(settings: Settings, section: str | None = None) -> dict[str, list[Setting]]:
+    """The settings under their headings, for one section or all. Values that may be secret are hidden."""
+    if section and section.lower() not in SECTIONS:
+        message = _("There is no section {name}. The sections are: {names}.")
+        raise UsageError(message.format(name=section, names=", ".join(SECTIONS)))
+    values = {name: getattr(settings, name) for name in Config.__struct_fields__}
+    groups: dict[str, list[Setting]] = {
+        title: [] for title in (SECTIONS[0], _EFFICIENCY_TITLE, *SECTIONS[1:])
+    }
+    for key, value in dotted(msgspec.to_builtins(values, builtin_types=[Decimal])).items():
+        table_name = key.partition(".")[0] if "." in key else "agent"
+        if table_name in ("providers", "models", "mcp_servers") and key not in settings.sources:
+            continue
+        if not section or section.lower() in (table_name, "agent" * (key in _TOKEN_EFFICIENCY)):
+            title = _EFFICIENCY_TITLE if key in _TOKEN_EFFICIENCY else table_name
+            groups[title].append(Setting(key, _safe(key, value), settings.sources.get(key, "default")))
+    return {title: rows for title, rows in groups.items() if rows}
+
+
+def config_text(settings: Settings, section: str | None = None) -> str:
+    """The settings as text."""
+    blocks = []
+    for title, rows in settings_in(settings, section).items():
+        cells = [("", row.key, "-" if row.value is None else to_json(row.value), row.source) for row in rows]
+        blocks.append(f"{_(title) if title == _EFFICIENCY_TITLE else title}\n{table(cells)}")
+    return "\n\n".join(blocks) or _("Nothing is set in this section.")
+
+
+def _safe(key: str, value: object) -> object:
+    """Headers, servers' environments and arguments, and a URL's user or query can all hold a credential."""
+    from urllib.parse import urlsplit
+
+    if ".headers." in key or ".env." in key:
+        return _HIDDEN
+    if key.endswith(".command") and isinstance(value, tuple | list):
+        return [*value[:1], *[_HIDDEN] * (len(value) > 1)]
+    if key.endswith("url") and isinstance(value, str):
+        try:
+            url = urlsplit(value)
+        except ValueError:
+            return _HIDDEN
+        return url._replace(netloc=url.netloc.rpartition("@")[2], query=_HIDDEN * bool(url.query)).geturl()
+    return value

@@ -1,0 +1,85 @@
+"""Aligned tables of costs, calls and sessions."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from gearshift.events import Call, Total
+from gearshift.i18n import _, ngettext
+from gearshift.store.ledger import grand_total
+from gearshift.store.sessions import SessionInfo
+from gearshift.text import count, dollars, printable
+
+
+def table(rows: Iterable[Sequence[str]], right: range = range(0)) -> str:
+    """Rows in columns, with those in `right` aligned to the right."""
+    cells = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(
+            cell.rjust(widths[n]) if n in right else cell.ljust(widths[n]) for n, cell in enumerate(row)
+        )
+        for row in cells
+    )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def total_cost(total: Total) -> str:
+    """A total in dollars: `~` marks estimates in it, and `+?` calls of unknown price."""
+    if total.unpriced and not total.cost_usd:
+        return dollars(None)
+    return "~" * bool(total.estimated) + dollars(total.cost_usd) + "+?" * bool(total.unpriced)
+
+
+def cost_table(totals: Sequence[Total], by: str = "model") -> str:
+    """Spend under each key, the cache hit rate, and the estimate against the session model alone."""
+    whole = grand_total(totals)
+    rows = [[by, "calls", "input", "cache_read", "cache_write", "output", "cost"]]
+    for total in [*totals, *[whole] * (len(totals) > 1)]:
+        counts = map(count, (total.input, total.cache_read, total.cache_write, total.output))
+        rows.append([total.key, str(total.calls), *counts, total_cost(total)])
+    notes = [_("Cache hit rate: {rate:.0%}.").format(rate=whole.cache_hit_rate)]
+    if whole.alone_usd is not None and not whole.unpriced and whole.alone_usd != whole.cost_usd:
+        gap = whole.alone_usd - whole.cost_usd
+        note = (
+            _("Estimate on the session model alone: {alone}, so routing saved {gap}.")
+            if gap > 0
+            else _("Estimate on the session model alone: {alone}, so routing lost {gap}.")
+        )
+        notes.append(note.format(alone=dollars(whole.alone_usd), gap=dollars(abs(gap))))
+    if whole.estimated:
+        note = ngettext("~ {count} call is estimated.", "~ {count} calls are estimated.", whole.estimated)
+        notes.append(note.format(count=whole.estimated))
+    if whole.unpriced:
+        note = ngettext(
+            "{count} call has no known price; set one under [models].",
+            "{count} calls have no known price; set one under [models].",
+            whole.unpriced,
+        )
+        notes.append(note.format(count=whole.unpriced))
+    return "\n".join([table(rows, range(1, 7)), *notes])
+
+
+def calls_table(calls: Iterable[Call]) -> str:
+    """One row for each call."""
+    rows = [
+        ["time", "session", "model", "via", "outcome", "input", "cache_read", "cache_write", "output", "cost"]
+    ]
+    for call in calls:
+        counts = map(str, (call.input, call.cache_read, call.cache_write, call.output))
+        cost = "~" * (call.estimated and call.cost_usd is not None) + dollars(call.cost_usd)
+        rows.append([moment(call.time), call.session, call.model, call.via, call.outcome, *counts, cost])
+    return table(rows, range(5, 10))
+
+
+def sessions_table(sessions: Iterable[tuple[SessionInfo, Total]], *, folders: bool = False) -> str:
+    """One row for each session, with what it spent."""
+    rows = [["id", "updated", "tasks", "cost", "model", *["folder"] * folders, "title"]]
+    for info, total in sessions:
+        head = [info.id, moment(info.updated), str(info.tasks), total_cost(total), info.model]
+        rows.append([*head, *[info.folder] * folders, info.title])
+    return table(rows, range(2, 4))
+
+
+def moment(seconds: float) -> str:
+    """A time as people read it, in their zone."""
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))

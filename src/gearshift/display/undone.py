@@ -1,0 +1,14 @@
+"""What an undo did, in words."""
+
+from gearshift.i18n import _
+from gearshift.text import printable
+from gearshift.tools.undo import Undone
+
+
+def undo_text(undone: Undone) -> str:
+    """The files restored and declined, and what undo never covers."""
+    if not (undone.restored or undone.declined):
+        return _("There is nothing to undo.")
+    lines = [_("Restored {path}").format(path=path) for path in undone.restored]
+    lines += [_("Left {path} alone: it has changed since.").format(path=path) for path in undone.declined]
+    return printable("\n".join([*lines, _("What commands did is not undone.")]))
