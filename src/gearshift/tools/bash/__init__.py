@@ -1,0 +1,1 @@
+"""Reads a bash command line to tell what it would run, read and write. Nothing here runs it."""

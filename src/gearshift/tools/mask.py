@@ -1,0 +1,33 @@
+"""Keeps provider keys out of what the model sees and what is stored."""
+
+_SHORTEST_SECRET = 8
+
+
+class Masker:
+    """Replaces each key by a placeholder that names its variable."""
+
+    def __init__(self, secrets: dict[str, str]) -> None:
+        masks = {value.strip(): f"[masked {name}]" for name, value in reversed(secrets.items())}
+        keys = sorted((key for key in masks if len(key) >= _SHORTEST_SECRET), key=len, reverse=True)
+        self._masks = [(key, masks[key]) for key in keys]
+        self._encoded = [(key.encode(errors="surrogateescape"), mask.encode()) for key, mask in self._masks]
+        self.longest = max((len(key) for key, _ in self._encoded), default=0)
+
+    def text(self, text: str) -> str:
+        """The text with no key in it."""
+        for key, mask in self._masks:
+            text = text.replace(key, mask)
+        return text
+
+    def data(self, data: bytes) -> bytes:
+        """The bytes with no key in them."""
+        for key, mask in self._encoded:
+            data = data.replace(key, mask)
+        return data
+
+    def overwritten(self, before: str, after: str) -> str | None:
+        """The placeholder that this change would put in the place of a real key, if there is one."""
+        for key, mask in self._masks:
+            if after.count(key) < before.count(key) and after.count(mask) > before.count(mask):
+                return mask
+        return None

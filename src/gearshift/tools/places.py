@@ -1,0 +1,82 @@
+"""Which paths are inside the workspace, which hold secrets, and which steer the agent itself."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from gearshift.settings.load import folders_between
+from gearshift.settings.schema import Settings
+
+_SECRET_NAMES = frozenset(
+    {".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"}
+)
+_SECRET_STARTS = (".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_SECRET_ENDS = (".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore")
+_PUBLIC_ENDS = (".example", ".sample", ".template", ".dist", ".pub")
+_SECRET_FOLDERS = ("/.ssh/", "/.gnupg/", "/.aws/")
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
+_SKILLS = (".agents/skills", ".claude/skills", ".agent/skills")
+_STEERING = (".git", ".gearshift", *_SKILLS, *_INSTRUCTIONS)
+
+
+def is_secret(path: str) -> bool:
+    """Whether a file of this name usually holds credentials. Letter case is ignored, as macOS does."""
+    path = path.lower()
+    name = path.rpartition("/")[2]
+    if name.endswith(_PUBLIC_ENDS):
+        return False
+    named = name in _SECRET_NAMES or name.startswith(_SECRET_STARTS) or name.endswith(_SECRET_ENDS)
+    return named or any(folder in path for folder in _SECRET_FOLDERS)
+
+
+def within(path: str, folder: str) -> bool:
+    """Whether a normalised path is this folder or lies under it."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def shown(path: Path, folder: Path) -> str:
+    """A path as people and the model see it: relative when it is under the working folder."""
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+class Places:
+    """The workspace: the repository around the working folder, or that folder alone."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    @cached_property
+    def top(self) -> str:
+        """Its top folder. A home folder that is kept in git does not count as a project's repository."""
+        home = os.path.realpath(self._settings.env.get("HOME") or "/")
+        root = str(self._settings.root)
+        return str(self._settings.folder) if within(home, root) else root
+
+    def readable(self, real: str) -> bool:
+        """Whether this resolved path is in the workspace, or belongs to one of the user's skills."""
+        return within(real, self.top) or within(real, self._user_skills)
+
+    def steers(self, path: str) -> bool:
+        """Whether a change here alters what git or the agent will do next time."""
+        inner = path.removeprefix(self.top).casefold() + "/"
+        if any(f"/{name.casefold()}/" in inner for name in _STEERING):
+            return True
+        return any(within(path.casefold(), target) for target in self._steering_links)
+
+    def is_own(self, real: str) -> bool:
+        """Whether this resolved path is in the user's Gearshift folders."""
+        paths = self._settings.paths
+        folders = {os.path.realpath(p) for p in (paths.config, paths.data, paths.cache)}
+        if within(real, self.top):  # a project that is kept inside one of them is still a project
+            folders = {folder for folder in folders if folder == self.top or not within(self.top, folder)}
+        folders.add(os.path.realpath(paths.config / "config.toml"))
+        return any(within(real.casefold(), folder.casefold()) for folder in folders)
+
+    @cached_property
+    def _user_skills(self) -> str:
+        return os.path.realpath(self._settings.paths.config / "skills")
+
+    @cached_property
+    def _steering_links(self) -> list[str]:
+        folders = folders_between(self._settings.root, self._settings.folder)
+        return [os.path.realpath(folder / name).casefold() for folder in folders for name in _STEERING]

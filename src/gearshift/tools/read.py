@@ -1,0 +1,166 @@
+"""The `read` tool: text from a file of any size or a kept output, and pictures."""
+
+import asyncio
+import codecs
+import io
+import os
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+from msgspec import Meta, Struct
+
+from gearshift.errors import ToolError
+from gearshift.messages import Image, Json, ToolSpec
+from gearshift.text import CHARS_PER_TOKEN, one_line
+from gearshift.tools import files, images
+from gearshift.tools.base import Args, Effect, Output, Tool, parse_args, schema
+from gearshift.tools.cut import Capture, Excerpt
+from gearshift.tools.workspace import Workspace, output_number
+
+_ROOM = 8000 * CHARS_PER_TOKEN
+_END = _ROOM // 16
+_CHUNK = 1 << 18
+_MOST_LISTED = 1000
+
+
+class _Args(Args, frozen=True):
+    path: str
+    offset: Annotated[int, Meta(ge=0)] = 1
+    limit: Annotated[int, Meta(ge=0)] = 0
+    column: Annotated[int, Meta(ge=0)] = 0  # only offered by the note on a line that is too long to show
+
+
+class _Lines(Struct, frozen=True):
+    """Some lines of a file. `total` and `digest` are None when the rest of a huge one was not read."""
+
+    capture: Capture
+    first: int
+    last: int
+    total: int | None
+    digest: str | None
+
+
+class Read(Tool):
+    """Reads a file, a folder's entries or a kept output."""
+
+    spec = ToolSpec(
+        "read",
+        "Read a file, an image or a kept output:N. offset (from 1) and limit count lines.",
+        schema("path", path="string", offset="integer", limit="integer"),
+    )
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def effect(self, args: Json) -> Effect:
+        return "read"
+
+    def summary(self, args: Json) -> str:
+        return one_line(f"{args.get('path', '')}" + (f":{args['offset']}" if args.get("offset") else ""))
+
+    async def run(self, args: Json) -> Output:
+        wanted = parse_args(args, _Args)
+        if (kept := self._workspace.kept(wanted.path)) is not None:
+            return self._shown(_lines(io.BytesIO(kept), len(kept), wanted), wanted)
+        path = self._workspace.path(wanted.path)
+        await self._workspace.permissions.require_read(path)
+        if path.is_dir():
+            return self._folder(path)
+        if not path.exists():
+            raise missing(path, wanted.path)
+        with files.open_file(path, wanted.path) as file:
+            size, start = os.fstat(file.fileno()).st_size, file.read(8000)
+            file.seek(0)
+            if kind := images.media_type(start):
+                images.check(start, size, wanted.path)
+                return Output(f"{kind}, {size:,} bytes", images=(Image(kind, file.read()),))
+            if files.is_binary(start):
+                raise ToolError(f"{wanted.path} is binary ({size:,} bytes). Inspect it with shell.")
+            if size > _CHUNK:
+                lines = await asyncio.to_thread(_lines, file, size, wanted)
+            else:
+                lines = _lines(file, size, wanted)
+        output = self._shown(lines, wanted)
+        if lines.digest:
+            self._workspace.saw(path, lines.digest)
+        return output
+
+    def _folder(self, path: Path) -> Output:
+        with os.scandir(os.path.realpath(path)) as entries:
+            visible = (entry for entry in entries if not self._workspace.permissions.hides(entry.path))
+            names = sorted(entry.name + "/" * entry.is_dir() for entry in islice(visible, _MOST_LISTED + 1))
+        more = ["[and more; use search]"] if len(names) > _MOST_LISTED else []
+        return Output("\n".join([*names[:_MOST_LISTED], *more]) or "(empty folder)")
+
+    def _shown(self, lines: _Lines, wanted: _Args) -> Output:
+        if lines.total == 0:
+            return Output("(empty)")
+        if lines.first > lines.last:
+            raise ToolError(f"offset is past the end: {wanted.path} has {lines.total} lines.")
+        masker = self._workspace.masker
+        data = lines.capture.value(lambda part: masker.data(part.replace(b"\r\n", b"\n")), masker.longest)
+        data = data[wanted.column :]
+        partial = lines.first > 1 or lines.last != lines.total
+        of_total = f" of {lines.total}" if lines.total else ""
+        header = f"[lines {lines.first}-{lines.last}{of_total}]\n" if partial else ""
+        if len(data) <= _ROOM:
+            return Output(header + data.decode(errors="replace"), limit=None)
+        number = output_number(wanted.path) or self._workspace.outputs.keep(data)
+        excerpt = Excerpt.of(data, _ROOM - _END, _END)
+        resume = f"offset {lines.first + excerpt.start.count(10)}"
+        if b"\n" not in excerpt.start:
+            resume += f", column {wanted.column + len(excerpt.start)}"
+        note = f"cut from {lines.capture.size:,} bytes, kept as output:{number}; read on at {resume}"
+        return Output(header + excerpt.around(note), limit=None, kept=number)
+
+
+def missing(path: Path, name: str) -> ToolError:
+    """The error for a file that does not exist, with its neighbours of a like name."""
+    from difflib import get_close_matches
+
+    neighbours = [p.name for p in islice(path.parent.iterdir(), _MOST_LISTED)] if path.parent.is_dir() else []
+    near = get_close_matches(path.name, neighbours, cutoff=0.75)
+    return ToolError(f"{name} does not exist." + (f" Near it: {', '.join(near)}" if near else ""))
+
+
+def _lines(file: BinaryIO, size: int, wanted: _Args) -> _Lines:
+    """The wanted lines, in flat memory however long the file or any line is."""
+    import hashlib
+
+    first = wanted.offset or 1
+    stop = first + wanted.limit if wanted.limit else None
+    capture, fingerprint = Capture(), hashlib.sha256()
+    editable = size <= files.MOST_EDITED
+    line, unfinished = 1, False
+    for chunk in _chunks(file, fingerprint.update if editable else None):
+        breaks = chunk.count(b"\n")
+        if line + breaks >= first and (stop is None or line < stop):
+            end = len(chunk) if stop is None or stop > line + breaks else _after(chunk, stop - line)
+            capture.add(chunk[_after(chunk, first - line) : end])
+        line += breaks
+        unfinished = not chunk.endswith(b"\n")
+        if stop and line >= stop and not editable:
+            return _Lines(capture, first, stop - 1, None, None)
+    total = line - 1 + unfinished
+    last = min(total, stop - 1) if stop else total
+    return _Lines(capture, first, last, total, fingerprint.hexdigest() if editable else None)
+
+
+def _chunks(file: BinaryIO, tap: Callable[[bytes], None] | None) -> Iterator[bytes]:
+    """A file's text in pieces, as UTF-8 with no byte order mark. `tap` gets its own bytes."""
+    raw = file.read(_CHUNK)
+    bom, encoding = files.encoding_of(raw)
+    decoder, skip = codecs.getincrementaldecoder(encoding)("replace"), len(bom)
+    while raw:
+        if tap:
+            tap(raw)
+        if chunk := raw[skip:] if encoding == "utf-8" else decoder.decode(raw[skip:]).encode():
+            yield chunk
+        raw, skip = file.read(_CHUNK), 0
+
+
+def _after(chunk: bytes, breaks: int) -> int:
+    """The position just past this many line breaks."""
+    return len(chunk) - len(chunk.split(b"\n", breaks)[-1]) if breaks > 0 else 0

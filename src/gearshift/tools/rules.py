@@ -1,0 +1,102 @@
+"""Permission rules such as `shell(pytest *)`: how they are read, written and matched."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase, translate
+from pathlib import Path
+
+from gearshift.errors import SettingsError
+from gearshift.i18n import _
+from gearshift.settings.schema import Settings
+
+_KINDS = {"shell": "shell", "read": "read", "write": "write", "edit": "write", "model": "model", "mcp": "mcp"}
+_ESCAPES = {ord(c): f"[{c}]" for c in "*?["}
+
+
+def escape(text: str) -> str:
+    """The glob that matches this text and nothing else."""
+    return text.translate(_ESCAPES)
+
+
+def literal_start(glob: str) -> str:
+    """A glob up to its first wildcard."""
+    return glob[: min((glob.index(c) for c in "*?[" if c in glob), default=len(glob))]
+
+
+def absolute(name: str, folder: Path, settings: Settings) -> Path:
+    """A path as it was typed in `folder`, with `~` expanded and links left as they are."""
+    if (name == "~" or name.startswith("~/")) and (home := settings.env.get("HOME")):
+        return Path(home + name[1:])
+    return folder / name
+
+
+class RuleSet:
+    """The allow rules or the deny rules. Deny rules are read more widely, so that a doubt never allows."""
+
+    def __init__(self, rules: Iterable[str], settings: Settings, *, deny: bool) -> None:
+        self._settings = settings
+        self._deny = deny
+        self._paths: dict[str, re.Pattern[str]] = {}
+        self.globs: dict[str, list[str]] = {kind: [] for kind in _KINDS.values()}
+        for rule in rules:
+            self.add(rule)
+
+    def add(self, rule: str) -> None:
+        """Add one rule, or raise `SettingsError`."""
+        name, _bracket, rest = rule.strip().partition("(")
+        kind = _KINDS.get(name.strip().lower())
+        if kind is None or not rest.endswith(")") or not rest[:-1].strip() or "\0" in rest:
+            message = _(
+                "{rule!r} is not a permission rule. Write shell(GLOB), read(GLOB), write(GLOB), model(GLOB) "
+                "or mcp(GLOB), as in 'shell(pytest *)'."
+            )
+            raise SettingsError(message.format(rule=rule))
+        self.globs[kind].append(rest[:-1])
+        self._paths.pop(kind, None)
+
+    def has_name(self, kind: str, name: str) -> bool:
+        """Whether a rule names this model or MCP tool, in any letter case."""
+        return any(fnmatchcase(name.lower(), glob.lower()) for glob in self.globs[kind])
+
+    def has_command(self, text: str) -> bool:
+        """Whether a rule names this one command. `pytest *` also names a bare `pytest`."""
+        return any(
+            fnmatchcase(text, g) or fnmatchcase(text, g.removesuffix(" *")) for g in self.globs["shell"]
+        )
+
+    def has_path(self, kind: str, path: str) -> bool:
+        """Whether a rule names this absolute path. `docs/*` also names the folder `docs`."""
+        if not self.globs[kind]:
+            return False
+        if kind not in self._paths:
+            globs = {variant for glob in self.globs[kind] for variant in self._path_globs(glob)}
+            self._paths[kind] = re.compile(
+                "|".join(map(translate, globs)), re.IGNORECASE if self._deny else 0
+            )
+        return bool(self._paths[kind].match(path) or self._paths[kind].match(path + "/"))
+
+    def _path_globs(self, glob: str) -> Iterator[str]:
+        if glob.endswith("/"):
+            glob += "*"
+        if glob in ("*", "**"):
+            yield "*"
+        start = literal_start(glob)
+        fixed = start if start == glob else start[: start.rfind("/") + 1]
+        rest = glob[len(fixed) :]
+        globs = []
+        for base in (self._settings.root, self._settings.folder):
+            path = absolute(fixed, base, self._settings)
+            places = {os.path.normpath(path)}
+            if self._deny or glob.startswith(
+                ("/", "~/")
+            ):  # a link in the project must not widen an allow rule
+                places.add(os.path.realpath(path))
+            globs += [escape(p).rstrip("/") + "/" + rest if rest else escape(p) for p in places]
+        if self._deny and ("/" not in glob or not start):  # as in .gitignore, a bare name is at any depth
+            globs.append("*/" + glob)
+        for found in globs:
+            for variant in (found, found.replace("/**/", "/")):
+                yield variant
+                if self._deny:
+                    yield variant + "/*"
