@@ -1,0 +1,112 @@
+"""A scripted reply made definite for one request: ids given, output limit applied, tokens counted."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from gearshift.simulator.billing import Charge, Usage
+from gearshift.simulator.request import CHARS_PER_TOKEN, Json, tokens
+from gearshift.simulator.script import Reply
+
+Stop = Literal["end", "tool_calls", "length", "refusal"]
+
+
+def compact(value: Any) -> str:
+    """A value as JSON text."""
+    return msgspec.json.encode(value).decode()
+
+
+def json_object(text: str) -> Json | None:
+    """The object that this text spells, if it spells one."""
+    try:
+        return msgspec.json.decode(text, type=dict)
+    except msgspec.DecodeError:
+        return None
+
+
+def content_size(value: Any) -> int:
+    """The characters in a JSON value's keys and values, without its punctuation."""
+    if isinstance(value, str):
+        return len(value)
+    if isinstance(value, dict):
+        return sum(map(len, value)) + sum(map(content_size, value.values()))
+    return sum(map(content_size, value)) if isinstance(value, list) else len(str(value))
+
+
+class Call(Struct, frozen=True):
+    """A tool call. `parsed` is None when `arguments` is not a JSON object."""
+
+    id: str
+    name: str
+    arguments: str
+    parsed: Json | None
+
+    @property
+    def size(self) -> int:
+        """Characters of content."""
+        return len(self.name) + content_size(self.arguments if self.parsed is None else self.parsed)
+
+
+class Answer(Struct):
+    """What a protocol has to put into its own words."""
+
+    reply: Reply
+    number: int
+    """This call's place among all the simulator's calls, from which ids are made."""
+    model: str
+    thinking: str
+    text: str
+    calls: list[Call]
+    stop: Stop
+    output: int
+    charge: Charge = Charge(Usage())
+
+    @property
+    def usage(self) -> Usage:
+        """The counts to report."""
+        return self.charge.usage
+
+    @property
+    def reasoning(self) -> int:
+        """The part of the output tokens that went on thinking."""
+        return min(tokens(len(self.thinking)), self.usage.output)
+
+    def pieces(self, text: str) -> Iterator[str]:
+        """A text as the deltas of a stream."""
+        size = self.reply.chunk or len(text) or 1
+        return (text[start : start + size] for start in range(0, len(text), size))
+
+
+def compose(
+    reply: Reply, number: int, model: str, limit: int | None, call_id: Callable[[str, str], str]
+) -> Answer:
+    """Produce thinking, text and calls, in that order, until the output limit is reached."""
+    calls = []
+    for index, scripted in enumerate(reply.calls):
+        name, given = scripted[:2]
+        arguments = given if isinstance(given, str) else compact(given)
+        id_ = scripted[2] if len(scripted) == 3 else call_id(name, f"{number:04}{index}")
+        calls.append(Call(id_, name, arguments, json_object(arguments)))
+    thinking, text = reply.thinking, reply.text
+    output = tokens(len(thinking) + len(text) + sum(call.size for call in calls))
+    stop: Stop = "length" if reply.cut else "tool_calls" if calls else "end"
+    if limit is not None and output > limit:
+        room = limit * CHARS_PER_TOKEN
+        thinking = thinking[:room]
+        text = text[: room - len(thinking)]
+        calls = list(_calls_within(calls, room - len(thinking) - len(text)))
+        output, stop = limit, "length"
+    stop = "refusal" if reply.refusal else stop
+    return Answer(reply, number, reply.model or model, thinking, text, calls, stop, output)
+
+
+def _calls_within(calls: list[Call], room: int) -> Iterator[Call]:
+    for call in calls:
+        if call.size > room:
+            if room > len(call.name):
+                yield Call(call.id, call.name, call.arguments[: room - len(call.name)], None)
+            return
+        room -= call.size
+        yield call

@@ -1,0 +1,117 @@
+"""A model call, read into terms that all protocols share."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import cached_property
+from hashlib import sha256
+from itertools import accumulate
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from gearshift.simulator.billing import Charge, Usage
+
+CHARS_PER_TOKEN = 4
+IMAGE_TOKENS = 1000
+
+Json = dict[str, Any]
+Role = Literal["system", "user", "assistant"]
+Kind = Literal["tool", "text", "image", "thinking", "call", "result"]
+
+
+def tokens(characters: int) -> int:
+    """The tokens that this many characters of content take."""
+    return -(-characters // CHARS_PER_TOKEN)
+
+
+class Block(Struct, gc=False):
+    """One piece of a prompt. Tool definitions have the role `system`, and results the role `user`."""
+
+    role: Role
+    kind: Kind
+    text: str
+    size: int
+    """Characters of content."""
+    id: str = ""
+    """A call's id, on the call and its result; a thinking block's signature; an image's digest."""
+    name: str = ""
+    marker: int = 0
+    """The lifetime in seconds of a cache marker on this block."""
+
+
+class Request:
+    """One accepted model call. `usage` and `cost` are filled in once the script has answered it."""
+
+    def __init__(
+        self,
+        provider: str,
+        protocol: str,
+        model: str,
+        body: Json,
+        headers: Mapping[str, str],
+        blocks: list[Block],
+    ) -> None:
+        self.provider = provider
+        self.protocol = protocol
+        self.model = model
+        self.body = body
+        self.headers = headers
+        self.blocks = blocks
+        self.charge = Charge(Usage())
+
+    def __repr__(self) -> str:
+        return f"<Request {self.provider}:{self.model}, {len(self.blocks)} blocks, {self.usage}>"
+
+    @property
+    def system(self) -> str:
+        """The system prompt."""
+        return "\n".join(b.text for b in self.blocks if b.role == "system" and b.kind == "text")
+
+    @property
+    def tools(self) -> list[str]:
+        """The names of the tools on offer."""
+        return [b.name for b in self.blocks if b.kind == "tool"]
+
+    @property
+    def text(self) -> str:
+        """All the text: tool definitions, system prompt, messages, arguments and results."""
+        return "\n".join(b.text for b in self.blocks)
+
+    @property
+    def results(self) -> list[str]:
+        """The text of each tool result, oldest first."""
+        return [b.text for b in self.blocks if b.kind == "result"]
+
+    @property
+    def last(self) -> str:
+        """The newest tool result, or an empty string."""
+        return next((b.text for b in reversed(self.blocks) if b.kind == "result"), "")
+
+    @property
+    def usage(self) -> Usage:
+        """The token counts of this call."""
+        return self.charge.usage
+
+    @property
+    def cost(self) -> Decimal | None:
+        """What this call cost in USD, or None when its model has no known price."""
+        return self.charge.cost
+
+    def extends(self, earlier: "Request") -> bool:
+        """Whether `earlier`'s prompt is an exact prefix of this one, apart from cache markers."""
+        return self.digests[len(earlier.blocks) : len(earlier.blocks) + 1] == earlier.digests[-1:]
+
+    @cached_property
+    def digests(self) -> list[bytes]:
+        """At index n, a fingerprint of the first n blocks."""
+        running = sha256()
+        digests = [running.digest()]
+        for b in self.blocks:
+            running.update(f"{b.role} {b.kind} {b.id} {b.name} {len(b.text)} {b.text}".encode())
+            digests.append(running.digest())
+        return digests
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        """At index n, the tokens in the first n blocks."""
+        return [tokens(size) for size in accumulate((b.size for b in self.blocks), initial=0)]

@@ -1,0 +1,40 @@
+"""One module for each protocol, and the URLs at which they are served."""
+
+import re
+
+from starlette.requests import Request as HttpRequest
+
+from gearshift.simulator.hosts import Setup
+from gearshift.simulator.wire.anthropic import Anthropic
+from gearshift.simulator.wire.base import Wire
+from gearshift.simulator.wire.bedrock import Bedrock
+from gearshift.simulator.wire.chat import Chat
+from gearshift.simulator.wire.gemini import Gemini
+from gearshift.simulator.wire.ollama import Ollama
+from gearshift.simulator.wire.responses import Responses
+from gearshift.simulator.wire.stackspot import StackSpot
+
+WIRES: dict[str, type[Wire]] = {
+    wire.protocol: wire for wire in (Anthropic, Responses, Chat, Gemini, Bedrock, Ollama, StackSpot)
+}
+
+
+def base_path(provider: str, protocol: str) -> str:
+    """Where a provider is served. Ollama has the root, since its clients are given a host, not a URL."""
+    if (provider, protocol) == ("OLLAMA", "ollama"):
+        return ""
+    versioned = protocol.startswith("openai") and provider != "COPILOT"
+    return f"/{provider}/{protocol}" + "/v1" * versioned
+
+
+def route(setup: Setup, http: HttpRequest, data: bytes) -> Wire:
+    """The protocol that has to answer this request."""
+    path = http.scope["path"]
+    found = re.match(r"/([^/]+)/([^/]+)", path)
+    provider, protocol = found.groups() if found and found[2] in WIRES else ("OLLAMA", "ollama")
+    path = path.removeprefix(base_path(provider, protocol))
+    wire = WIRES[protocol]
+    if protocol.startswith("openai"):
+        siblings = [Chat, Responses, Anthropic] if provider == "COPILOT" else [Chat, Responses]
+        wire = next((sibling for sibling in siblings if sibling.endpoint == path), wire)
+    return wire(setup, provider, path, http, data)
