@@ -282,6 +282,8 @@ class Session:
             permissions.mode, permissions.approve, permissions.denied = mode, self.approve, []
             number = state.log.begin_task(state.workspace.mask(well_formed(title)))
             run.observers.append(partial(activity.record, state.store, state.log.id, number))
+            if state.trace:
+                run.observers.append(state.trace(state.log.id, number, lambda: state.history.prefix.tools))
             base = await resolve(state.registry, model, state.model) if model else state.model
             jobs.append(job := await state.equip(base, self._tools, run.emit))
             run.emit(Started(job.session, base.handle, job.gateway.budget.caps))

@@ -7,6 +7,7 @@ from gearshift.agent import prompt
 from gearshift.agent.history import History
 from gearshift.agent.skills import Skill, find_skills
 from gearshift.agent.task import Task
+from gearshift.agent.tracing.setup import open_tracing
 from gearshift.catalog.model import Model
 from gearshift.errors import StoreError, UsageError
 from gearshift.events import Emit, Notice
@@ -56,6 +57,7 @@ class State:
         secrets = registry.providers.secrets()
         self.workspace = Workspace(settings, permissions, Outputs(store, log.id), self.snapshots, secrets)
         self.warnings = list(settings.warnings)
+        self.trace = open_tracing(stack, settings.env, self.warnings.append)
         self._stack = stack
         self._warned: set[str] = set()
         self._mcp_tools: list[Tool] | None = None

@@ -1,0 +1,149 @@
+"""A task's events as spans, in OpenTelemetry's GenAI conventions.
+
+Attributes are picked one by one, and none holds text from a user, a model, a tool or an error. Tokens and
+`gearshift.cost_usd` are on the spans of calls alone, so a sum over all spans equals the ledger.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
+from opentelemetry.util.types import AttributeValue
+
+from gearshift import events
+from gearshift.messages import ToolSpec
+
+_NANO = 10**9
+_PROVIDERS = {"CLAUDEAI": "anthropic", "GOOGLEAI": "gcp.gemini", "BEDROCK": "aws.bedrock", "XAI": "x_ai"}
+_FINISH_REASONS = {
+    "end": "stop",
+    "tool_calls": "tool_call",
+    "length": "length",
+    "refusal": "content_filter",
+    "guardrail": "content_filter",
+}
+
+
+class TaskTrace:
+    """The spans of one task.
+
+    Events are observed in the asyncio task that causes them. So a tool's span is the current one while the
+    tool runs, and a delegate's calls, a worker's tools and a user's own spans all nest under it.
+    """
+
+    def __init__(
+        self,
+        tracer: Tracer,
+        inherited: Context,
+        session: str,
+        task: int,
+        tools: Callable[[], Iterable[ToolSpec]],
+    ) -> None:
+        self._tracer, self._tools = tracer, tools
+        self._shared: dict[str, AttributeValue] = {"gen_ai.conversation.id": session, "gearshift.task": task}
+        self._running: dict[object, tuple[Span, ExitStack]] = {}
+        parent = None if trace.get_current_span().get_span_context().is_valid else inherited
+        self._task, self._end_task = self._enter("invoke_agent", "gearshift", parent)
+        self._task.set_attribute("gen_ai.agent.name", "gearshift")
+
+    def observe(self, event: events.Event) -> None:
+        """Add what an event says to the trace."""
+        match event:
+            case events.Started():
+                self._task.set_attributes(_requested(event.model))
+            case events.Call():
+                self._call(event)
+            case events.ToolStarted():
+                self._begin_tool(event)
+            case events.ToolFinished() if running := self._running.pop(_key(event), None):
+                _end(*running, error="tool_error" if event.is_error else None)
+            case events.Routed():
+                _note("gearshift.route", model=event.model, via=event.via)
+            case events.Retrying():
+                _note("gearshift.retry", model=event.model, attempt=event.attempt, status=event.status)
+            case events.Refused():
+                category = event.category if event.category and event.category.isidentifier() else None
+                _note("gearshift.refusal", model=event.model, category=category)
+            case events.Result():
+                self._finish(event)
+
+    def _enter(self, operation: str, subject: str, parent: Context | None = None) -> tuple[Span, ExitStack]:
+        """Start a span and make it the current one, until the stack is closed."""
+        attributes = self._shared | {"gen_ai.operation.name": operation}
+        stack = ExitStack()
+        span = self._tracer.start_as_current_span(f"{operation} {subject}", parent, attributes=attributes)
+        return stack.enter_context(span), stack
+
+    def _begin_tool(self, event: events.ToolStarted) -> None:
+        # A name that a model made up is the model's text.
+        name = next((tool.name for tool in self._tools() if tool.name == event.name), "unknown")
+        span, _stack = self._running[_key(event)] = self._enter("execute_tool", name)
+        span.set_attributes({"gen_ai.tool.name": name, "gen_ai.tool.type": "function"})
+
+    def _call(self, call: events.Call) -> None:
+        attributes = self._shared | _requested(call.requested)
+        attributes |= {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.response.model": call.model.partition(":")[2],
+            # The conventions count cached tokens as input; the ledger keeps them apart.
+            "gen_ai.usage.input_tokens": call.input + call.cache_read + call.cache_write,
+            "gen_ai.usage.cache_read.input_tokens": call.cache_read,
+            "gen_ai.usage.cache_creation.input_tokens": call.cache_write,
+            "gen_ai.usage.output_tokens": call.output,
+            "gearshift.model": call.model,
+            "gearshift.via": call.via,
+            "gearshift.outcome": call.outcome,
+            "gearshift.estimated": call.estimated,
+            "gearshift.unpriced": call.cost_usd is None,
+        }
+        if call.cost_usd is not None:
+            attributes["gearshift.cost_usd"] = float(call.cost_usd)
+        if reason := _FINISH_REASONS.get(call.outcome):
+            attributes["gen_ai.response.finish_reasons"] = [reason]
+        name, began = f"chat {attributes['gen_ai.request.model']}", round(call.time * _NANO)
+        span = self._tracer.start_span(name, kind=SpanKind.CLIENT, attributes=attributes, start_time=began)
+        if call.outcome == "error":
+            _fail(span, "provider_error")
+        span.end(began + round(call.seconds * _NANO))
+
+    def _finish(self, result: events.Result) -> None:
+        self._task.set_attributes(
+            {
+                "gearshift.status": result.status,
+                "gearshift.files_changed": len(result.files_changed),
+                "gearshift.denied": len(result.denied),
+            }
+        )
+        if result.cost_usd is not None:
+            self._task.set_attribute("gearshift.task_cost_usd", float(result.cost_usd))
+        failed = result.status not in ("done", "interrupted")
+        _end(self._task, self._end_task, error=result.status if failed else None)
+
+
+def _key(event: events.ToolStarted | events.ToolFinished) -> object:
+    """Providers reuse ids, so two conversations of one task can have the same one running."""
+    return asyncio.current_task(), event.by, event.id
+
+
+def _requested(handle: str) -> dict[str, AttributeValue]:
+    provider, _colon, model = handle.partition(":")
+    return {"gen_ai.provider.name": _PROVIDERS.get(provider, provider.lower()), "gen_ai.request.model": model}
+
+
+def _note(name: str, **facts: str | int | None) -> None:
+    known = {f"gearshift.{key}": value for key, value in facts.items() if value is not None}
+    trace.get_current_span().add_event(name, known)
+
+
+def _fail(span: Span, kind: str) -> None:
+    span.set_attribute("error.type", kind)
+    span.set_status(StatusCode.ERROR)
+
+
+def _end(span: Span, stack: ExitStack, *, error: str | None) -> None:
+    if error:
+        _fail(span, error)
+    stack.close()
