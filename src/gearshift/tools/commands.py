@@ -75,7 +75,7 @@ class Commands:
         """Run a command line until its shell exits."""
         capture = Capture()
         code = await self._start(command, capture).wait(timeout)
-        text = self._text(capture, _ending(code, timeout) if code != 0 else "")
+        text = self._text(capture, "" if code == 0 else _ending(code, timeout))
         return Ran(code, Output(text or "(no output)", is_error=code != 0, size=capture.size))
 
     def start(self, command: str, timeout: float | None) -> int:

@@ -34,7 +34,7 @@ class Capture:
         if not lost:
             return clean(b"".join((self._start, self._end)))
         start, end = clean(bytes(self._start)), clean(bytes(self._end))
-        gap = f"\n[… {lost + 2 * margin:,} bytes not kept …]\n".encode()
+        gap = f"\n[... {lost + 2 * margin:,} bytes not kept ...]\n".encode()
         return b"".join((memoryview(start)[: max(0, len(start) - margin)], gap, memoryview(end)[margin:]))
 
 

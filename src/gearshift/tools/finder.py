@@ -81,12 +81,16 @@ def _alternatives(glob: str) -> list[str]:
 
 
 class Finder:
-    """One search of a resolved file or folder that may be read. `notes` says what limited it."""
+    """One search of a resolved file or folder that may be read. `notes` says what limited it.
 
-    def __init__(self, workspace: "Workspace", target: Path, glob: str) -> None:
+    With `ignored`, it also covers the files that git ignores.
+    """
+
+    def __init__(self, workspace: "Workspace", target: Path, glob: str, *, ignored: bool = False) -> None:
         self.notes: list[str] = []
         self._workspace = workspace
         self._target = target
+        self._ignored = ignored
         self._single = not target.is_dir()
         self._glob = Glob(glob) if glob and not self._single else None
         root = workspace.settings.root
@@ -136,10 +140,9 @@ class Finder:
             if syntax == "-E" and "Perl" not in self._complaint:  # only for a git built without PCRE
                 continue
             self._complaint = ""
-            options = (syntax, "-n", "-H", "--column", "-e", pattern)
-            argv = (
-                self._ripgrep("--no-heading", *options) if self._rg else await self._git_grep("-I", *options)
-            )
+            binary = ["-a"] if self._single else [] if self._rg else ["-I"]  # a named file is always searched
+            options = (*binary, syntax, "-n", "-H", "--column", "-e", pattern)
+            argv = self._ripgrep("--no-heading", *options) if self._rg else await self._git_grep(*options)
             code = await self._stream(argv, b"\n", take)
             # Both programs also fail when one file could not be opened.
             if found or code in (0, 1, None) or "(os error" in self._complaint:
@@ -151,7 +154,8 @@ class Finder:
     def _ripgrep(self, *options: str) -> list[str]:
         # A file type narrows the search. A --glob would also override .gitignore.
         types = [f"--type-add=wanted:{name}" for name in self._glob.names] if self._glob else []
-        common = ("--no-config", "--null", "--hidden", "--no-require-git", "--glob=!.git", "--crlf")
+        ignore = "--no-ignore" if self._ignored else "--no-require-git"
+        common = ("--no-config", "--null", "--hidden", ignore, "--glob=!.git", "--crlf")
         return [
             str(self._rg),
             *common,
@@ -172,7 +176,7 @@ class Finder:
         folder = "" if self._relative == "." else escape(self._relative) + "/"
         names = self._glob.names if self._glob else []
         paths = [f":(glob){folder}**/{name}" for name in names] or [f":(literal){self._relative}"]
-        ignore = [] if named else ["--exclude-standard"]
+        ignore = [] if named or self._ignored else ["--exclude-standard"]
         return [*start, "grep", "--no-index", *ignore, "--no-color", "-z", *options, "--", *paths]
 
     def _accept(self, name: bytes) -> str | None:

@@ -217,7 +217,7 @@ def _part(block: "types.ContentBlock") -> str | Image:
 
 
 def _legal_names(tools: list[tuple[str, str]]) -> list[str]:
-    """`server__tool` in the characters that all providers accept, with a checksum where that is not unique."""
+    """`server__tool` in characters that all providers accept, with a checksum where that is not unique."""
     plain = [re.sub(r"^(?=[\d-])|[^A-Za-z0-9_-]", "_", f"{server}__{tool}") for server, tool in tools]
     counts = Counter(name.lower() for name in plain)
     return [

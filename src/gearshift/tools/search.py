@@ -53,7 +53,7 @@ class Search(Tool):
                 raise ToolError(f"Give a pattern, or read {wanted.path}.")
             with tempfile.TemporaryDirectory() as folder:
                 copy = Path(folder, "output").resolve()
-                copy.write_bytes(kept.replace(b"\0", b" "))
+                copy.write_bytes(kept)
                 return await self._search(copy, wanted.pattern, "")
         path = self._workspace.path(wanted.path or ".")
         await self._workspace.permissions.require_read(path)

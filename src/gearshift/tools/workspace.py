@@ -105,7 +105,8 @@ class Workspace:
     async def gather(self, patterns: list[str], most: int) -> list[str]:
         """The inputs that these paths, globs and `output:N` names stand for, under the rule for `read`.
 
-        A glob or a folder leaves out what `search` would, such as secrets and ignored files.
+        A glob leaves out secrets and denied files. A folder or `**` also leaves out what git ignores, unless
+        nothing else matches.
         """
         names: dict[str, None] = {}
         for pattern in patterns:
@@ -201,7 +202,7 @@ class Workspace:
             files.replace_file(real, after)
             self._task.changed[change.path] = None
         self._seen[real] = digest
-        return change
+        return replace(change, diff="") if self.permissions.hides(str(real)) else change
 
     async def watch(self) -> "Watch":
         """Start to follow what changes in the workspace."""
@@ -233,7 +234,9 @@ class Workspace:
         if not path.is_dir():
             return []
         await self.permissions.require_read(path)
-        found = await Finder(self, _real(path), glob).files(most)
+        recursive = not glob or "**" in glob
+        found = await Finder(self, _real(path), glob).files(most) if recursive else []
+        found = found or await Finder(self, _real(path), glob, ignored=True).files(most)
         names = [shown(file, self.settings.folder) for file in found]
         self._cleared.update(map(self.path, names))
         return names

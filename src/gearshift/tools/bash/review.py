@@ -61,7 +61,7 @@ class Review:
                 if self._deny.has_command(text):
                     return f"`{text}`"
         for kind, named in (("read", self._words_read()), ("write", self._words_written())):
-            for word in named if self._deny.globs[kind] else ():
+            for word in dict.fromkeys(named) if self._deny.globs[kind] else ():
                 for folder in self._folders:
                     names = _path_forms(self._expand([word], folder) or [word.text]) if word.text else []
                     if any(self._denied(kind, self._path(name, folder)) for name in names):
@@ -73,9 +73,12 @@ class Review:
         if self._reach.unclear or len(self._folders) > _MOST_FOLDERS:
             return True
         starts = [literal_start(rule) for rule in self._deny.globs["shell"]]
-        for words in self._reach.commands:
-            if not all(word.known for word in words) or words[0].glob:
-                known = [""] if words[0].glob or not words[0].known else _spellings(words)
+        for command in self._reach.commands:
+            words = tuple(
+                Word(literal_start(word.glob), known=False) if word.glob else word for word in command
+            )
+            if not all(word.known for word in words):
+                known = _spellings(words) if words[0].known else [""]
                 if any(a.startswith(b) or b.startswith(a) for a in known for b in starts):
                     return True
         if not self._deny.globs["read"]:
@@ -116,8 +119,14 @@ class Review:
                     for name in (self._expand(words[1:], folder) or ["~"])[-1:]
                     for form in (os.path.normpath, os.path.realpath)
                 ]
-                folders = list(dict.fromkeys(folders + [path for path in moved if _is_folder(path)]))
+                # One that does not exist yet may be made by the line itself.
+                folders = list(dict.fromkeys(folders + (list(filter(_is_folder, moved)) or moved[-2:])))
         return folders
+
+    @cached_property
+    def _moves_unseen(self) -> bool:
+        moves = (words for words in self._reach.commands if program(words) in ("cd", "pushd"))
+        return any(not word.known for words in moves for word in words)
 
     def _allowed(self, command: Command) -> bool:
         unquoted = not command.assigns and self._allow.has_command(shlex.join(w.text for w in command.words))
@@ -162,6 +171,8 @@ class Review:
         name = program(words)
         if not is_reader(name) and not reads_folders([name, *(word.text for word in words[1:])]):
             return False
+        if self._moves_unseen:
+            return True
         for folder in self._folders:
             args = self._expand(words[1:], folder)
             if args is None:

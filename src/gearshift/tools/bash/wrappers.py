@@ -15,7 +15,7 @@ _TAKE_A_COMMAND = {
 }
 _RUNNERS = {"bundle", "conda", "direnv", "mise", "npm", "pipenv", "pnpm", "poetry", "uv", "yarn"}
 _UNKNOWN = Word("", known=False)
-_MOST_STEPS = 2000
+_MOST_STEPS = 300
 
 
 def program(words: Words) -> str:
@@ -60,11 +60,11 @@ class Reach:
         else:
             return
         fed = name in ("find", "parallel") or "xargs" in texts
+        self._steps += len(words) - first
+        if self._steps > _MOST_STEPS:
+            self.unclear = True
+            return
         for at in range(first, len(words)):
-            self._steps += 1
-            if self._steps > _MOST_STEPS:
-                self.unclear = True
-                return
             after_flag = at == first or texts[at - 1].startswith("-") or not texts[at - 1].isalpha()
             if words[at].known or (after_flag and "=" not in texts[at]):
                 rest = tuple(

@@ -1,0 +1,211 @@
+import os
+import resource
+import signal
+from contextlib import contextmanager
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from gearshift.errors import ToolError
+from gearshift.tools.undo import task_diff, undo
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"a\n" + b"-\n" * 7 + b"caf\xe9\n", "a\n", "b\n", b"b\n" + b"-\n" * 7 + b"caf\xe9\n"),
+        (b"\xef\xbb\xbfa\n", "a", "é", b"\xef\xbb\xbf\xc3\xa9\n"),
+        ("a\r\né".encode("utf-16"), "a\n", "日\n\n", "日\r\n\r\né".encode("utf-16")),
+        (b"\xfe\xff\0a", "a", "b", b"\xfe\xff\0b"),
+        (b"x\r\ny\r\n", "x", "p\nq", b"p\r\nq\r\ny\r\n"),
+        (b"x\r\ny", "y", "p\nq", b"x\r\np\r\nq"),
+        (b"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "A\nb\nc\nD", b"A\r\nb\nc\r\nD\n"),
+        (b"a\r\nb\nc\r\n", "b\n", "b\nb2\n", b"a\r\nb\nb2\r\nc\r\n"),
+        (b"a\r\nb\r\n", "a\r\n", "a\n", b"a\nb\r\n"),
+        (b"a\nb\n", "a\r\nb", "c\r\nd", b"c\nd\n"),
+        (b"a\r\nb\r\nc", "b\n", "", b"a\r\nc"),
+    ],
+)
+async def test_an_edit_keeps_every_other_byte(b, before, old, new, after):
+    path = b.file("a", before)
+    assert await b.ok("edit", path="a", old=old, new=new) == "Edited."
+    assert path.read_bytes() == after
+
+
+LINES = st.lists(
+    st.tuples(st.sampled_from([b"", b"ab", b" a", b"\xc3\xa9", b"\xe9"]), st.sampled_from([b"\n", b"\r\n"])),
+    max_size=5,
+).map(lambda lines: b"".join(text + end for text, end in lines))
+
+
+@given(st.sampled_from([b"", b"\xef\xbb\xbf"]), LINES, LINES, st.text("ab\n", max_size=6), st.data())
+async def test_any_edit_changes_only_its_own_span(b, bom, head, tail, new, data):
+    span = data.draw(st.lists(st.sampled_from([b"a", b"b", b"\n", b"\r\n"]), max_size=5).map(b"".join))
+    span = b"<" + span + b">"
+    name = os.urandom(8).hex()
+    path = b.file(name, bom + head + span + tail)
+    old = span.replace(b"\r\n", b"\n").decode()
+    assume(f"<{new}>" != old)
+    await b.ok("edit", path=name, old=old, new=f"<{new}>")
+    start, rest = path.read_bytes().split(b"<")
+    middle, end = rest.split(b">")
+    assert (start, middle.replace(b"\r\n", b"\n"), end) == (bom + head, new.encode(), tail)
+    whole = head + span + tail
+    if whole.count(b"\r\n") in (0, whole.count(b"\n")):
+        assert middle.count(b"\r") == (middle.count(b"\n") if b"\r" in whole else 0)
+
+
+async def test_mode_and_links_survive(b):
+    script, shared = b.file("run.sh", "a"), b.file("one", "aaa bbb")
+    script.chmod(0o751)
+    (b.root / "link").symlink_to("run.sh")
+    (b.root / "two").hardlink_to(shared)
+    await b.ok("edit", path="link", old="a", new="b")
+    await b.ok("edit", path="two", old="aaa ", new="")
+    assert (script.read_text(), script.stat().st_mode & 0o777, shared.read_text()) == ("b", 0o751, "bbb")
+    assert (b.root / "link").is_symlink()
+    assert b.workspace.changed() == ["run.sh", "two"]
+
+
+async def test_edits_in_one_batch_all_land(b):
+    path = b.file("a", "".join(f"{n}\n" for n in range(1, 10)))
+    await b.batch(("read", {"path": "a"}), *(("edit", {"path": "a", "old": n, "new": "x"}) for n in "28"))
+    assert path.read_text() == "1\nx\n3\n4\n5\n6\n7\nx\n9\n"
+
+
+async def test_a_file_that_the_user_saved_since_the_read_is_declined(b):
+    path = b.file("a", "one\ntwo\n")
+    await b.ok("read", path="a", limit=1)
+    times = path.stat()
+    path.write_text("one\nTWO\n")
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert "changed since" in await b.fails("edit", path="a", old="one", new="1")
+    assert "changed since" in await b.fails("write", path="./a", content="1")
+    await b.ok("read", path="a")
+    path.touch()
+    await b.ok("edit", path="a", old="one", new="1")
+    assert path.read_text() == "1\nTWO\n"
+
+
+async def test_a_file_that_the_user_saves_during_the_question_is_declined(bench):
+    b = bench(mode="agent", answers=[lambda: b.file("a", "one, by the user") and "once"])
+    path = b.file("a", "one")
+    assert "changed while" in await b.fails("edit", path="a", old="one", new="two")
+    assert path.read_text() == "one, by the user"
+    assert "-one\n" in b.questions[0].detail
+
+
+async def test_a_failed_edit_says_how_to_make_it_right(b):
+    b.file("a.py", "import os\n\ndef f():\n\treturn 1\n\nx = 0\nx = 0\naaa\n")
+    near = await b.fails("edit", path="a.py", old="def f():\n    return 1", new="")
+    assert near.endswith("from line 3:\ndef f():\n\treturn 1")
+    assert "from line 1:\nimport os" in await b.fails("edit", path="a.py", old="imprt os", new="")
+    assert "2 times, at lines 6, 7" in await b.fails("edit", path="a.py", old="x = 0", new="")
+    assert "2 times" in await b.fails("edit", path="a.py", old="aa", new="b")
+    assert "use write" in await b.fails("edit", path="a.py", old="", new="x")
+    assert "path, old, new, all?" in await b.fails("edit", path="a.py", old_string="a", new_string="b")
+    assert await b.ok("edit", path="a.py", old="x = 0", new="y", all=True) == "Edited 2 places."
+
+
+async def test_the_mask_is_never_written_over_a_key(b):
+    path = b.file("conf.py", f"KEY = '{b.key}'\nDEBUG = 0\n")
+    seen = await b.ok("read", path="conf.py")
+    assert "real key" in await b.fails("write", path="conf.py", content=seen.replace("0", "1"))
+    assert "masked key" in await b.fails("edit", path="conf.py", old=seen, new=seen + "x")
+    await b.ok("edit", path="conf.py", old="DEBUG = 0", new="DEBUG = 1")
+    assert path.read_text() == f"KEY = '{b.key}'\nDEBUG = 1\n"
+    assert b.key not in b.events[-1].diff
+
+
+async def test_write_makes_folders_and_keeps_the_form_of_a_file_that_it_replaces(b):
+    assert await b.ok("write", path="a/b/c.txt", content="x\n") == "Created."
+    windows = b.file("w.txt", b"\xef\xbb\xbfa\r\n")
+    assert await b.ok("write", path="w.txt", content="b\nc\n") == "Replaced."
+    assert ((b.root / "a/b/c.txt").read_bytes(), windows.read_bytes()) == (b"x\n", b"\xef\xbb\xbfb\r\nc\r\n")
+
+
+async def test_legacy_bytes_are_not_traded_for_what_read_showed(b):
+    path = b.file("a", b"caf\xe9\n")
+    seen = await b.ok("read", path="a")
+    assert "not UTF-8" in await b.fails("write", path="a", content=seen + "more")
+    assert "not UTF-8" in await b.fails("edit", path="a", old=seen, new="x")
+    assert "not UTF-8" in await b.fails("edit", path="a", old="caf", new="thé")
+    assert path.read_bytes() == b"caf\xe9\n"
+
+
+async def test_the_limit_of_32_mib(b):
+    path = b.file("a", b"x" + b"." * ((32 << 20) - 1))
+    assert "32 MiB" in await b.fails("edit", path="a", old="x", new="yy")
+    with path.open("ab") as file:
+        file.write(b".")
+    assert "32 MiB" in await b.fails("edit", path="a", old="x", new="")
+
+
+@contextmanager
+def files_no_larger_than(size):
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+@pytest.mark.parametrize("linked", [False, True])
+async def test_a_write_that_runs_out_of_room_leaves_the_file_whole(b, linked):
+    path = b.file("d/a", "precious")
+    if linked:
+        (b.root / "other").hardlink_to(path)
+    with files_no_larger_than(2 << 20):
+        await b.fails("write", path="d/a", content="x" * (3 << 20))
+    assert (path.read_text(), list(path.parent.iterdir())) == ("precious", [path])
+
+
+async def test_undo_goes_back_task_by_task(b):
+    path = b.file("a", b"caf\xe9 one\r\n")
+    await b.ok("edit", path="a", old="one", new="two")
+    await b.ok("edit", path="a", old="two", new="three")
+    b.workspace.begin_task(2)
+    await b.ok("edit", path="a", old="three", new="four")
+    await b.ok("write", path="new/b", content="x\n")
+    assert task_diff(b.snapshots, b.folder) == (
+        "--- a/a\n+++ b/a\n@@ -1,1 +1,1 @@\n-caf\ufffd three\n+caf\ufffd four\n"
+        "--- /dev/null\n+++ b/new/b\n@@ -0,0 +1,1 @@\n+x\n"
+    )
+    assert undo(b.snapshots, b.folder).restored == ["a", "new/b"]
+    assert (path.read_bytes(), (b.root / "new/b").exists()) == (b"caf\xe9 three\r\n", False)
+    assert undo(b.snapshots, b.folder).restored == ["a"]
+    assert path.read_bytes() == b"caf\xe9 one\r\n"
+    assert undo(b.snapshots, b.folder).restored == []
+
+
+async def test_undo_declines_a_file_that_has_changed_since_and_keeps_its_snapshot(b):
+    for name in "abc":
+        b.file(name, "old")
+        await b.ok("write", path=name, content="new")
+    b.file("a", "mine")
+    b.file("c", "mine")
+    undone = undo(b.snapshots, b.folder)
+    assert (undone.restored, undone.declined, (b.root / "a").read_text()) == (["b"], ["a", "c"], "mine")
+    b.file("a", "new")
+    assert undo(b.snapshots, b.folder, skip=True).restored == ["a"]
+    assert (b.snapshots.latest_task(), (b.root / "c").read_text()) == (None, "mine")
+
+
+async def test_a_write_approved_in_advance_asks_once_and_minds_later_changes(bench):
+    b = bench(mode="agent", answers=["once", "once"])
+    await b.workspace.approve_write("a")
+    assert (await b.workspace.save("a", "1\n2\n", approved=True)).added == 2
+    await b.workspace.approve_write("b")
+    b.file("b", "mine")
+    with pytest.raises(ToolError, match="changed after"):
+        await b.workspace.save("b", "x", approved=True)
+    assert len(b.questions) == 2
+
+
+async def test_replacing_a_secret_file_does_not_put_its_contents_in_an_event(b):
+    b.file(".env", "PASSWORD=hunter2\n")
+    await b.ok("write", path=".env", content="A=1\n")
+    assert "hunter2" not in repr(b.events)

@@ -1,0 +1,132 @@
+import shutil
+
+import pytest
+
+from gearshift.errors import ToolError
+
+
+@pytest.fixture(params=["rg", "git"])
+def searching(request, bench, tmp_path):
+    """Makes benches whose PATH has only one of the two programs."""
+    program = shutil.which(request.param) or pytest.skip(f"{request.param} is not installed")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / request.param).symlink_to(program)
+    return lambda **options: bench(env={"PATH": str(tmp_path / "bin")}, **options)
+
+
+@pytest.fixture
+def b(searching):
+    b = searching(deny=["read(private/*)"])
+    b.file(".gitignore", "build/\n*.log\n")
+    for name in ("a.py", "src/b.py", "src/deep/c.ts", ".github/ci.yml", "build/d.py", "src/e.log"):
+        b.file(name, "first\nthe needle\n")
+    for name in (".env", "src/server.pem", "private/f.py", "../outside.py"):
+        b.file(name, "the needle, in secret\n")
+    b.file("empty.txt")
+    (b.root / "link.py").symlink_to("../outside.py")
+    return b
+
+
+@pytest.mark.parametrize("repository", [True, False])
+async def test_matches_are_sorted_and_leave_out_what_is_ignored_or_unreadable(b, repository):
+    if not repository:
+        shutil.rmtree(b.root / ".git")
+    found = await b.ok("search", pattern=r"ne+\w+e\b")
+    assert found == "\n".join(
+        f"{n}\n2:the needle" for n in (".github/ci.yml", "a.py", "src/b.py", "src/deep/c.ts")
+    )
+
+
+@pytest.mark.parametrize(
+    ("args", "names"),
+    [
+        ({}, ".github/ci.yml .gitignore a.py empty.txt src/b.py src/deep/c.ts"),
+        ({"glob": "*.py"}, "a.py src/b.py"),
+        ({"glob": "**/*.{py,ts}"}, "a.py src/b.py src/deep/c.ts"),
+        ({"glob": "src/*"}, "src/b.py"),
+        ({"glob": "src/**"}, "src/b.py src/deep/c.ts"),
+        ({"glob": "!*.py", "path": "src"}, "src/deep/c.ts"),
+        ({"glob": "*.log"}, "No matches."),
+        ({"path": "build"}, "build/d.py"),
+    ],
+)
+async def test_without_a_pattern_it_lists_files(b, args, names):
+    assert (await b.ok("search", **args)).split() == names.split()
+
+
+async def test_in_a_subfolder_the_ignore_files_above_still_apply(b, searching):
+    assert await searching(at="src").ok("search") == "b.py\ndeep/c.ts"
+
+
+async def test_one_file_is_searched_even_if_ignored_but_not_if_unreadable(b):
+    assert await b.ok("search", pattern="needle", path="src/e.log") == "2:the needle"
+    assert "approval" in await b.fails("search", pattern="needle", path=".env")
+    assert "approval" in await b.fails("search", pattern="needle", path="link.py")
+    assert "deny rule" in await b.fails("search", pattern="needle", path="private")
+
+
+async def test_patterns_and_paths_are_never_options(b):
+    b.file("-rf/x [1].txt", "use --pre=touch here\ncall f(x\r\n")
+    assert await b.ok("search", pattern="--pre=touch", path="-rf") == "-rf/x [1].txt\n1:use --pre=touch here"
+    assert (await b.ok("search", pattern="f(x", path="-rf/x [1].txt")).startswith(
+        "2:call f(x\n[not a valid regex"
+    )
+
+
+async def test_a_long_line_is_shown_around_its_match_with_keys_masked(b):
+    b.file("min.js", "a" * 100_000 + b.key + "." * 80 + "plum" + "z" * 100_000)
+    text = await b.ok("search", pattern="plum")
+    assert ("plum" in text, len(text) < 400, b.key[-8:] in text) == (True, True, False)
+
+
+async def test_a_flood_of_matches_is_stopped(b):
+    b.file("many.txt", "hit\n" * 300_000)
+    result = await b.call("search", pattern="hit")
+    assert result.text.endswith("[stopped here; narrow it to see the rest]")
+    assert b.outputs.get(result.output).count(b":hit") == 2000
+
+
+async def test_a_folder_outside_is_searched_once_approved_but_not_its_secrets(searching):
+    b = searching(answers=["once"])
+    b.file("../other/a.txt", "plum")
+    b.file("../other/.env", "plum")
+    assert await b.ok("search", pattern="plum", path="../other") == f"{b.top}/other/a.txt\n1:plum"
+
+
+async def test_a_delegates_inputs_are_paths_globs_and_outputs(b):
+    b.outputs.keep(b"kept")
+    names = await b.workspace.gather(["*.py", "src/**/*.ts", "output:1", "a.py", "build/*.py", "src"], 10)
+    assert names == ["a.py", "src/deep/c.ts", "output:1", "build/d.py", "src/b.py"]
+    assert [await b.workspace.load(name) for name in names[1:3]] == ["first\nthe needle\n", "kept"]
+    assert [b.workspace.size(name) for name in names[1:3]] == [17, 4]
+
+
+async def test_a_glob_for_inputs_finds_logs_although_git_ignores_them(b):
+    assert await b.workspace.gather(["src/*.log"], 10) == ["src/e.log"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "problem"),
+    [
+        ("*.rs", "No file"),
+        ("**/*", "more than 3"),
+        (".env", "approval"),
+        ("private/*", "deny"),
+        (".e*", "No file"),
+    ],
+)
+async def test_inputs_that_cannot_be_given_are_errors(b, pattern, problem):
+    with pytest.raises(ToolError, match=problem):
+        await b.workspace.gather([pattern], 3)
+
+
+async def test_binary_files_are_skipped_unless_named(b):
+    b.file("core.log.txt", b"\0\nplum\n")
+    assert await b.ok("search", pattern="plum") == "No matches."
+    assert await b.ok("search", pattern="plum", path="core.log.txt") == "2:plum"
+
+
+async def test_a_folder_of_repositories_is_searched_whole(b):
+    b.git("init", "inner")
+    b.file("inner/a.txt", "plum")
+    assert await b.ok("search", pattern="plum") == "inner/a.txt\n1:plum"
