@@ -45,7 +45,8 @@ class Session:
     `model` is any handle; without one, the settings choose. `tools` are your own functions. `resume` is a
     session's id, or True for the latest in the folder. `approve` answers questions, and `yes` answers them
     all with yes; with neither, the answer is no. `settings` come from `load_settings`, which is called for
-    `folder` if none are given.
+    `folder` if none are given. `standby` is a handle to open on if the session's own model cannot be used;
+    a stored session keeps its model all the same.
     """
 
     def __init__(
@@ -58,12 +59,15 @@ class Session:
         resume: str | bool | None = None,
         approve: Approve | None = None,
         yes: bool = False,
+        standby: str | None = None,
     ) -> None:
         if settings and folder:
             raise UsageError(_("Give either folder or settings: load_settings(folder) sets the folder."))
         self.settings = settings or load_settings(folder)
         self.approve = approve
-        self._open = partial(open_state, settings=self.settings, handle=model, resume=resume, yes=yes)
+        self._open = partial(
+            open_state, settings=self.settings, handle=model, resume=resume, yes=yes, standby=standby
+        )
         self._tools = _function_tools(tools)
         self._stack = AsyncExitStack()
         self._opened: State | None = None
@@ -285,6 +289,8 @@ class Session:
             if state.trace:
                 run.observers.append(state.trace(state.log.id, number, lambda: state.history.prefix.tools))
             base = await resolve(state.registry, model, state.model) if model else state.model
+            if model:
+                await permissions.require_model(base.handle, free=True, detail="")
             jobs.append(job := await state.equip(base, self._tools, run.emit))
             run.emit(Started(job.session, base.handle, job.gateway.budget.caps))
             return await work(job)

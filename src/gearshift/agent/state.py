@@ -9,7 +9,7 @@ from gearshift.agent.skills import Skill, find_skills
 from gearshift.agent.task import Task
 from gearshift.agent.tracing.setup import open_tracing
 from gearshift.catalog.model import Model
-from gearshift.errors import StoreError, UsageError
+from gearshift.errors import HandleError, StoreError, UsageError
 from gearshift.events import Emit, Notice
 from gearshift.i18n import _
 from gearshift.providers.client import Providers
@@ -103,7 +103,13 @@ class State:
 
 
 async def open_state(
-    stack: AsyncExitStack, settings: Settings, handle: str | None, resume: str | bool | None, *, yes: bool
+    stack: AsyncExitStack,
+    settings: Settings,
+    handle: str | None,
+    resume: str | bool | None,
+    *,
+    yes: bool,
+    standby: str | None = None,
 ) -> State:
     """Open a new or stored session. A stored one keeps its model unless `handle` names another."""
     providers = Providers(settings)
@@ -112,13 +118,21 @@ async def open_state(
     stack.callback(store.close)
     stored = _stored(store, settings, resume) if resume else None
     permissions = Permissions(settings, store, approve=None, yes=yes)
-    model = await session_model(registry, handle or (stored.model if stored else None))
-    log = SessionLog(store, stored.id) if stored else create_session(store, settings.folder, model.handle)
+    try:
+        model = await session_model(registry, handle or (stored.model if stored else None))
+        own = model.handle
+    except HandleError:
+        if not standby:
+            raise
+        model = await session_model(registry, standby)
+        await permissions.require_model(model.handle, free=True, detail="")
+        own = stored.model if stored else model.handle
+    log = SessionLog(store, stored.id) if stored else create_session(store, settings.folder, own)
     stack.callback(_close, store, log, settings)
     state = State(stack, registry, store, log, model, permissions)
     if stored:
         state.ledger.settle(own=log.id)
-        log.set_model(model.handle)
+        log.set_model(own)
         if stored.folder != folder_name(settings.folder):
             warning = _("This session began in {old}; it goes on in {new}.")
             state.warnings.append(warning.format(old=stored.folder, new=settings.folder))
