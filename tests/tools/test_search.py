@@ -127,6 +127,6 @@ async def test_binary_files_are_skipped_unless_named(b):
 
 
 async def test_a_folder_of_repositories_is_searched_whole(b):
-    b.git("init", "inner")
+    shutil.copytree(b.root / ".git", b.root / "inner/.git")
     b.file("inner/a.txt", "plum")
     assert await b.ok("search", pattern="plum") == "inner/a.txt\n1:plum"

@@ -171,6 +171,7 @@ async def test_a_denied_command_is_found_wherever_it_hides(bench):
     assert await others_than("denied", b, hidden) == {}
     unclear = [
         *("$G push", "git $P", "git pu$S", "git {push,x}", 'eval "$X"', 'sh -c "$X"', "echo git push | sh"),
+        "cat <<<$\ngit push",
         *("echo push | xargs git", "git 'push", "ls\n\\git push", "cat <<E\n`git push`\nE", "gi? push"),
         *("env -S 'A=1 git push'", "bash <<E\ngit push\nE", "sudo $X", "source <(echo git push)", "git pus?"),
     ]

@@ -18,6 +18,7 @@ _ONE_LINE = {"command", "file_redirect", "redirected_statement"}
 _WORDS = {"word", "number", "string", "raw_string", "concatenation", "ansi_c_string"}
 _PLAIN = _GROUPS | _ONE_LINE | _WORDS | {"command_name", "comment", "string_content", "file_descriptor"}
 _PLAIN |= {"variable_assignment", "variable_name"}
+_OTHER_SEQUENCES = {"command_substitution", "process_substitution", "do_group"}
 _CHAINS = {"list", "pipeline", "negated_command", "redirected_statement"}
 
 
@@ -75,14 +76,18 @@ class Line:
         self.plain &= kind in _PLAIN and not (
             kind == "compound_statement" and self._text(node).startswith("((")
         )
-        if kind in _GROUPS or kind in _ONE_LINE or kind == "command_substitution":
+        if kind in _GROUPS or kind in _ONE_LINE or kind in _OTHER_SEQUENCES:
             self._check_gaps(node)
+        elif kind == "simple_expansion":  # the grammar lets a lone `$` take a name from the next line
+            self.unclear |= len(self._text(node).split()) > 1
         if kind == "command":
             self._command(node)
         elif kind == "redirected_statement":
             self._redirected(node)
         elif kind == "file_redirect":
             self._redirect(node)
+        elif kind == "herestring_redirect":
+            self.others += map(self._word, node.named_children)
         elif kind == "heredoc_redirect":
             self._heredoc(node)
         elif kind == "variable_assignment":
