@@ -1,0 +1,73 @@
+"""What a model's id says about the parameters it takes: its generation, output limit and effort levels."""
+
+import re
+
+from gearshift.catalog.model import Model
+from gearshift.messages import Effort, Request
+
+DEFAULT_OUTPUT = 32_000
+MIN_THINKING = 1024
+THINKING_TOKENS: dict[Effort, int] = {
+    "low": 1024,
+    "medium": 4096,
+    "high": 12_000,
+    "xhigh": 16_000,
+    "max": 24_000,
+}
+
+_ALL: tuple[Effort, ...] = ("low", "medium", "high", "xhigh", "max")
+_BASIC = _ALL[:3]
+# The effort levels that a family accepts from a generation on. The first row that fits applies.
+_LEVELS: tuple[tuple[str, tuple[int, int], tuple[Effort, ...]], ...] = (
+    ("claude", (4, 7), _ALL),
+    ("claude", (4, 6), (*_BASIC, "max")),
+    ("gpt", (5, 6), _ALL),
+    ("gpt", (5, 2), _ALL[:4]),
+    ("gemini", (3, 1), _BASIC),
+    ("gemini", (3, 0), ("low", "high")),
+    ("grok", (4, 3), _BASIC),
+    ("grok", (4, 0), ()),
+    ("grok", (3, 0), ("low", "high")),
+    ("kimi", (3, 0), ("low", "high", "max")),
+    ("kimi", (1, 0), ()),
+    ("glm", (5, 2), ("low", "high", "max")),
+    ("glm", (1, 0), ()),
+    ("deepseek", (4, 0), (*_BASIC, "max")),
+)
+
+
+def is_claude(model_id: str) -> bool:
+    """Whether this is a Claude, on any host."""
+    return "claude" in model_id.lower()
+
+
+def generation(model_id: str, family: str) -> tuple[int, int]:
+    """The version after a family's name: (5, 6) for `gpt-5.6-sol`, and (0, 0) when there is none."""
+    _before, found, rest = model_id.lower().partition(family)
+    version = found and re.match(r"[a-z-]*(\d\d?)(?:[.-](\d)(?!\d))?(?![\db])", rest)
+    return (int(version[1]), int(version[2] or 0)) if version else (0, 0)
+
+
+def effort_level(model: Model, request: Request) -> Effort | None:
+    """The nearest level to the one asked for that this model accepts, or None when it takes none."""
+    if request.effort is None or not {"reasoning", "adaptive_thinking"} & set(model.capabilities):
+        return None
+    levels = next((row for family, since, row in _LEVELS if generation(model.id, family) >= since), _BASIC)
+    lower = [level for level in levels if _ALL.index(level) <= _ALL.index(request.effort)]
+    return lower[-1] if lower else None
+
+
+def output_limit(model: Model, request: Request) -> int:
+    """The most output that this request may produce.
+
+    The default leaves most of a small window to the prompt, since many servers add the two together.
+    """
+    window = model.context_window
+    usual = min(DEFAULT_OUTPUT, max(1, window // 4)) if window else DEFAULT_OUTPUT
+    wanted = usual if request.max_tokens is None else request.max_tokens
+    return min(wanted, model.max_output or wanted)
+
+
+def stated_limit(model: Model, request: Request) -> int | None:
+    """The limit to send where a protocol lets it be left out: never a guess, which a server could reject."""
+    return output_limit(model, request) if request.max_tokens is not None or model.max_output else None

@@ -1,0 +1,227 @@
+"""The hand-off: one pure pass that makes stored history fit for any model.
+
+How a message comes out depends only on the target and on what precedes the next reply, so each request to
+a model extends the one before it.
+
+`Native.blocks` lists a reply's parts in order. A provider's opaque block is stored as it came. Text and
+calls are not stored twice: `{"$text": length}` and `{"$call": index}` mark their places, beside whatever the
+provider attached to them, and those with no mark come last.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gearshift.catalog.model import Model
+from gearshift.messages import Assistant, Image, Json, Message, Native, ToolCall, ToolResult, User
+from gearshift.providers.family import is_claude
+from gearshift.providers.table import Provider
+
+TEXT, CALL = "$text", "$call"
+BLIND: Json = {"$blind": True}
+"""Leads the blocks of a reply that was made with stand-ins in place of images."""
+
+MAX_ID, MAX_NAME = 40, 64
+INTERRUPTED = "interrupted, outcome unknown"
+NO_OUTPUT = "(no output)"
+CONTINUE = "Continue."
+CAPTION = "The images from the tool results above:"
+_NOTHING: Json = {}
+
+
+class Said(Struct, frozen=True, gc=False):
+    """Text of a reply, never blank. `extra` is what its own provider attached to it."""
+
+    text: str
+    extra: Json
+
+
+class Called(Struct, frozen=True, gc=False):
+    """A call, with a name that every protocol accepts and an id that is unique in the request."""
+
+    id: str
+    name: str
+    args: Json
+    extra: Json
+
+
+class Kept(Struct, frozen=True, gc=False):
+    """An opaque block on its way back to its origin."""
+
+    block: Json
+
+
+Part = Said | Called | Kept
+
+
+class ModelTurn(Struct, frozen=True, gc=False):
+    """A reply with text or calls. `own` says that the target model itself made it."""
+
+    parts: list[Part]
+    own: bool = False
+    stale: bool = False
+
+
+class UserTurn(Struct, frozen=True, gc=False):
+    """One result for each call of the reply before it, in order, and then any messages.
+
+    `images` is for results that were turned into text.
+    """
+
+    results: list[ToolResult]
+    texts: list[str]
+    images: tuple[Image, ...] = ()
+
+    def all_images(self) -> tuple[Image, ...]:
+        """Every image of the turn, for protocols in which only a user message can hold one."""
+        images = self.images
+        for result in self.results:
+            images += result.images
+        return images
+
+
+Turn = UserTurn | ModelTurn
+
+
+def hand_off(messages: Sequence[Message], provider: Provider, protocol: str, model: Model) -> list[Turn]:
+    """History as turns that alternate, and that start and end with the user's."""
+    target = _Target(provider, protocol, model)
+    turns: list[Turn] = []
+    calls: Sequence[tuple[str, Called]] = ()
+    results: list[ToolResult] = []
+    texts: list[str] = []
+    for message in messages:
+        if isinstance(message, ToolResult):
+            results.append(message)
+        elif isinstance(message, User):
+            if has_text(message.text):
+                texts.append(message.text)
+        elif message.calls or has_text(message.text):
+            turns.append(target.user_turn(calls, results, texts))
+            calls = [(call.id, target.call(call, message.native)) for call in message.calls]
+            turns.append(target.model_turn(message, [called for _id, called in calls]))
+            results, texts = [], []
+    turns.append(target.user_turn(calls, results, texts))
+    return turns
+
+
+def has_text(text: str) -> bool:
+    """Whether text is more than white space, which several providers reject."""
+    return bool(text) and not text.isspace()
+
+
+def flagged(result: ToolResult) -> str:
+    """A result's text for a protocol that has no error flag."""
+    return f"Error: {result.text}" if result.is_error and result.text[:5].lower() != "error" else result.text
+
+
+def request_ends(turns: Sequence[Turn]) -> list[int]:
+    """The turns that a cache marker should follow: where the last request to this model ended, and the last.
+
+    A marker looks back only 20 blocks, so the final one alone would miss after a wide turn, or after a
+    spell on another model.
+    """
+    for index in range(len(turns) - 2, 0, -2):
+        if isinstance(turn := turns[index], ModelTurn) and turn.own:
+            return [index - 1, len(turns) - 1]
+    return [len(turns) - 1]
+
+
+class _Target:
+    """The model that history is being rendered for, and what it has been given so far."""
+
+    def __init__(self, provider: Provider, protocol: str, model: Model) -> None:
+        self._provider, self._protocol, self._model = provider, protocol, model.id
+        self._blind = "vision" not in model.capabilities
+        # The server drops another Claude's thinking if it must; leaving it out here could open a gap.
+        self._reads_any_claude = protocol in ("anthropic", "bedrock") and is_claude(model.id)
+        self._ids: dict[str, int] = {}
+        self._names: dict[str, str] = {}
+        self._past_image = False
+
+    def call(self, call: ToolCall, native: Native | None) -> Called:
+        id = call.id
+        # Kimi, on any host, was trained on its own `functions.read:3`.
+        as_it_came = self._provider.any_call_id or (self._protocol == "openai_chat" and self._made(native))
+        if not (as_it_came and id and (self._provider.any_call_id or len(id) <= MAX_ID)):
+            id = _legal(id[:MAX_ID]) or "call"
+        base = id
+        while id in self._ids:
+            self._ids[base] += 1
+            id = f"{base[: MAX_ID - 8]}_{self._ids[base]}"
+        self._ids[id] = 1
+        if (name := self._names.get(call.name)) is None:
+            name = _legal(call.name.lstrip("@"))
+            name = self._names[call.name] = (name if name[:1].isalpha() else f"tool{name}")[:MAX_NAME]
+        return Called(id, name, call.args, _NOTHING)
+
+    def user_turn(
+        self, calls: Sequence[tuple[str, Called]], results: list[ToolResult], texts: list[str]
+    ) -> UserTurn:
+        if not calls:
+            return UserTurn([], texts or [CONTINUE])
+        found = {result.call_id: result for result in reversed(results)}
+        return UserTurn([self._result(called, found.get(id)) for id, called in calls], texts)
+
+    def model_turn(self, message: Assistant, calls: list[Called]) -> ModelTurn:
+        native = message.native
+        own = self._made(native)
+        if not (native and native.blocks and (own or self._shares(native))):
+            said: list[Part] = [Said(message.text, _NOTHING)] if has_text(message.text) else []
+            return ModelTurn([*said, *calls], own, message.stale)
+        # Reasoning is bound to the prompt that it was made under, and an image's stand-in changes that.
+        stale = message.stale or (self._past_image and (native.blocks[0] == BLIND) != self._blind)
+        opaque = not stale or self._protocol == "openai_chat"  # some dialects demand theirs back
+        return ModelTurn(list(_parts(message.text, calls, native.blocks, opaque)), own, stale)
+
+    def _made(self, native: Native | None) -> bool:
+        return native is not None and native.model == self._model and self._is_origin(native)
+
+    def _shares(self, native: Native) -> bool:
+        return self._reads_any_claude and self._is_origin(native) and is_claude(native.model)
+
+    def _is_origin(self, native: Native) -> bool:
+        return native.provider == self._provider.name and native.protocol == self._protocol
+
+    def _result(self, called: Called, result: ToolResult | None) -> ToolResult:
+        if result is None:
+            return ToolResult(called.id, called.name, INTERRUPTED, is_error=True)
+        text, images = result.text, result.images
+        self._past_image = self._past_image or bool(images)
+        if images and (self._blind or result.is_error):  # an error result may hold only text
+            lines = (f"[{image.media_type} image left out: this model cannot see it]" for image in images)
+            text, images = "\n".join((text, *lines)).lstrip(), ()
+        text = text if has_text(text) else NO_OUTPUT
+        return ToolResult(called.id, called.name, text, result.is_error, None, images)
+
+
+def _parts(text: str, calls: list[Called], blocks: list[Json], opaque: bool) -> Iterator[Part]:
+    """A reply's parts in their first order. Text that has since changed its length is kept in one piece."""
+    intact = sum(block.get(TEXT, 0) for block in blocks) == len(text)
+    start = placed = 0
+    for block in blocks:
+        if TEXT in block:
+            end = start + block[TEXT] if intact else len(text)
+            if has_text(piece := text[start:end]):
+                yield Said(piece, _without(block, TEXT))
+            start = end
+        elif CALL in block:
+            if placed < len(calls):
+                yield replace(calls[placed], extra=_without(block, CALL))
+                placed += 1
+        elif opaque and block != BLIND:
+            yield Kept(block)
+    if has_text(rest := text[start:]):
+        yield Said(rest, _NOTHING)
+    yield from calls[placed:]
+
+
+def _without(block: Json, mark: str) -> Json:
+    return {key: value for key, value in block.items() if key != mark}
+
+
+def _legal(text: str) -> str:
+    if text.isascii() and text.replace("_", "a").replace("-", "a").isalnum():
+        return text
+    return "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in text)

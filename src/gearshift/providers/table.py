@@ -1,0 +1,244 @@
+"""The providers and their quirks, as data, with the user's `[providers.X]` settings applied."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gearshift.errors import SettingsError
+from gearshift.i18n import _
+from gearshift.providers.transport import is_header, is_loopback, is_url
+from gearshift.settings.schema import ProviderSettings, Settings
+
+OLLAMA_PORT = 11434
+
+
+class Provider(Struct, frozen=True):
+    """A service that answers in one wire protocol.
+
+    `like` is the built-in provider whose catalog applies: its own name for a built-in one, and the `like`
+    setting or "" for a custom one. `key_env` lists the variables that can hold its key, and is empty when
+    it needs none. `named` says that settings or the environment mention it.
+    """
+
+    name: str
+    protocol: str
+    base_url: str
+    like: str = ""
+    local: bool = False
+    aggregator: bool = False
+    subscription: bool = False
+    key_env: tuple[str, ...] = ()
+    url_env: str | None = None
+    """The vendor's own variable for the base URL, which beats `<NAME>_BASE_URL`."""
+    named: bool = False
+    key_header: str | None = None
+    """Where the key goes, when not in the protocol's usual header."""
+    headers: dict[str, str] = {}
+    protocol_by_prefix: tuple[tuple[str, str], ...] = ()
+    """The protocol of a model that the listing has not described, by the start of its id."""
+    text_tools: bool = False
+    """None of its models has native tool calls."""
+    any_call_id: bool = False
+    """Call ids go back as they came, whatever they hold."""
+    cache_options: bool = False
+    """It takes `prompt_cache_key` on Chat Completions, and `prompt_cache_options`."""
+    max_tokens_field: str = "max_tokens"
+    nested_effort: bool = False
+    """On Chat Completions, effort goes in `reasoning.effort`."""
+    reasoning_placeholder: str | None = None
+    """Every assistant message needs `reasoning_content`, and this value passes."""
+    tool_stream: bool = False
+    """Arguments are streamed only on request."""
+    initiator_header: bool = False
+    """Each request says whether a person or the agent began it."""
+
+    def url(self, path: str) -> str:
+        """The address of a path below the base URL, whose query (Azure's `api-version`) is kept."""
+        base, _mark, query = self.base_url.partition("?")
+        url = base.rstrip("/") + path
+        return f"{url}{'&' if '?' in path else '?'}{query}" if query else url
+
+
+_ROWS = (
+    Provider(
+        "CLAUDEAI",
+        "anthropic",
+        "https://api.anthropic.com",
+        key_env=("ANTHROPIC_API_KEY",),
+        url_env="ANTHROPIC_BASE_URL",
+    ),
+    Provider(
+        "OPENAI",
+        "openai_responses",
+        "https://api.openai.com/v1",
+        key_env=("OPENAI_API_KEY",),
+        cache_options=True,
+        max_tokens_field="max_completion_tokens",
+    ),
+    Provider(
+        "GOOGLEAI",
+        "gemini",
+        "https://generativelanguage.googleapis.com",
+        key_env=("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLEAI_API_KEY"),
+        url_env="GOOGLE_GEMINI_BASE_URL",
+    ),
+    Provider(
+        "BEDROCK",
+        "bedrock",
+        "https://bedrock-runtime.{region}.amazonaws.com",
+        aggregator=True,
+        key_env=("AWS_BEARER_TOKEN_BEDROCK",),
+        url_env="AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+    ),
+    Provider(
+        "OPENROUTER",
+        "openai_chat",
+        "https://openrouter.ai/api/v1",
+        aggregator=True,
+        key_env=("OPENROUTER_API_KEY",),
+        nested_effort=True,
+    ),
+    Provider("XAI", "openai_responses", "https://api.x.ai/v1", key_env=("XAI_API_KEY",)),
+    Provider(
+        "ZAI", "openai_chat", "https://api.z.ai/api/paas/v4", key_env=("ZAI_API_KEY",), tool_stream=True
+    ),
+    Provider(
+        "MOONSHOT",
+        "openai_chat",
+        "https://api.moonshot.ai/v1",
+        key_env=("MOONSHOT_API_KEY",),
+        any_call_id=True,
+        reasoning_placeholder=" ",  # "" is rejected: github.com/charmbracelet/crush/issues/2696
+    ),
+    Provider("MINIMAX", "anthropic", "https://api.minimax.io/anthropic", key_env=("MINIMAX_API_KEY",)),
+    Provider(
+        "DEEPSEEK",
+        "openai_chat",
+        "https://api.deepseek.com",
+        key_env=("DEEPSEEK_API_KEY",),
+        reasoning_placeholder="",  # github.com/Chevey339/kelivo/issues/966
+    ),
+    Provider(
+        "COPILOT",
+        "openai_chat",
+        "https://api.githubcopilot.com",
+        aggregator=True,
+        subscription=True,
+        key_env=("GITHUB_COPILOT_TOKEN",),
+        key_header="Authorization",
+        protocol_by_prefix=(
+            ("claude", "anthropic"),
+            ("gpt-4", "openai_chat"),
+            ("gpt-", "openai_responses"),
+            ("grok", "openai_responses"),
+        ),
+        initiator_header=True,
+    ),
+    Provider("OLLAMA", "ollama", f"http://127.0.0.1:{OLLAMA_PORT}", local=True, url_env="OLLAMA_HOST"),
+    Provider(
+        "STACKSPOT",
+        "stackspot",
+        "https://genai-inference-app.stackspot.com",
+        key_env=("STACKSPOT_CLIENT_KEY",),
+        text_tools=True,
+    ),
+    Provider("DEVIN", "devin", "", aggregator=True, subscription=True, text_tools=True),
+)
+BUILT_IN = {row.name: replace(row, like=row.name) for row in _ROWS}
+ALIASES = {"ANTHROPIC": "CLAUDEAI", "GOOGLE": "GOOGLEAI", "GEMINI": "GOOGLEAI", "OPENAI_ASSISTANT": "OPENAI"}
+RETIRED = "GITHUB_MODELS"
+
+
+def canonical(name: str) -> str:
+    """A provider's name as the table has it, from any case or alias."""
+    name = name.strip().upper()
+    return ALIASES.get(name, name)
+
+
+def retirement() -> str:
+    """What to tell someone who names the retired provider."""
+    return _("GitHub retired GitHub Models on 2026-07-30. Use COPILOT instead, with GITHUB_COPILOT_TOKEN.")
+
+
+def load_providers(settings: Settings) -> dict[str, Provider]:
+    """Every provider by name: the built-in ones in order, then the user's own."""
+    providers = dict(BUILT_IN)
+    for written, table in settings.providers.items():
+        name = canonical(written)
+        providers[name] = _apply(providers.get(name) or _custom(name, table), table)
+    for name in BUILT_IN:
+        providers[name] = _with_environment(providers[name], settings.env)
+    for written, table in settings.providers.items():
+        if table.local is not None:
+            providers[canonical(written)] = replace(providers[canonical(written)], local=table.local)
+    return providers
+
+
+def _wrong(name: str, problem: str) -> SettingsError:
+    return SettingsError(f"[providers.{name}]: {problem}")
+
+
+def _custom(name: str, table: ProviderSettings) -> Provider:
+    if name == RETIRED:
+        raise _wrong(name, retirement())
+    if not (name.isascii() and name.replace("_", "").replace("-", "").replace(".", "").isalnum()):
+        raise _wrong(
+            name, _("a provider's name may hold only letters, digits, dots, dashes and underscores.")
+        )
+    if table.like is None:
+        if not (table.protocol and table.base_url):
+            raise _wrong(name, _("a new provider needs `protocol` and `base_url`, or `like`."))
+        return Provider(name, table.protocol, table.base_url)
+    if (model := BUILT_IN.get(canonical(table.like))) is None:
+        raise _wrong(name, _("`like` must be one of {names}.").format(names=", ".join(BUILT_IN)))
+    return replace(model, name=name, key_env=(), url_env=None)  # a vendor's key never goes to a look-alike
+
+
+def _apply(provider: Provider, table: ProviderSettings) -> Provider:
+    name = provider.name
+    if name in BUILT_IN and table.like is not None and canonical(table.like) != name:
+        raise _wrong(name, _("`like` is only for new providers. Remove it, or choose another name."))
+    if table.api_key_env is not None and not table.api_key_env.isidentifier():
+        raise _wrong(name, _("`api_key_env` takes the name of an environment variable, not the key itself."))
+    key_header = {table.api_key_header: ""} if table.api_key_header is not None else {}
+    for header, value in (table.headers | key_header).items():
+        if not is_header(header, value):
+            raise _wrong(name, _("{header!r} is not a valid HTTP header.").format(header=header))
+    provider = replace(
+        provider,
+        protocol=table.protocol or provider.protocol,
+        protocol_by_prefix=() if table.protocol else provider.protocol_by_prefix,
+        key_env=(table.api_key_env,) if table.api_key_env else provider.key_env,
+        key_header=table.api_key_header or provider.key_header,
+        headers=table.headers,
+        named=True,
+    )
+    return _at(provider, table.base_url, f"providers.{name}.base_url") if table.base_url else provider
+
+
+def _with_environment(provider: Provider, env: Mapping[str, str]) -> Provider:
+    for variable in (provider.url_env, f"{provider.name}_BASE_URL"):
+        if variable and (url := env.get(variable, "").strip()):
+            return _at(provider, _ollama_url(url) if variable == "OLLAMA_HOST" else url, variable)
+    return provider
+
+
+def _at(provider: Provider, url: str, source: str) -> Provider:
+    if not is_url(url):
+        raise SettingsError(
+            _("{name} must be an address that starts with http:// or https://.").format(name=source)
+        )
+    is_ollama = provider.protocol == "ollama" or provider.like == "OLLAMA"
+    return replace(provider, base_url=url.rstrip("/"), named=True, local=is_ollama and is_loopback(url))
+
+
+def _ollama_url(host: str) -> str:
+    """OLLAMA_HOST is also where the server binds, so it may be `0.0.0.0`, `:8080` or a bare host."""
+    scheme, written, rest = host.rpartition("://")
+    address, slash, path = rest.partition("/")
+    name, colon, port = address.rpartition(":")
+    if not colon or address.endswith("]"):
+        name, port = address, "" if written else str(OLLAMA_PORT)
+    name = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(name, name)
+    return f"{scheme or 'http'}://{name}{':' * bool(port)}{port}{slash}{path}"

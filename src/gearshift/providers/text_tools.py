@@ -1,0 +1,158 @@
+"""The text tool protocol: one wrapper that gives tools to any model, over any adapter."""
+
+import re
+
+from msgspec.structs import replace
+
+from gearshift.events import Emit, Event, Text
+from gearshift.messages import Reply, ToolResult, ToolSpec
+from gearshift.providers.codec import dumps
+from gearshift.providers.handoff import Called, Kept, ModelTurn, Said, Turn, UserTurn, flagged
+from gearshift.providers.wire.base import Adapter, Job
+
+SYNTAX = """<tool_call name="NAME" args='{"argument":"value"}' />"""
+_INSTRUCTIONS = f"""# Tools
+To use a tool, write this on a line of its own, never in a code fence, with one JSON object as args:
+{SYNTAX}
+You may write several. Then stop: the results come in the next message, in <tool_result> tags, which you \
+never write yourself. A reply without a call is your final answer. The tools and their JSON Schemas:"""
+_MARKS = ("<tool_call", "</tool_call", "<function", "<invoke", "<tool_result", '{"name"', '{ "name"')
+SHELL_TAGS = ("bash", "sh")
+"""Tags that small models invent for running a command."""
+
+
+async def send_with_tools(adapter: Adapter, job: Job) -> Reply:
+    """Make one attempt, in the text protocol if the model needs it.
+
+    A model with native tools may still write a call as text, when its server fails to parse it.
+    """
+    request = job.request
+    if not request.tools:
+        # Several protocols reject past calls when no tool is defined.
+        has_calls = any(isinstance(turn, UserTurn) and turn.results for turn in job.turns)
+        if not has_calls:
+            return await adapter.send(job)
+        return replace(await adapter.send(replace(job, turns=as_text(job.turns))), native=None)
+    native = "tools" in job.model.capabilities and not adapter.provider.text_tools
+    marks = _MARKS if native else (*_MARKS, *(f"<{name}" for name in (*SHELL_TAGS, *_names(request.tools))))
+    screen = _Screen(job.emit, marks)
+    job = replace(job, emit=screen.take)
+    if not native:
+        system = "\n\n".join(filter(None, (request.system, _describe(request.tools))))
+        job = replace(job, request=replace(request, system=system, tools=()), turns=as_text(job.turns))
+    reply = await adapter.send(job)
+    if reply.outcome in ("end", "length") and not reply.calls and screen.suspects(reply.text):
+        reply = _with_written_calls(reply, request.tools, native)
+    if not native and reply.native:  # reasoning would be bound to this protocol's prompt
+        reply = replace(reply, native=replace(reply.native, blocks=[]))
+    screen.finish(reply.text)
+    return reply
+
+
+def as_text(turns: list[Turn]) -> list[Turn]:
+    """The same history, with calls and results written out as text."""
+    return [_model_text(turn) if isinstance(turn, ModelTurn) else _user_text(turn) for turn in turns]
+
+
+def transcript(job: Job) -> str:
+    """A request without native tools as one prompt, for providers that take nothing else."""
+    if len(job.turns) == 1 and not job.request.system and isinstance(only := job.turns[0], UserTurn):
+        return "\n\n".join(only.texts)
+    sections = [f"<system>\n{job.request.system}\n</system>"] if job.request.system else []
+    for turn in job.turns:
+        if isinstance(turn, UserTurn):
+            role, texts = "user", turn.texts
+        else:
+            role, texts = "assistant", [part.text for part in turn.parts if isinstance(part, Said)]
+        text = re.sub(r"</(system|user|assistant)>", r"<\\/\1>", "\n\n".join(texts))
+        sections.append(f"<{role}>\n{text}\n</{role}>")
+    return "\n\n".join(sections)
+
+
+def _names(tools: tuple[ToolSpec, ...]) -> list[str]:
+    return [tool.name for tool in tools]
+
+
+def _describe(tools: tuple[ToolSpec, ...]) -> str:
+    entries = (f"## {tool.name}\n{tool.description}\n{dumps(tool.parameters).decode()}" for tool in tools)
+    return "\n\n".join((_INSTRUCTIONS, *entries))
+
+
+def _model_text(turn: ModelTurn) -> ModelTurn:
+    parts = [part for part in turn.parts if not isinstance(part, Kept)]
+    said = "".join(part.text for part in parts if isinstance(part, Said))
+    calls = (
+        f"""<tool_call name="{part.name}" args='{dumps(part.args).decode()}' />"""
+        for part in parts
+        if isinstance(part, Called)
+    )
+    return ModelTurn([Said("\n".join(filter(None, (said, *calls))), {})], turn.own)
+
+
+def _user_text(turn: UserTurn) -> UserTurn:
+    if not turn.results:
+        return turn
+    return UserTurn([], ["\n".join(map(_result_text, turn.results)), *turn.texts], turn.all_images())
+
+
+def _result_text(result: ToolResult) -> str:
+    text = flagged(result).replace("</tool_result", "<\\/tool_result")  # an output cannot close its own tag
+    return f'<tool_result name="{result.name}">\n{text}\n</tool_result>'
+
+
+def _with_written_calls(reply: Reply, tools: tuple[ToolSpec, ...], native: bool) -> Reply:
+    from gearshift.providers.written_calls import read_calls
+
+    text, calls = read_calls(reply.text, tools, native=native)
+    if not calls.made:
+        return reply
+    cut = reply.outcome == "length"
+    origin = reply.native
+    if origin and origin.protocol != "openai_chat":  # elsewhere reasoning is paired with the text it led to
+        origin = replace(origin, blocks=[])
+    outcome = reply.outcome if cut else "tool_calls"
+    return replace(reply, outcome=outcome, text=text, calls=calls.finish(cut=cut), native=origin)
+
+
+class _Screen:
+    """Shows a reply's text as it streams, but holds back everything from what may be the start of a call."""
+
+    def __init__(self, emit: Emit | None, marks: tuple[str, ...]) -> None:
+        self._emit = emit
+        self._marks = marks
+        self._longest = max(map(len, marks))
+        self._held = ""
+        self._shown = 0
+        self._closed = False
+
+    def suspects(self, text: str) -> bool:
+        return text.lstrip().startswith("{") or any(mark in text for mark in self._marks)
+
+    def take(self, event: Event) -> None:
+        if self._emit is None:
+            return
+        if not isinstance(event, Text):
+            self._emit(event)
+        elif not self._closed:
+            text = self._held + event.text
+            end = self._safe_length(text) if "<" in text or "{" in text else len(text)
+            self._held = text[end:]
+            if end:
+                self._shown += end
+                self._emit(Text(text[:end]))
+
+    def finish(self, prose: str) -> None:
+        if self._emit and (rest := prose[self._shown :]):
+            self._emit(Text(rest))
+
+    def _safe_length(self, text: str) -> int:
+        found = [at for mark in self._marks if (at := text.find(mark)) >= 0]
+        if not self._shown and text.lstrip().startswith("{"):
+            found.append(0)
+        if found:
+            self._closed = True
+            return min(found)
+        tails = range(max(0, len(text) - self._longest), len(text))
+        return next(
+            (at for at in tails if any(mark.startswith(text[at:]) for mark in self._marks)), len(text)
+        )

@@ -1,0 +1,258 @@
+"""Anthropic Messages."""
+
+from decimal import Decimal
+
+from gearshift.catalog.model import Listed
+from gearshift.errors import ProviderError
+from gearshift.i18n import _
+from gearshift.messages import CacheTtl, Image, Json, Refusal, ToolResult, Usage
+from gearshift.providers.codec import joined, tokens, word
+from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
+from gearshift.providers.family import MIN_THINKING, THINKING_TOKENS, effort_level, output_limit
+from gearshift.providers.handoff import Called, Kept, ModelTurn, Part, Said, Turn, has_text, request_ends
+from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, capabilities, failure, timestamp
+
+_STOPS: dict[str, Stop] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",
+    "refusal": "refusal",
+}
+# Refusals before any output that are free: platform.claude.com/docs/en/build-with-claude/refusals-and-fallback
+_FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
+
+
+class AnthropicDecoder(Decoder):
+    """Reads a stream of message events, or one whole message."""
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self._open: dict[int, Draft] = {}
+        self._counts: Json = {}
+        self._ending: Json = {}
+
+    def feed(self, event: Json) -> None:
+        """Take one event, or a whole message."""
+        match event.get("type"):
+            case "content_block_delta":
+                self._delta(self._open[event["index"]], event["delta"])
+            case "content_block_start":
+                self._open[event["index"]] = self._start(event["content_block"])
+            case "message_start":
+                self._message(event["message"])
+            case "message_delta":
+                self._ending |= {key: value for key, value in event["delta"].items() if value}
+                self._usage(event.get("usage"))
+            case "message_stop":
+                self._finish()
+            case _ if event.get("error"):
+                raise failure(event)
+            case "message" | None if "content" in event:
+                self._message(event)
+                self._ending = event
+                self._finish()
+
+    def block(self, thought: Draft) -> Json | None:
+        """Thinking that was cut off before its signature would be rejected."""
+        if thought.extra.get("type") != "thinking":
+            return thought.extra
+        signature = thought.extra["signature"]
+        return (
+            {"type": "thinking", "thinking": joined(thought.pieces), "signature": signature}
+            if signature
+            else None
+        )
+
+    def _message(self, message: Json) -> None:
+        self.named(message.get("model"))
+        self._usage(message.get("usage"))
+        for block in message.get("content") or ():
+            self._start(block)
+
+    def _start(self, block: Json) -> Draft:
+        match block["type"]:
+            case "text":
+                self.add(part := self.open("text"), block.get("text"))
+            case "tool_use":
+                part = self.call(block.get("id"), block["name"], block.get("input") or None)
+            case "thinking":
+                part = self.open("thought", {"type": "thinking", "signature": block.get("signature") or ""})
+                self.add(part, block.get("thinking"))
+            case "redacted_thinking" | "fallback":
+                part = self.open("thought", block)
+            case _:
+                part = self.open("thought")
+        return part
+
+    def _delta(self, part: Draft, delta: Json) -> None:
+        if signature := delta.get("signature"):
+            self.hold(len(signature))
+            part.extra["signature"] = part.extra.get("signature", "") + signature
+        elif part.kind == "call":
+            self.add(part, delta.get("partial_json"))
+        else:
+            self.add(part, delta.get("text") or delta.get("thinking"))
+
+    def _usage(self, usage: Json | None) -> None:
+        """Counts are running totals, so a later one replaces an earlier one."""
+        if not usage:
+            return
+        counts = self._counts = self._counts | {
+            key: value for key, value in usage.items() if value is not None
+        }
+        written = tokens(counts.get("cache_creation_input_tokens"))
+        self.stream.usage = Usage(
+            input=tokens(counts.get("input_tokens")),
+            cache_read=tokens(counts.get("cache_read_input_tokens")),
+            cache_write=written,
+            output=tokens(counts.get("output_tokens")),
+            cache_write_1h=min(
+                written, tokens(counts.get("cache_creation", {}).get("ephemeral_1h_input_tokens"))
+            ),
+        )
+
+    def _finish(self) -> None:
+        reason = self._ending.get("stop_reason")
+        if reason == "schema_enforcement_failed":
+            raise abnormal_stop(reason)
+        output = any(part.kind != "text" or part.pieces for part in self.parts)
+        if reason == "model_context_window_exceeded" and not output:
+            raise ProviderError(
+                _("The prompt fills the model's window."), "overflow", status=200, code=reason
+            )
+        if reason == "refusal":
+            details = self._ending.get("stop_details") or {}
+            self.refusal = Refusal(
+                *(word(details.get(key)) for key in ("category", "explanation", "recommended_model"))
+            )
+            if not output and self.refusal.category in _FREE_REFUSALS:
+                self.cost = Decimal(0)
+        self.stop, self.done = _STOPS.get(str(reason), "end"), True
+
+
+class Anthropic(HttpAdapter):
+    """The Messages API, on any host."""
+
+    protocol = "anthropic"
+    decoder = AnthropicDecoder
+    key_header = "x-api-key"
+    fixed_headers = {"anthropic-version": "2023-06-01"}  # noqa: RUF012
+
+    def render(self, job: Job) -> tuple[str, Json]:
+        """The path and the body of a request."""
+        request = job.request
+        tools: list[Json] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in request.tools
+        ]
+        system: list[Json] = [{"type": "text", "text": request.system}] if has_text(request.system) else []
+        messages = [_message(turn) for turn in job.turns]
+        if request.cache:
+            for blocks in (
+                system or tools,
+                *(messages[index]["content"] for index in request_ends(job.turns)),
+            ):
+                if blocks:
+                    blocks[-1]["cache_control"] = cache_marker(request.cache)
+        body: Json = {"model": job.model.id, "max_tokens": output_limit(job.model, request), "stream": True}
+        body |= thinking(job)
+        if tools:
+            body["tools"] = tools
+        if system:
+            body["system"] = system
+        return self._path("/messages"), body | {"messages": messages}
+
+    async def list_models(self) -> list[Listed]:
+        """Every page of `/v1/models`."""
+        pages = self.pages(await self.url(self._path("/models?limit=1000")), "after_id", "last_id")
+        return [
+            _listed(row) async for page in pages for row in page["data"] if row.get("lifecycle") != "retired"
+        ]
+
+    def _path(self, path: str) -> str:
+        return path if self.provider.base_url.partition("?")[0].endswith("/v1") else f"/v1{path}"
+
+
+def cache_marker(ttl: CacheTtl) -> Json:
+    """A `cache_control` value. The default lifetime is left unsaid, as some hosts do not know the field."""
+    return {"type": "ephemeral"} if ttl == "5m" else {"type": "ephemeral", "ttl": ttl}
+
+
+def thinking(job: Job) -> Json:
+    """Claude's thinking and effort fields. Earlier thinking is replayed whether or not they turn it on."""
+    level, wanted = effort_level(job.model, job.request), job.request.effort
+    if "adaptive_thinking" in job.model.capabilities:
+        if not (level or job.request.tools):
+            return {}
+        # A summary costs nothing more, and without one a long thought cannot be told from a stall.
+        adaptive = {"thinking": {"type": "adaptive", "display": "summarized"}}
+        return adaptive | ({"output_config": {"effort": level}} if level else {})
+    if level is None or wanted is None or wanted == "low" or not _loop_began_thinking(job.turns):
+        return {}
+    budget = min(THINKING_TOKENS[wanted], output_limit(job.model, job.request) * 3 // 4)
+    return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= MIN_THINKING else {}
+
+
+def _loop_began_thinking(turns: list[Turn]) -> bool:
+    """Manual thinking is rejected in a tool loop whose first reply does not open with the model's own."""
+    began = True
+    for turn in reversed(turns):
+        if isinstance(turn, ModelTurn):
+            began = turn.own and isinstance(turn.parts[0], Kept)
+        elif not turn.results:
+            break
+    return began
+
+
+def _message(turn: Turn) -> Json:
+    if isinstance(turn, ModelTurn):
+        return {"role": "assistant", "content": [_block(part) for part in turn.parts]}
+    content = [_result(result) for result in turn.results]
+    content += map(_image, turn.images)
+    for text in turn.texts:
+        content.append({"type": "text", "text": text})
+    return {"role": "user", "content": content}
+
+
+def _block(part: Part) -> Json:
+    if isinstance(part, Called):
+        return {"type": "tool_use", "id": part.id, "name": part.name, "input": part.args}
+    return {"type": "text", "text": part.text} if isinstance(part, Said) else part.block
+
+
+def _result(result: ToolResult) -> Json:
+    block: Json = {"type": "tool_result", "tool_use_id": result.call_id, "content": result.text}
+    if result.is_error:
+        block["is_error"] = True
+    if result.images:
+        block["content"] = [{"type": "text", "text": result.text}, *map(_image, result.images)]
+    return block
+
+
+def _image(image: Image) -> Json:
+    return {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
+
+
+def _listed(row: Json) -> Listed:
+    def supports(*path: str) -> bool:
+        node = row["capabilities"]
+        for key in path:
+            node = node.get(key) or {}
+        return bool(node.get("supported"))
+
+    return Listed(
+        id=row["id"],
+        context_window=tokens(row.get("max_input_tokens")) or None,
+        max_output=tokens(row.get("max_tokens")) or None,
+        created=timestamp(row.get("created_at")),
+        capabilities=capabilities(
+            vision=supports("image_input"),
+            json_mode=supports("structured_outputs"),
+            tools=True,
+            reasoning=supports("thinking"),
+            adaptive_thinking=supports("thinking", "types", "adaptive"),
+            prompt_cache=True,
+        )
+        if isinstance(row.get("capabilities"), dict)
+        else None,
+    )

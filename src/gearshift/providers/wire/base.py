@@ -1,0 +1,240 @@
+"""What an adapter is, and the HTTP exchange that most of them share."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from gearshift.catalog.model import Listed, Model
+from gearshift.errors import ProviderError
+from gearshift.events import Emit
+from gearshift.i18n import _
+from gearshift.messages import Json, Refusal, Reply, Request
+from gearshift.providers import credentials
+from gearshift.providers.codec import dumps, loads, reading
+from gearshift.providers.decoder import Decoder, Stream
+from gearshift.providers.framing import DONE, framing
+from gearshift.providers.handoff import Turn, UserTurn
+from gearshift.providers.table import Provider
+from gearshift.providers.transport import Answer, Transport, is_header
+from gearshift.settings.schema import Settings
+
+LINGER_SECONDS = 0.1
+"""How long a body may take to end after its last event. Reading to the end keeps the connection."""
+MAX_PAGES = 100
+
+
+class Job(Struct, frozen=True):
+    """One attempt at a call. `turns` stands for the request's messages, and `emit` takes what people see."""
+
+    model: Model
+    request: Request
+    turns: list[Turn]
+    stream: Stream
+    emit: Emit | None
+
+
+class Adapter(ABC):
+    """One provider, spoken to in one protocol."""
+
+    protocol: ClassVar[str]
+
+    def __init__(self, provider: Provider, settings: Settings, transport: Transport) -> None:
+        self.provider = provider
+        self.settings = settings
+        self.transport = transport
+
+    @abstractmethod
+    async def send(self, job: Job) -> Reply:
+        """Make one attempt."""
+
+    async def list_models(self) -> list[Listed] | None:
+        """The models that are served, or None when the protocol cannot tell."""
+        return None
+
+    async def probe(self) -> str | None:
+        """Look for a provider that nothing names. The source of its credential ("" for none), if it is there."""
+        return None
+
+    def secrets(self) -> list[str]:
+        """Credentials that this adapter obtained, which must not be shown."""
+        return []
+
+
+class HttpAdapter(Adapter):
+    """An adapter that posts JSON and decodes what comes back."""
+
+    decoder: ClassVar[type[Decoder]]
+    key_header: ClassVar[str] = "Authorization"
+    fixed_headers: ClassVar[dict[str, str]] = {}
+
+    @abstractmethod
+    def render(self, job: Job) -> tuple[str, Json]:
+        """The path and the body of a request."""
+
+    async def url(self, path: str) -> str:
+        """The address of a path."""
+        return self.provider.url(path)
+
+    async def authorize(self, method: str, url: str, body: bytes | None) -> dict[str, str]:
+        """The headers that carry the credential."""
+        if (key := credentials.api_key(self.provider, self.settings.env)) is None:
+            return {}
+        header = (self.provider.key_header or self.key_header).lower()
+        if not is_header(header, key):
+            raise ProviderError(_("The key holds characters that no key has."), "auth")
+        return {header: f"Bearer {key}" if header == "authorization" else key}
+
+    async def send(self, job: Job) -> Reply:
+        """Make one attempt."""
+        path, body = self.render(job)
+        return await self.post(job, await self.url(path), dumps(body))
+
+    async def post(self, job: Job, url: str, body: bytes) -> Reply:
+        """Send a rendered request, and decode the reply as it arrives."""
+        decoder = self.decoder(job.stream)
+        try:
+            async with asyncio.timeout(2 * self.settings.stall_seconds) as deadline:
+                headers = await self._headers("POST", url, body) | self._initiator(job)
+                async with self.transport.open("POST", url, headers, body) as answer:
+                    await check(answer)
+                    job.stream.accepted = True
+                    await self._receive(job, answer, decoder, deadline)
+        except TimeoutError:
+            if decoder.stop is None:
+                raise stalled(self.settings.stall_seconds * (1 if job.stream.chars else 2)) from None
+        except ProviderError as error:
+            if verdict := _verdict(error, job.stream):
+                return verdict
+            if decoder.stop is None or error.status or error.fault != "transient":
+                raise  # otherwise the connection dropped once the reply was whole
+        with reading():
+            return decoder.reply(self.provider.name, self.protocol, job.model.id)
+
+    async def fetch(self, url: str, body: Json | None = None) -> Any:
+        """A JSON document, by GET, or by POST when there is a body."""
+        method, data = ("GET", None) if body is None else ("POST", dumps(body))
+        async with self.transport.open(method, url, await self._headers(method, url, data), data) as answer:
+            await check(answer)
+            return loads(await answer.read())
+
+    async def pages(self, url: str, parameter: str, cursor: str) -> AsyncIterator[Json]:
+        """Each page of a listing. A page's `cursor` field goes into the next request's `parameter`."""
+        from urllib.parse import quote
+
+        seen: set[str] = set()
+        query = ""
+        for _page in range(MAX_PAGES):
+            yield (page := await self.fetch(url + query))
+            if not (token := page.get(cursor)) or page.get("has_more") is False or token in seen:
+                return
+            seen.add(token)
+            query = f"{'&' if '?' in url else '?'}{parameter}={quote(token, safe='')}"
+        raise ProviderError(_("The list of models does not end."), "invalid")
+
+    async def _headers(self, method: str, url: str, body: bytes | None) -> dict[str, str]:
+        own = {name.lower(): value for name, value in self.provider.headers.items()}
+        content = {} if body is None else {"content-type": "application/json"}
+        return content | self.fixed_headers | own | await self.authorize(method, url, body)
+
+    def _initiator(self, job: Job) -> dict[str, str]:
+        """Copilot counts only the requests that a person began, and wants to be told of images."""
+        if not self.provider.initiator_header:
+            return {}
+        last = job.request.messages[-1] if job.request.messages else None
+        headers = {"x-initiator": "user" if getattr(last, "kind", "") in ("task", "message") else "agent"}
+        if any(isinstance(turn, UserTurn) and turn.all_images() for turn in job.turns):
+            headers["copilot-vision-request"] = "true"
+        return headers
+
+    async def _receive(self, job: Job, answer: Answer, decoder: Decoder, deadline: asyncio.Timeout) -> None:
+        frames = framing(answer.header("content-type"))
+        clock, stall = asyncio.get_running_loop().time, self.settings.stall_seconds
+        while not decoder.done:
+            chunk, size = await answer.chunk(), decoder.size
+            _decode(job, decoder, frames.close() if chunk is None else frames.feed(chunk))
+            if chunk is None:
+                return
+            if decoder.size > size:
+                deadline.reschedule(clock() + (stall if job.stream.chars else 2 * stall))
+        deadline.reschedule(clock() + LINGER_SECONDS)
+        with suppress(ProviderError):
+            await answer.read()
+
+
+async def check(answer: Answer) -> None:
+    """Raise the error that a status other than 2xx stands for."""
+    if not 200 <= answer.status < 300:
+        from gearshift.providers.faults import from_response
+
+        raise from_response(answer.status, answer.header, await answer.read())
+
+
+def failure(event: Json) -> ProviderError:
+    """The error that an event inside a 200 describes."""
+    from gearshift.providers.faults import from_payload
+
+    return from_payload(event)
+
+
+def abnormal_stop(reason: str) -> ProviderError:
+    """The error for a stop reason that is a fault of the model or its server."""
+    message = _("The reply stopped abnormally ({reason}).").format(reason=reason)
+    return ProviderError(message, "transient", status=200, code=reason)
+
+
+def stalled(seconds: float) -> ProviderError:
+    """The error for a provider that has fallen silent."""
+    message = _("Nothing arrived for {seconds:g} seconds. If the model is that slow, raise stall_seconds.")
+    return ProviderError(message.format(seconds=seconds), "transient")
+
+
+def timestamp(date: object) -> float | None:
+    """A listing's date, given in seconds or in ISO 8601, as seconds."""
+    from datetime import datetime
+
+    if isinstance(date, int | float):
+        return float(date) if 0 < date < 1e12 else None
+    try:
+        return datetime.fromisoformat(str(date)).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def capabilities(**has: object) -> tuple[str, ...]:
+    """The names of the capabilities that a listing affirms."""
+    return tuple(name for name, affirmed in has.items() if affirmed)
+
+
+def _decode(job: Job, decoder: Decoder, events: Iterator[Any]) -> None:
+    with reading():
+        for event in events:
+            if event is DONE:
+                decoder.done = True
+            else:
+                decoder.feed(event)
+            if decoder.done:
+                break
+        deltas = decoder.deltas()
+    if job.emit:
+        for delta in deltas:
+            job.emit(delta)
+
+
+def _verdict(error: ProviderError, stream: Stream) -> Reply | None:
+    """The reply for an error that is a refusal or a policy stop. A rejected request is not charged."""
+    from gearshift.providers.faults import GUARDRAIL_CODES, REFUSAL_CODES
+
+    if error.code not in REFUSAL_CODES + GUARDRAIL_CODES or error.fault == "overflow":
+        return None
+    return Reply(
+        outcome="refusal" if error.code in REFUSAL_CODES else "guardrail",
+        model=stream.model,
+        usage=stream.usage,
+        reported_cost=None if stream.accepted else Decimal(0),
+        refusal=Refusal(error.code, str(error)),
+    )

@@ -1,0 +1,257 @@
+"""Amazon Bedrock Converse."""
+
+import asyncio
+import re
+from urllib.parse import quote
+
+from gearshift.catalog.model import Listed
+from gearshift.errors import ProviderError
+from gearshift.i18n import _
+from gearshift.messages import Image, Json, Refusal, ToolResult, Usage
+from gearshift.providers import credentials
+from gearshift.providers.codec import joined, tokens, word
+from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
+from gearshift.providers.family import effort_level, generation, is_claude, output_limit, stated_limit
+from gearshift.providers.handoff import Called, ModelTurn, Part, Said, Turn, flagged, has_text, request_ends
+from gearshift.providers.table import BUILT_IN, Provider
+from gearshift.providers.transport import Transport, is_header
+from gearshift.providers.wire.anthropic import thinking
+from gearshift.providers.wire.aws import Aws
+from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, failure
+from gearshift.settings.schema import Settings
+
+DEFAULT_REGION = "us-east-1"
+_STOPS: dict[str, Stop] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "content_filtered": "refusal",
+    "refusal": "refusal",
+    "guardrail_intervened": "guardrail",
+}
+
+
+class BedrockDecoder(Decoder):
+    """Reads ConverseStream events, or one whole Converse response."""
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self._open: dict[object, Draft] = {}
+
+    def feed(self, event: Json) -> None:
+        """Take one event, or a whole response."""
+        if delta := event.get("contentBlockDelta"):
+            self._content(delta.get("contentBlockIndex"), delta["delta"])
+        elif start := event.get("contentBlockStart"):
+            self._content(start.get("contentBlockIndex"), start["start"])
+        elif "messageStop" in event:
+            self._finish(event["messageStop"])
+        elif "metadata" in event:
+            self._metadata(event["metadata"])
+        elif "stopReason" in event:
+            for index, block in enumerate(
+                ((event.get("output") or {}).get("message") or {}).get("content") or ()
+            ):
+                self._content(index, block)
+            self._metadata(event)
+            self._finish(event)
+        elif event.get("error") or event.get("message"):
+            raise failure(event)
+
+    def block(self, thought: Draft) -> Json | None:
+        """Only signed or redacted reasoning goes back: several models that sign none reject their own."""
+        if signature := thought.extra.get("signature"):
+            return {
+                "reasoningContent": {
+                    "reasoningText": {"text": joined(thought.pieces), "signature": signature}
+                }
+            }
+        return {"reasoningContent": thought.extra} if thought.extra else None
+
+    def _content(self, index: object, content: Json) -> None:
+        if (use := content.get("toolUse")) is not None:
+            if "name" in use:
+                self._open[index, "call"] = self.call(use.get("toolUseId"), use["name"])
+            self.arguments(self._open[index, "call"], use.get("input"))
+        elif (reasoning := content.get("reasoningContent")) is not None:
+            reasoning = reasoning.get("reasoningText") or reasoning
+            part = self._open.get((index, "thought")) or self._open.setdefault(
+                (index, "thought"), self.open("thought")
+            )
+            self.add(part, reasoning.get("text"))
+            for field in ("signature", "redactedContent"):
+                if value := reasoning.get(field):
+                    self.hold(len(value))
+                    part.extra[field] = part.extra.get(field, "") + value
+        elif text := content.get("text"):
+            part = self._open.get((index, "text")) or self._open.setdefault(
+                (index, "text"), self.open("text")
+            )
+            self.add(part, text)
+
+    def _finish(self, event: Json) -> None:
+        reason = word(event.get("stopReason")) or ""
+        if reason.startswith("malformed"):
+            raise abnormal_stop(reason)
+        self.stop = _STOPS.get(reason, "end")
+        if self.stop in ("refusal", "guardrail"):
+            self.refusal = Refusal(reason)
+
+    def _metadata(self, event: Json) -> None:
+        router = (event.get("trace") or {}).get("promptRouter") or {}
+        self.named(str(router.get("invokedModelId") or "").rpartition("/")[2])
+        if usage := event.get("usage"):
+            written = tokens(usage.get("cacheWriteInputTokens"))
+            hour = sum(
+                tokens(d.get("inputTokens")) for d in usage.get("cacheDetails") or () if d.get("ttl") == "1h"
+            )
+            self.stream.usage = Usage(
+                input=tokens(usage.get("inputTokens")),
+                cache_read=tokens(usage.get("cacheReadInputTokens")),
+                cache_write=written,
+                output=tokens(usage.get("outputTokens")),
+                cache_write_1h=min(written, hour),
+            )
+
+
+class Bedrock(HttpAdapter):
+    """Converse, with a bearer token or SigV4."""
+
+    protocol = "bedrock"
+    decoder = BedrockDecoder
+
+    def __init__(self, provider: Provider, settings: Settings, transport: Transport) -> None:
+        super().__init__(provider, settings, transport)
+        self._aws = Aws(settings.env)
+        self._region: str | None = None
+
+    async def url(self, path: str) -> str:
+        """The address of a path. AWS serves the listings from another host; any other base URL serves both."""
+        if self.provider.base_url != BUILT_IN["BEDROCK"].base_url:
+            return self.provider.url(path)
+        service = "bedrock-runtime" if path.startswith("/model/") else "bedrock"
+        return f"https://{service}.{await self.region()}.amazonaws.com{path}"
+
+    async def region(self) -> str:
+        """The region that the base URL names, else the environment's, else the profile's."""
+        if self._region is None:
+            env = self.settings.env
+            in_url = re.search(
+                r"\.([a-z]{2}(?:-[a-z]+)+-\d+)\.(?:vpce\.)?amazonaws\.", self.provider.base_url
+            )
+            region = (in_url and in_url[1]) or env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION")
+            region = (region or await asyncio.to_thread(self._aws.profile_region) or DEFAULT_REGION).strip()
+            if not re.fullmatch(r"[a-z]+(-[a-z0-9]+)+", region):
+                message = _("{region!r} is not an AWS region. Set AWS_REGION to one, such as us-east-1.")
+                raise ProviderError(message.format(region=region), "invalid")
+            self._region = region
+        return self._region
+
+    async def authorize(self, method: str, url: str, body: bytes | None) -> dict[str, str]:
+        """A bearer token if there is one, and otherwise a signature."""
+        if (bearer := await super().authorize(method, url, body)) or not credentials.can_sign(self.provider):
+            return bearer
+        headers = await asyncio.to_thread(self._aws.sign, method, url, body, await self.region())
+        if not all(is_header(name, value) for name, value in headers.items()):
+            raise ProviderError(_("The key holds characters that no key has."), "auth")
+        return headers
+
+    async def probe(self) -> str | None:
+        """The link of the AWS credential chain that has credentials."""
+        return await asyncio.to_thread(self._aws.source)
+
+    def secrets(self) -> list[str]:
+        """The keys that the chain supplied."""
+        return self._aws.secrets
+
+    def render(self, job: Job) -> tuple[str, Json]:
+        """The path and the body of a request."""
+        model, request = job.model, job.request
+        claude = is_claude(model.id)
+        rich = claude or "amazon.nova" in model.id  # the others take no status or image in a result
+        system: list[Json] = [{"text": request.system}] if has_text(request.system) else []
+        tools: list[Json] = [
+            {
+                "toolSpec": {
+                    "name": t.name,
+                    "description": t.description or t.name,
+                    "inputSchema": {"json": t.parameters},
+                }
+            }
+            for t in request.tools
+        ]
+        messages = [_message(turn, rich) for turn in job.turns]
+        if request.cache and claude and not (0, 0) < generation(model.id, "claude") < (3, 7):
+            point = (
+                {"type": "default"} if request.cache == "5m" else {"type": "default", "ttl": request.cache}
+            )
+            for blocks in (
+                system or tools,
+                *(messages[index]["content"] for index in request_ends(job.turns)),
+            ):
+                if blocks:
+                    blocks.append({"cachePoint": point})
+        body: Json = {}
+        if limit := output_limit(model, request) if claude else stated_limit(model, request):
+            body["inferenceConfig"] = {"maxTokens": limit}
+        if fields := thinking(job) if claude else _effort(job):
+            body["additionalModelRequestFields"] = fields
+        if tools:
+            body["toolConfig"] = {"tools": tools}
+        if system:
+            body["system"] = system
+        return f"/model/{quote(model.id, safe='', errors='replace')}/converse-stream", body | {
+            "messages": messages
+        }
+
+    async def list_models(self) -> list[Listed]:
+        """The text models that can be called by their own id, and the inference profiles of all of them."""
+        rows = (await self.fetch(await self.url("/foundation-models")))["modelSummaries"]
+        silent = {row["modelId"] for row in rows if not _chats(row)}
+        on_demand = (row for row in rows if "ON_DEMAND" in row.get("inferenceTypesSupported", ["ON_DEMAND"]))
+        ids = [row["modelId"] for row in on_demand if row["modelId"] not in silent]
+        async for page in self.pages(
+            await self.url("/inference-profiles?maxResults=1000"), "nextToken", "nextToken"
+        ):
+            for profile in page.get("inferenceProfileSummaries") or ():
+                id = profile["inferenceProfileId"]
+                if profile.get("status", "ACTIVE") == "ACTIVE" and id.partition(".")[2] not in silent:
+                    ids.append(id)
+        return [Listed(id=id) for id in ids]
+
+
+def _chats(row: Json) -> bool:
+    return "TEXT" in row.get("outputModalities", ["TEXT"]) and row.get("responseStreamingSupported", True)
+
+
+def _effort(job: Job) -> Json:
+    """Effort for the two other families whose field is documented."""
+    if (level := effort_level(job.model, job.request)) and "openai.gpt-oss" in job.model.id:
+        return {"reasoning_effort": level}
+    if level and level != "high" and "amazon.nova-2" in job.model.id:  # its `high` forbids an output limit
+        return {"reasoningConfig": {"type": "enabled", "maxReasoningEffort": level}}
+    return {}
+
+
+def _message(turn: Turn, rich: bool) -> Json:
+    if isinstance(turn, ModelTurn):
+        return {"role": "assistant", "content": [_block(part) for part in turn.parts]}
+    content = [_result(result, rich) for result in turn.results]
+    content += map(_image, turn.images if rich else turn.all_images())
+    content += ({"text": text} for text in turn.texts)
+    return {"role": "user", "content": content}
+
+
+def _block(part: Part) -> Json:
+    if isinstance(part, Called):
+        return {"toolUse": {"toolUseId": part.id, "name": part.name, "input": part.args}}
+    return {"text": part.text} if isinstance(part, Said) else part.block
+
+
+def _result(result: ToolResult, rich: bool) -> Json:
+    content = [{"text": result.text}, *map(_image, result.images)] if rich else [{"text": flagged(result)}]
+    status = {"status": "error"} if rich and result.is_error else {}
+    return {"toolResult": {"toolUseId": result.call_id, "content": content, **status}}
+
+
+def _image(image: Image) -> Json:
+    return {"image": {"format": image.media_type.removeprefix("image/"), "source": {"bytes": image.data}}}

@@ -1,0 +1,199 @@
+"""OpenAI Responses, used statelessly: nothing is stored with the provider."""
+
+from gearshift.messages import Image, Json, Refusal, ToolResult
+from gearshift.providers.codec import dumps, word
+from gearshift.providers.decoder import Decoder, Kind, Stream
+from gearshift.providers.family import effort_level, stated_limit
+from gearshift.providers.handoff import Called, Kept, ModelTurn, Said, flagged, has_text
+from gearshift.providers.wire.base import Job, abnormal_stop, failure
+from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
+
+MIN_OUTPUT = 16
+_DELTAS: dict[str, Kind] = {
+    "response.output_text.delta": "text",
+    "response.function_call_arguments.delta": "call",
+    "response.refusal.delta": "call",  # counted, but shown only as the refusal's explanation
+    "response.reasoning_text.delta": "thought",
+    "response.reasoning_summary_text.delta": "thought",
+}
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+
+
+class ResponsesDecoder(Decoder):
+    """Shows deltas as they come, and builds the reply from the finished items."""
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self._items: list[Json] = []
+        self._shown: list[str] = []
+
+    def feed(self, event: Json) -> None:
+        """Take one event, or a whole response."""
+        kind = event.get("type") or ""
+        if kind in _DELTAS:
+            self.arrived(_DELTAS[kind], event["delta"])
+            if _DELTAS[kind] == "text":
+                self._shown.append(event["delta"])
+        elif kind == "response.output_item.added":
+            self.hold(64)  # a sign of life while the model reasons in silence
+        elif kind == "response.output_item.done":
+            self.hold(64 + len(event["item"].get("encrypted_content") or ""))
+            self._items.append(event["item"])
+        elif kind in _ENDINGS:
+            self._finish(event["response"])
+        elif kind == "response.created":
+            self.named(event["response"].get("model"))
+        elif "output" in event and not kind.startswith("response."):
+            self._finish(event)
+        elif kind == "error" or event.get("error"):
+            raise failure(event)
+
+    def _finish(self, response: Json) -> None:
+        self.named(response.get("model"))
+        if usage := response.get("usage"):
+            self.stream.usage = read_usage(usage, "input_tokens", "output_tokens")
+            self.cost = reported_cost(usage)
+        status = response.get("status") or "completed"
+        if response.get("error"):
+            raise failure({"error": response["error"]})
+        if status not in ("completed", "incomplete"):
+            raise abnormal_stop(str(status))
+        # The items repeat what the deltas said, so it is neither counted nor shown again.
+        unshown, streamed, self.size = self._unshown, self.stream.chars, 0
+        self._unshown, self.stream.chars = [], 0
+        finished = {item.get("id"): item for item in self._items if item.get("encrypted_content")}
+        for item in response.get("output") or self._items:
+            self._item(finished.get(item.get("id"), item))
+        if self._shown and not any(part.kind == "text" for part in self.parts):
+            self.open("text").pieces = self._shown
+        self.stream.chars = max(streamed, self.stream.chars)
+        if streamed:
+            self._unshown = unshown + [
+                late for late in self._unshown if late[0] == "text" and not self._shown
+            ]
+        reason = (response.get("incomplete_details") or {}).get("reason")
+        if reason == "content_filter":
+            self.refusal = self.refusal or Refusal(reason)
+        self.stop = "refusal" if self.refusal else "length" if status == "incomplete" else "end"
+        self.done = True
+
+    def _item(self, item: Json) -> None:
+        extra = {key: item[key] for key in ("id", "phase") if word(item.get(key))}
+        match item.get("type"):
+            case "function_call":
+                self.call(item.get("call_id"), item["name"], item.get("arguments"), extra)
+            case "message":
+                part = self.open("text", extra)
+                for content in item.get("content") or ():
+                    self.add(part, content.get("text"))
+                    if content.get("type") == "refusal":
+                        self.refusal = Refusal(explanation=word(content.get("refusal")))
+            case "reasoning":
+                # With `store: false`, an item that holds nothing but its id cannot be found again.
+                block = {key: value for key, value in item.items() if value is not None and key != "status"}
+                replayable = item.get("encrypted_content") or item.get("content")
+                self.open("thought", {"summary": [], **block} if replayable else None)
+                for content in item.get("content") or item.get("summary") or ():
+                    self.arrived("thought", content.get("text") or "")
+
+
+class Responses(OpenAiAdapter):
+    """The Responses API, on any host."""
+
+    protocol = "openai_responses"
+    decoder = ResponsesDecoder
+
+    def render(self, job: Job) -> tuple[str, Json]:
+        """The path and the body of a request."""
+        model, request = job.model, job.request
+        body: Json = {"model": model.id, "stream": True, "store": False, **self.cache_fields(job)}
+        if limit := stated_limit(model, request):
+            body["max_output_tokens"] = max(MIN_OUTPUT, limit)
+        if level := effort_level(model, request):
+            body["reasoning"] = {"effort": level}
+        if "reasoning" in model.capabilities:
+            body["include"] = ["reasoning.encrypted_content"]  # the default at OpenAI, but not elsewhere
+        if has_text(request.system):
+            body["instructions"] = request.system
+        if request.tools:
+            body["tools"] = [
+                {
+                    "type": "function",
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.parameters,
+                    "strict": False,
+                }
+                for tool in request.tools
+            ]
+        items: list[Json] = []
+        seen: set[str] = set()
+        for turn in job.turns:
+            if isinstance(turn, ModelTurn):
+                items += _reply_items(turn, seen)
+            else:
+                items += map(_output, turn.results)
+                if turn.images:
+                    items.append({"role": "user", "content": [_image(image) for image in turn.images]})
+                items += ({"role": "user", "content": text} for text in turn.texts)
+        return "/responses", body | {"input": items}
+
+
+def _reply_items(turn: ModelTurn, seen: set[str]) -> list[Json]:
+    """A reply's items. Reasoning and the ids of what follows it are checked in pairs: both go, or neither."""
+    parts = turn.parts
+    while isinstance(parts[-1], Kept):
+        parts = parts[:-1]
+    paired = any(isinstance(part, Kept) for part in parts)
+    if paired:
+        ids = [
+            id for part in parts if (id := (part.block if isinstance(part, Kept) else part.extra).get("id"))
+        ]
+        paired = seen.isdisjoint(ids)  # an item id may appear only once
+        seen.update(ids)
+    items = []
+    for part in parts:
+        if isinstance(part, Called):
+            items.append(_call(part, paired))
+        elif isinstance(part, Said):
+            items.append(_said(part, paired))
+        elif paired:
+            items.append(part.block)
+    return items
+
+
+def _call(part: Called, paired: bool) -> Json:
+    item = {
+        "type": "function_call",
+        "call_id": part.id,
+        "name": part.name,
+        "arguments": dumps(part.args).decode(),
+    }
+    if paired and part.extra.get("id", "").startswith("fc"):
+        item |= {"id": part.extra["id"], "status": "completed"}
+    return item
+
+
+def _said(part: Said, paired: bool) -> Json:
+    if paired and "id" in part.extra:
+        content = [{"type": "output_text", "text": part.text, "annotations": []}]
+        return {
+            "type": "message",
+            "role": "assistant",
+            "status": "completed",
+            "content": content,
+            **part.extra,
+        }
+    item = {"role": "assistant", "content": part.text}
+    return item | {"phase": part.extra["phase"]} if "phase" in part.extra else item
+
+
+def _output(result: ToolResult) -> Json:
+    output: str | list[Json] = flagged(result)
+    if result.images:
+        output = [{"type": "input_text", "text": output}, *map(_image, result.images)]
+    return {"type": "function_call_output", "call_id": result.call_id, "output": output}
+
+
+def _image(image: Image) -> Json:
+    return {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
