@@ -1,0 +1,141 @@
+"""Spend over a period: by model, day and project, with the cache hit rate and what routing saved or lost."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Literal
+
+from msgspec.structs import replace
+
+from gearshift.dashboard.words import short_name
+from gearshift.display.tables import total_cost
+from gearshift.events import Total
+from gearshift.i18n import _, ngettext
+from gearshift.messages import Json
+from gearshift.store.ledger import Scope, day_of, grand_total
+from gearshift.store.overview import Overview
+from gearshift.text import count, dollars
+
+Period = Literal["today", "week", "month", "all"]
+_DAYS = {"today": 1, "week": 7, "month": 30}
+_MOST_ROWS = 8
+_MOST_DAYS = 62  # a longer period is drawn by month
+
+
+def spend(overview: Overview, period: Period) -> Json:
+    """The figures for a period that ends today. They are the ledger's, so `gearshift cost` agrees."""
+    today = date.fromisoformat(day_of(time.time()))
+    since = (today - timedelta(_DAYS[period] - 1)).isoformat() if period in _DAYS else None
+    models = overview.ledger.totals(Scope(since=since), "model")
+    projects = overview.ledger.totals(Scope(since=since), "project")
+    whole = grand_total(models)
+    return {
+        "period": period,
+        "calls": whole.calls,
+        "total": {"value": total_cost(whole), "notes": _notes(whole)},
+        "alone": _alone(whole),
+        "cache": _cache(whole),
+        "models": _rows(models),
+        "projects": [row | {"name": row["name"] or short_name(row["key"])} for row in _rows(projects)],
+        **_columns(overview, since, today),
+    }
+
+
+def _notes(whole: Total) -> list[str]:
+    counted = {
+        ngettext("{count:,} call", "{count:,} calls", whole.calls): whole.calls,
+        ngettext("~ {count:,} is estimated", "~ {count:,} are estimated", whole.estimated): whole.estimated,
+        ngettext(
+            "+? {count:,} has no known price", "+? {count:,} have no known price", whole.unpriced
+        ): whole.unpriced,
+    }
+    return [text.format(count=number) for text, number in counted.items() if number]
+
+
+def _alone(whole: Total) -> Json:
+    """The estimate against the session model alone. It covers the calls whose price is known."""
+    if whole.alone_usd is None or (whole.unpriced and not whole.cost_usd):
+        return {"value": _("Unknown"), "notes": [_("The comparison needs prices that are not known.")]}
+    gap, most = whole.alone_usd - whole.cost_usd, max(whole.alone_usd, whole.cost_usd)
+    value = _("~{amount} saved") if gap > 0 else _("~{amount} lost") if gap else _("No difference")
+    return {
+        "value": value.format(amount=dollars(abs(gap))),
+        "tone": "good" if gap > 0 else "bad" if gap else None,
+        "bars": [
+            {"label": label, "value": mark + dollars(usd), "share": _share(usd, most)}
+            for label, mark, usd in (
+                (_("Routed"), "~" * bool(whole.estimated), whole.cost_usd),
+                (_("Alone"), "~", whole.alone_usd),
+            )
+        ],
+        "notes": [_("Calls of unknown price are left out.")] * bool(whole.unpriced),
+    }
+
+
+def _cache(whole: Total) -> Json:
+    prompt = whole.input + whole.cache_read + whole.cache_write
+    parts = ((_("read"), whole.cache_read), (_("written"), whole.cache_write), (_("uncached"), whole.input))
+    return {
+        "value": _hit_rate(whole),
+        "parts": [{"text": f"{count(n)} {label}", "share": n / max(1, prompt)} for label, n in parts],
+    }
+
+
+def _hit_rate(total: Total) -> str:
+    return f"{total.cache_hit_rate:.0%}" if total.input + total.cache_read + total.cache_write else "–"
+
+
+def _rows(totals: Sequence[Total]) -> list[Json]:
+    """The dearest totals, and the rest as one row, which has a name and no key."""
+    shown, rest = list(totals), totals[_MOST_ROWS - 1 :]
+    if len(rest) > 1:
+        shown[_MOST_ROWS - 1 :] = [replace(grand_total(rest), key="")]
+    most = max((total.cost_usd for total in shown), default=Decimal(0))
+    return [
+        {
+            "key": total.key,
+            "name": None if total.key else _("{count} others").format(count=len(rest)),
+            "calls": f"{total.calls:,}",
+            "cache": _hit_rate(total),
+            "cost": total_cost(total),
+            "share": _share(total.cost_usd, most),
+        }
+        for total in shown
+    ]
+
+
+def _columns(overview: Overview, since: str | None, today: date) -> Json:
+    """A column for each day or month, also those with no calls, split by model."""
+    days = overview.ledger.totals(Scope(since=since), "day")
+    ends = [today, *(date.fromisoformat(day) for day in (since, *(total.key for total in days)) if day)]
+    first, length = min(ends), (max(ends) - min(ends)).days + 1
+    width = len("YYYY-MM" if length > _MOST_DAYS else "YYYY-MM-DD")
+    groups: dict[str, list[Total]] = {(first + timedelta(n)).isoformat()[:width]: [] for n in range(length)}
+    for total in days:
+        groups[total.key[:width]].append(total)
+    split: dict[str, dict[str, Decimal]] = {key: defaultdict(Decimal) for key in groups}
+    for day, model, usd in overview.spend_by_day_and_model(since):
+        split[day[:width]][model] += usd
+    totals = {key: grand_total(group) for key, group in groups.items()}
+    most = max(total.cost_usd for total in totals.values())
+    return {
+        "columns_title": _("By month") if length > _MOST_DAYS else _("By day"),
+        "scale": [dollars(most), dollars(most / 2), dollars(Decimal(0))] if most else [],
+        "columns": [
+            {
+                "key": key,
+                "cost": total_cost(total),
+                "unpriced": bool(total.unpriced),
+                "parts": [
+                    {"model": model, "share": _share(usd, most)} for model, usd in sorted(split[key].items())
+                ],
+            }
+            for key, total in totals.items()
+        ],
+    }
+
+
+def _share(part: Decimal, whole: Decimal) -> float:
+    return round(float(part / whole), 4) if whole else 0.0
