@@ -1,0 +1,43 @@
+"""Writes a setting into the user's `config.toml`, and leaves the rest of the file as it was."""
+
+import os
+from pathlib import Path
+
+from gearshift.errors import SettingsError
+from gearshift.i18n import _
+from gearshift.settings.schema import Paths
+from gearshift.text import read_text
+
+
+def save_model(paths: Paths, handle: str) -> Path:
+    """Make a model the user's default, and return the file that says so. A link to that file stays one."""
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
+    file = paths.config / "config.toml"
+    try:
+        document = tomlkit.parse(read_text(file) if file.exists() else "")
+        document["model"] = handle
+        paths.config.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _replace(file.resolve(), tomlkit.dumps(document))
+    except TOMLKitError as error:
+        raise SettingsError(_("{path} is not valid TOML: {cause}.").format(path=file, cause=error)) from None
+    except OSError as error:
+        message = _("Cannot write to {path}: {cause}.").format(path=file, cause=error.strerror)
+        raise SettingsError(message) from None
+    return file
+
+
+def _replace(file: Path, text: str) -> None:
+    """Replace a file in one step, with the mode and line endings that it had."""
+    mode, newline = 0o600, "\n"
+    if file.exists():
+        mode, newline = file.stat().st_mode & 0o777, "\r\n" if b"\r\n" in file.read_bytes() else "\n"
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        draft.touch(mode=0o600)
+        draft.write_text(text, encoding="utf-8", newline=newline)
+        draft.chmod(mode)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

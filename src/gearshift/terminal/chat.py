@@ -1,0 +1,149 @@
+"""Decides what each thing that the user sends does: run now, join the running task, or wait its turn."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from gearshift import __version__
+from gearshift.agent.runs import INTERRUPTED
+from gearshift.errors import GearshiftError
+from gearshift.i18n import _
+from gearshift.terminal import commands
+from gearshift.terminal.conversation import Conversation
+from gearshift.terminal.launch import Launch
+from gearshift.terminal.menu import COMMANDS, shell_command, split_command
+from gearshift.terminal.trust import ask_trust
+from gearshift.terminal.ui import Signal, Ui
+
+
+class Chat:
+    """Runs one job at a time: the opening of the session, then each message in turn."""
+
+    def __init__(self, ui: Ui, launch: Launch) -> None:
+        self._ui = ui
+        self._talk = Conversation(ui, launch)
+        self._transcript = self._talk.transcript
+        self._waiting: deque[str] = deque()
+        self._job: asyncio.Task[None] | None = None
+        self._ended = self._leaving = False
+        ui.waiting = self._waiting
+
+    async def run(self) -> int:
+        """Take input until the user leaves. What stops the first session from opening is raised."""
+        asyncio.get_running_loop().set_exception_handler(
+            lambda _loop, context: self._bug(context.get("exception") or RuntimeError(context["message"]))
+        )
+        opening = self._start(self._open)
+        try:
+            while (item := await self._ui.inputs.get()) is not Signal.LEAVE:
+                await self._take(item)
+        finally:
+            self._leaving, opened, stopped = True, self._talk.is_open, self._job
+            if stopped:
+                self._interrupt()
+                await asyncio.wait([stopped])
+            await self._talk.close()
+        if not opening.cancelled():
+            opening.result()
+        if self._ui.attended:
+            return 0 if opened or stopped else INTERRUPTED
+        return INTERRUPTED if stopped else self._talk.exit_status
+
+    async def _open(self) -> None:
+        talk = self._talk
+        if self._ui.attended:
+            hints = _("/help for commands · @ for files · ! for the shell")
+            self._transcript.say(f"Gearshift {__version__} · {hints}", "quiet")
+        if await ask_trust(talk.settings, self._ui, self._transcript):
+            talk.settings = talk.launch.reload()
+        await talk.open(talk.launch.model, talk.launch.resume)
+
+    async def _take(self, item: str | Signal) -> None:
+        if item is Signal.INTERRUPT:
+            self._interrupt()
+        elif item is Signal.EXPAND:
+            self._transcript.expand()
+        elif isinstance(item, Signal):
+            self._ended = True
+        elif not (self._job and self._talk.is_open and await self._take_mid_task(item)):
+            self._waiting.append(item)
+        self._advance()
+
+    async def _take_mid_task(self, line: str) -> bool:
+        if command := split_command(line):
+            at_once = command[0] in COMMANDS and COMMANDS[command[0]].at_once
+            if at_once:
+                await self._do(line)
+            return at_once
+        if shell_command(line) is None and self._talk.session.steer(line):
+            self._echo(line, _("joins this task"))
+            return True
+        return False
+
+    def _interrupt(self) -> None:
+        """Stop what is running. What was waiting for it may no longer make sense, so it does not run."""
+        if self._waiting:
+            self._ui.give_back(list(self._waiting))
+            self._waiting.clear()
+        if self._talk.following:
+            self._ui.set_activity(_("Stopping"))
+            self._talk.session.interrupt()
+        elif self._job and not self._job.cancelling():
+            self._job.cancel()
+
+    def _advance(self) -> None:
+        if self._job or self._leaving:
+            return
+        if not self._talk.is_open or (self._ended and not self._waiting):
+            self._ui.inputs.put_nowait(Signal.LEAVE)
+        elif self._waiting:
+            self._ui.set_activity(_("Working"))
+            self._start(partial(self._do, self._waiting.popleft()))
+
+    def _start(self, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        async def job() -> None:
+            await work()
+
+        self._job = asyncio.create_task(job())
+        self._job.add_done_callback(self._finished)
+        return self._job
+
+    def _finished(self, job: asyncio.Task[None]) -> None:
+        self._job = None
+        if job.cancelled() and not self._leaving:
+            self._transcript.say(_("Interrupted."), "warning")
+        try:
+            self._talk.settle()
+        finally:
+            if self._talk.is_open and not self._leaving:
+                self._ui.set_activity(None)
+            self._advance()
+
+    async def _do(self, line: str) -> None:
+        """Run one message. Whatever goes wrong is said in a line, and the session goes on."""
+        self._echo(line)
+        try:
+            await commands.run(self._talk, line)
+        except GearshiftError as error:
+            self._talk.exit_status = error.exit_status
+            self._transcript.say(str(error), "error")
+        except OSError as error:
+            self._talk.exit_status = 1
+            self._transcript.say(str(error), "error")
+        except Exception as error:
+            self._bug(error)
+
+    def _echo(self, line: str, note: str = "") -> None:
+        if self._ui.styled:  # a plain terminal has echoed it already
+            self._transcript.message(line, note)
+
+    def _bug(self, error: BaseException) -> None:
+        from traceback import extract_tb
+
+        where = "".join(
+            f" ({frame.filename}:{frame.lineno})" for frame in extract_tb(error.__traceback__)[-1:]
+        )
+        message = _("This is a bug in Gearshift; the session is kept. {error}")
+        self._talk.exit_status = 1
+        self._transcript.say(message.format(error=f"{error!r}{where}"), "error")

@@ -1,0 +1,116 @@
+"""The two things that can stand in for the prompt: a question and a picker."""
+
+import asyncio
+from collections.abc import Sequence
+
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.utils import get_cwidth
+
+from gearshift.i18n import _
+from gearshift.terminal.ui import Choice, Option, Picked
+from gearshift.text import printable
+
+QUIET_SECONDS = 0.6
+
+
+class Asking:
+    """An open question. Typing that was meant for the prompt cannot answer it.
+
+    It takes keys only once it is `armed`, which is when the keyboard has been quiet. Nothing is selected at
+    first, and an answer is a letter or an arrow followed by Enter. The `letter` is held back, so that it can
+    go to the draft after all if it turns out to be the start of a word.
+    """
+
+    def __init__(self, title: str, choices: Sequence[Choice]) -> None:
+        self.answer: asyncio.Future[Choice] = asyncio.get_running_loop().create_future()
+        self.armed = False
+        self.letter = ""
+        self.selected: int | None = None
+        self._title = printable(title)
+        self._choices = choices
+
+    def type(self, key: str) -> str:
+        """Take a key. Returns what belongs in the draft, which is nothing if the key selected an answer."""
+        keys = [choice.key for choice in self._choices]
+        if self.armed and not self.letter and key.lower() in keys:
+            self.letter, self.selected = key, keys.index(key.lower())
+            return ""
+        self.armed = False
+        return self.release() + key
+
+    def release(self) -> str:
+        """Select nothing, and return the letter that was held back."""
+        letter, self.letter, self.selected = self.letter, "", None
+        return letter
+
+    def move(self, step: int) -> None:
+        """Select the next or the previous answer."""
+        start = (-1 if step > 0 else 0) if self.selected is None else self.selected
+        self.letter, self.selected = "", (start + step) % len(self._choices)
+
+    def confirm(self) -> None:
+        """Give the selected answer."""
+        if self.selected is not None and not self.answer.done():
+            self.answer.set_result(self._choices[self.selected])
+
+    def fragments(self, width: int) -> StyleAndTextTuples:
+        """The question as it is drawn. Its height does not change as it is armed."""
+        labels = [f" [{choice.key}] {choice.label} " for choice in self._choices]
+        gap = "" if get_cwidth("".join(labels)) < width else "\n"
+        drawn: StyleAndTextTuples = [("class:question", f"? {self._title}\n")]
+        for index, label in enumerate(labels):
+            style = "class:selected" if index == self.selected else "" if self.armed else "class:quiet"
+            drawn += [("", gap * bool(index)), (style, label)]
+        hint = (
+            _("A letter or an arrow, then Enter. Esc stops.") if self.armed else _("Pause typing to answer.")
+        )
+        return [*drawn, ("class:quiet", f"\n {hint}")]
+
+
+class Picker:
+    """A list that narrows as the user types. `options` is None while they load."""
+
+    def __init__(self, title: str, *, saves: bool) -> None:
+        self.picked: asyncio.Future[Picked | None] = asyncio.get_running_loop().create_future()
+        self.title = title
+        self.options: list[Option] | None = None
+        self._saves = saves
+        self._found: list[Option] = []
+        self._selected = 0
+
+    def search(self, text: str) -> None:
+        """Keep the rows that hold every word of the text."""
+        words = text.lower().split()
+        self._found = [o for o in self.options or () if all(word in o.row.lower() for word in words)]
+        self._selected = 0
+
+    def move(self, step: int) -> None:
+        """Select another row."""
+        self._selected = max(0, min(self._selected + step, len(self._found) - 1))
+
+    def confirm(self, *, save: bool = False) -> None:
+        """Pick the selected row."""
+        if self._found and (self._saves or not save) and not self.picked.done():
+            self.picked.set_result(Picked(self._found[self._selected].value, save))
+
+    def cancel(self) -> None:
+        """Pick nothing."""
+        if not self.picked.done():
+            self.picked.set_result(None)
+
+    def fragments(self, height: int) -> StyleAndTextTuples:
+        """The rows around the selected one, and the keys."""
+        first = max(0, min(self._selected - height // 2, len(self._found) - height))
+        drawn: StyleAndTextTuples = []
+        for index, option in enumerate(self._found[first : first + height], first):
+            mark, style = ("›", "class:selected") if index == self._selected else (" ", "")
+            drawn.append((style, f"{mark} {printable(option.row)}\n"))
+        if not self._found:
+            drawn.append(("", f"  {_('Loading…') if self.options is None else _('Nothing matches.')}\n"))
+        keys = (
+            _("Enter: this session · Ctrl-S: save as default · Esc: cancel")
+            if self._saves
+            else _("Enter: choose · Esc: cancel")
+        )
+        place = f"{self._selected + 1}/{len(self._found)} · " * bool(self._found)
+        return [*drawn, ("class:quiet", f"  {place}{keys}")]

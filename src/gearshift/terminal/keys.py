@@ -1,0 +1,127 @@
+"""What each key does at the prompt, in a question and in a picker."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from prompt_toolkit.filters import Condition, has_completions, has_focus
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
+
+from gearshift.i18n import _
+from gearshift.terminal.dialogs import Asking, Picker
+from gearshift.terminal.ui import Signal
+
+if TYPE_CHECKING:
+    from gearshift.terminal.screen import Screen
+
+_SHIFT_ENTER = "\x1b[27;2;13~"  # xterm's modifyOtherKeys; prompt_toolkit reads it as Enter
+_PAGE = 10
+
+
+def key_bindings(screen: "Screen") -> KeyBindings:
+    """Every binding. Of two for one key, the later wins."""
+    keys = KeyBindings()
+    _prompt_keys(keys, screen)
+    _question_keys(keys, screen)
+    _picker_keys(keys, screen)
+    return keys
+
+
+def _prompt_keys(keys: KeyBindings, screen: "Screen") -> None:
+    draft, typing = screen.draft, has_focus(screen.draft)
+
+    @keys.add("enter", filter=typing)
+    def send(event: KeyPressEvent) -> None:
+        chosen = draft.complete_state and draft.complete_state.current_completion
+        if event.data == _SHIFT_ENTER:
+            draft.insert_text("\n")
+        elif chosen and chosen.text.startswith("@"):
+            draft.complete_state = None
+            draft.insert_text("" if chosen.text.endswith("/") else " ")
+        elif draft.document.is_cursor_at_the_end and draft.text.endswith("\\"):
+            draft.delete_before_cursor()
+            draft.insert_text("\n")
+        else:
+            screen.submit()
+
+    @keys.add("c-j", filter=typing)
+    @keys.add("escape", "enter", filter=typing)
+    def new_line(event: KeyPressEvent) -> None:
+        draft.insert_text("\n")
+
+    @keys.add("escape", filter=typing)
+    def stop(event: KeyPressEvent) -> None:
+        screen.inputs.put_nowait(Signal.INTERRUPT)
+
+    @keys.add("escape", filter=typing & has_completions)
+    def close_menu(event: KeyPressEvent) -> None:
+        draft.cancel_completion()
+
+    @keys.add("c-c", filter=typing)
+    @keys.add(Keys.SIGINT)
+    def stop_clear_or_leave(event: KeyPressEvent) -> None:
+        if screen.activity or screen.asking:
+            screen.inputs.put_nowait(Signal.INTERRUPT)
+        elif draft.text:
+            draft.reset(append_to_history=True)
+        elif screen.hint:
+            screen.inputs.put_nowait(Signal.LEAVE)
+        else:
+            screen.inputs.put_nowait(Signal.INTERRUPT)  # a task may be about to begin
+            screen.show_hint(_("Press Ctrl-C again to leave."))
+
+    @keys.add("c-d", filter=typing & Condition(lambda: not draft.text))
+    def leave(event: KeyPressEvent) -> None:
+        screen.inputs.put_nowait(Signal.LEAVE)
+
+    @keys.add("c-o")
+    def expand(event: KeyPressEvent) -> None:
+        screen.inputs.put_nowait(Signal.EXPAND)
+
+    @keys.add("c-g", filter=typing)
+    def edit(event: KeyPressEvent) -> None:
+        draft.open_in_editor()
+
+    @keys.add("c-z")
+    def suspend(event: KeyPressEvent) -> None:
+        event.app.suspend_to_background()
+
+
+def _question_keys(keys: KeyBindings, screen: "Screen") -> None:
+    def bind(when: Callable[[Asking], object], act: Callable[[Asking, str], object], *names: str) -> None:
+        def handle(event: KeyPressEvent) -> None:
+            if screen.asking:
+                act(screen.asking, event.data)
+
+        active = has_focus(screen.draft) & Condition(lambda: bool(screen.asking and when(screen.asking)))
+        for name in names:
+            keys.add(name, filter=active)(handle)
+
+    def type_on(asking: Asking, data: str) -> None:
+        if text := asking.type(data.replace("\r\n", "\n").replace("\r", "\n")):
+            screen.draft.insert_text(text)
+
+    def selected(asking: Asking) -> bool:
+        return asking.selected is not None
+
+    bind(lambda asking: True, type_on, Keys.Any, Keys.BracketedPaste)
+    bind(lambda asking: asking.armed, lambda asking, _key: asking.move(1), "down", "right", "tab")
+    bind(lambda asking: asking.armed, lambda asking, _key: asking.move(-1), "up", "left", "s-tab")
+    bind(selected, lambda asking, _key: asking.confirm(), "enter")
+    bind(selected, lambda asking, _key: asking.release(), "backspace")
+
+
+def _picker_keys(keys: KeyBindings, screen: "Screen") -> None:
+    def bind(act: Callable[[Picker], None], *names: str) -> None:
+        for name in names:
+            keys.add(name, filter=has_focus(screen.query))(
+                lambda event: act(screen.picker) if screen.picker else None
+            )
+
+    bind(lambda picker: picker.move(1), "down", "c-n", "tab")
+    bind(lambda picker: picker.move(-1), "up", "c-p", "s-tab")
+    bind(lambda picker: picker.move(_PAGE), "pagedown")
+    bind(lambda picker: picker.move(-_PAGE), "pageup")
+    bind(Picker.confirm, "enter", "c-j")
+    bind(lambda picker: picker.confirm(save=True), "c-s")
+    bind(Picker.cancel, "escape", "c-c", "c-d")

@@ -1,0 +1,58 @@
+"""Puts the prompt up first, and loads everything else behind it."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from gearshift.settings.schema import Settings
+from gearshift.terminal.footer import Footer
+from gearshift.terminal.ui import Signal, Ui
+
+
+class Launch(Struct, frozen=True):
+    """What the command line asked for. `reload` reads the settings again, under the same flags."""
+
+    settings: Settings
+    reload: Callable[[], Settings]
+    model: str | None = None
+    resume: str | bool = False
+    yes: bool = False
+    read_only: bool = False
+
+
+async def run_terminal(launch: Launch, piped: Sequence[str] | None) -> int:
+    """Hold the conversation until the user leaves, and return the exit status."""
+    ui, caught = _ui(launch.settings, piped), list[int]()
+
+    def leave(number: int) -> None:
+        caught.append(number)
+        ui.inputs.put_nowait(Signal.LEAVE)
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, leave, number)
+    async with ui.running():
+        await asyncio.to_thread(__import__, "gearshift.terminal.chat")
+        from gearshift.terminal.chat import Chat
+
+        status = await Chat(ui, launch).run()
+    return 128 + caught[0] if caught else status
+
+
+def _ui(settings: Settings, piped: Sequence[str] | None) -> Ui:
+    folder = settings.folder
+    with suppress(KeyError, ValueError):
+        folder = "~" / folder.relative_to(Path(settings.env["HOME"]))
+    footer = Footer(str(folder))
+    if piped is None and sys.stdout.isatty() and settings.env.get("TERM") not in ("dumb", "unknown"):
+        from gearshift.terminal.screen import Screen
+
+        return Screen(settings, footer)
+    from gearshift.terminal.plain import Plain
+
+    return Plain(footer, piped)

@@ -1,0 +1,74 @@
+"""The slash commands and keys as people see them, and how a line is told to be a command."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from gearshift.errors import UsageError
+from gearshift.i18n import N_, _
+
+
+class Command(Struct, frozen=True):
+    """A slash command. One that runs `at_once` does not wait for the running task."""
+
+    about: str
+    argument: str = ""
+    at_once: bool = False
+
+
+COMMANDS = {
+    "coder": Command(N_("Do a task, editing files freely (the default)"), "[TASK]"),
+    "agent": Command(N_("Do a task, asking before each edit"), "[TASK]"),
+    "ask": Command(N_("Answer without changing anything"), "[TASK]"),
+    "model": Command(N_("Choose the session model; --save keeps it"), "[HANDLE]"),
+    "switch": Command(N_("Choose a provider, then its model"), "[PROVIDER]"),
+    "moa": Command(N_("Ask a panel of models and merge their answers"), "PROMPT"),
+    "cost": Command(N_("Show what this session spent, by model and via"), at_once=True),
+    "config": Command(N_("Show the settings and their sources"), "[SECTION]", at_once=True),
+    "skills": Command(N_("List the skills; /NAME runs one"), at_once=True),
+    "diff": Command(N_("Show what the last task changed"), at_once=True),
+    "undo": Command(N_("Restore the files that the last task changed")),
+    "compact": Command(N_("Summarise the older part of the conversation")),
+    "resume": Command(N_("Continue an earlier session"), "[ID]"),
+    "new": Command(N_("Start a new session")),
+    "help": Command(N_("Show the commands and keys"), at_once=True),
+    "exit": Command(N_("Leave; the session is kept"), at_once=True),
+}
+KEYS = {
+    "@PATH": N_("Name a file, with completion"),
+    "!COMMAND": N_("Run a command; the model sees its output"),
+    "Enter": N_("Send; during a task, add to that task"),
+    "Alt-Enter, Ctrl-J": N_("Start a new line"),
+    "Esc, Ctrl-C": N_("Stop the task and keep the session"),
+    "Ctrl-O": N_("Expand folded output, the latest first"),
+    "Up, Ctrl-R": N_("Recall or search earlier messages"),
+    "Ctrl-G": N_("Write the message in your editor"),
+    "Ctrl-D": N_("Leave; the session is kept"),
+}
+_ALIASES = {"quit": "exit", "clear": "new"}
+
+
+def split_command(line: str) -> tuple[str, str] | None:
+    """The lower-case name and the argument of a slash command. A path such as `/etc/hosts` is not one."""
+    if not line.startswith("/"):
+        return None
+    word, *rest = line.split(maxsplit=1)
+    name = word[1:].lower()
+    return None if "/" in name else (_ALIASES.get(name, name) or "help", "".join(rest).strip())
+
+
+def shell_command(line: str) -> str | None:
+    """The command in a line such as `!ls`. Pasted Markdown that opens with an image is not one."""
+    return line[1:].strip() if line.startswith("!") and not line.startswith("![") else None
+
+
+def full_name(name: str, skills: Iterable[str]) -> str:
+    """The command or skill with this name, or the only one that starts so."""
+    names = list(dict.fromkeys([*COMMANDS, *skills]))
+    found = [name] if name in names else [known for known in names if known.startswith(name)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        message = _("/{name} could be {names}. Type more of it.")
+        raise UsageError(message.format(name=name, names=", ".join(f"/{known}" for known in found)))
+    raise UsageError(_("There is no command or skill /{name}. /help lists them.").format(name=name))

@@ -1,0 +1,244 @@
+"""Shows the conversation: messages, streamed replies, tool calls and how each task ended."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+
+from rich.text import Text
+
+from gearshift import events
+from gearshift.display.lines import Tone, describe
+from gearshift.i18n import _
+from gearshift.messages import Assistant, Message, User
+from gearshift.terminal.markdown import MarkdownStream
+from gearshift.terminal.paint import Painter, diff_rows
+from gearshift.terminal.ui import Ui
+from gearshift.text import printable
+
+_TONES: dict[Tone, str] = {
+    "plain": "",
+    "quiet": "dim",
+    "model": "bold magenta",
+    "route": "cyan",
+    "warning": "yellow",
+    "error": "red",
+}
+_OUTPUT_ROWS = {"read": 0, "skill": 0, "model": 8}
+_USUAL_ROWS, _DIFF_ROWS, _MESSAGE_ROWS = 4, 24, 12
+_KEPT_FOLDS = 100
+_THOUGHT_CHARS = 400
+_REPLAYED_TASKS = 3
+
+
+class Transcript:
+    """Writes to a terminal's scrollback, and gives it the rows that are still changing.
+
+    A tool call is written when it ends, so that calls which ran together each stand above their own output.
+    """
+
+    def __init__(self, ui: Ui, *, colour: bool) -> None:
+        self._ui = ui
+        self._painter = Painter(styled=ui.styled, colour=colour)
+        self._stream: MarkdownStream | None = None
+        self._streamed = False  # whether text has been shown that no `Replied` has yet confirmed
+        self._thought = ""
+        self._running: dict[tuple[str | None, str], events.ToolStarted] = {}
+        self._headed: events.ToolStarted | None = None  # the call whose heading is the last thing written
+        self._approved_diff = ""
+        self._folds: deque[tuple[Text, Callable[[], list[Text]]]] = deque(maxlen=_KEPT_FOLDS)
+        self._spaced = self._mid_line = self._gap = False
+
+    def show(self, event: events.Event) -> None:
+        """Show an event of the running task."""
+        match event:
+            case events.Text():
+                self._feed(event.text)
+            case events.Thinking():
+                self._thought = (self._thought + event.text)[-_THOUGHT_CHARS:]
+            case events.Replied():
+                self._feed("" if self._streamed else event.text)
+                self._end_reply()
+            case events.ToolStarted():
+                self._running[event.by, event.id] = event
+                if event.name == "model":  # what it causes is shown under it
+                    self._describe(event)
+                    self._headed = event
+            case events.ToolFinished():
+                self._tool(event)
+            case events.Call() if event.outcome in ("error", "refusal", "guardrail", "interrupted"):
+                self._void()
+            case events.Retrying() | events.Refused() | events.Routed() | events.Result():
+                self._void()
+                self._describe(event)
+            case _:
+                self._describe(event)
+
+    def live(self) -> list[str]:
+        """The open tail of the reply, or else the latest reasoning and the calls that are running."""
+        if self._stream and (tail := self._stream.tail()):
+            return [""] * self._gap + tail
+        thought = Text(" ".join(printable(self._thought).split()), "dim italic")
+        rows = self._painter.wrap(thought, self._ui.width)[-2:] if thought else []
+        rows += [_heading(call) for call in self._running.values() if call.name != "model"]
+        return [""] * bool(rows and self._gap) + [self._painter.row(row) for row in rows]
+
+    def end_task(self) -> None:
+        """Leave nothing open, however the task ended."""
+        self._void()
+        self._running.clear()
+
+    def message(self, text: str, note: str = "") -> None:
+        """Show what the user sent."""
+        self.gap()
+        lines = printable(text).split("\n")
+        rows = [Text.assemble(("  " if n else "› ", "bold cyan"), (s, "bold")) for n, s in enumerate(lines)]
+        rows[-1].append(f"  ({note})" * bool(note), "dim")
+        self._write(rows[:_MESSAGE_ROWS])
+        self._fold(Text(), lambda: rows, len(rows) - _MESSAGE_ROWS, "  ")
+        self.gap()
+
+    def say(self, text: str, tone: Tone = "plain") -> None:
+        """Show sentences, broken between words."""
+        for line in printable(text).split("\n"):
+            indent = line[: len(line) - len(line.lstrip(" "))]
+            rows = self._painter.wrap(Text(line.lstrip(" "), _TONES[tone]), self._ui.width - len(indent))
+            self._write(Text.assemble(indent, row) for row in rows)
+
+    def verbatim(self, text: str, style: str = "") -> None:
+        """Show text whose lines matter, such as a table or a file."""
+        self._write(Text(line, style) for line in printable(text).split("\n"))
+
+    def diff(self, diff: str) -> None:
+        """Show a whole diff."""
+        self._write(diff_rows(diff))
+
+    def output(self, heading: Text, text: str, most: int, style: str = "dim", indent: str = "  ") -> None:
+        """Show the first rows of an output, and keep the rest for `expand`."""
+        lines = printable(text).strip("\n").split("\n")
+
+        def rows(some: list[str]) -> list[Text]:
+            return [Text(indent + line.expandtabs(4), style) for line in some]
+
+        most += len(lines) == most + 1 > 1  # the note would take that row
+        shown = rows(lines[:most])
+        cut = any(row.cell_len > self._ui.width for row in shown)
+        for row in shown:
+            row.truncate(self._ui.width, overflow="ellipsis")
+        self._write(shown)
+        if not self._fold(heading, lambda: rows(lines), len(lines) - most, indent) and cut:
+            self._folds.append((heading, lambda: rows(lines)))
+
+    def expand(self) -> None:
+        """Show the latest folded output in full. The next call shows the one before it."""
+        self.gap()
+        if self._folds:
+            heading, rows = self._folds.pop()
+            self._write([*[heading] * bool(heading), *rows()])
+        else:
+            self.say(_("Nothing more is folded."), "quiet")
+        self.gap()
+
+    def question(self, question: events.Question) -> None:
+        """Show what is asked about, in full: nobody should approve what they cannot see."""
+        self.gap()
+        if question.kind == "diff":
+            self._approved_diff = question.detail
+            self.diff(question.detail)
+        elif question.kind == "command":
+            self.verbatim("$ " + question.detail.replace("\n", "\n  "), "bold")
+        elif question.detail:
+            self.say(question.detail)
+        if question.rules:
+            self.say(
+                _("This session or always would allow: {rules}").format(rules=", ".join(question.rules)),
+                "quiet",
+            )
+
+    def replay(self, messages: Sequence[Message]) -> None:
+        """Show the last few exchanges of a stored conversation."""
+        starts = [n for n, m in enumerate(messages) if isinstance(m, User) and m.kind == "task"]
+        for message in messages[min(starts[-_REPLAYED_TASKS:], default=0) :]:
+            if isinstance(message, User) and message.kind in ("task", "message"):
+                self.message(message.text)
+            elif isinstance(message, Assistant) and not message.calls:
+                self._feed(message.text)
+                self._end_reply()
+
+    def gap(self) -> None:
+        """Put one blank row before whatever is written next."""
+        self._gap = not self._spaced
+
+    def _feed(self, text: str) -> None:
+        if not self._streamed:
+            if not text.strip():
+                return
+            self.gap()
+        self._streamed, self._thought = True, ""
+        if self._ui.styled:
+            self._stream = self._stream or MarkdownStream(self._painter, lambda: self._ui.width)
+            self._write_rows(self._stream.feed(text))
+        elif text:
+            self._ui.write("\n" * (self._gap + (self._gap and self._mid_line)) + printable(text))
+            self._mid_line, self._gap, self._spaced = not text.endswith("\n"), False, False
+
+    def _end_reply(self) -> None:
+        if self._stream:
+            self._write_rows(self._stream.finish())
+        if self._streamed:
+            self._write_rows([], end_line=True)
+            self.gap()
+        self._stream, self._streamed, self._thought = None, False, ""
+
+    def _void(self) -> None:
+        streamed = self._streamed
+        self._end_reply()
+        if streamed:
+            self._gap = False
+            self.say("✗ " + _("The text above was cut off, and is not part of the conversation."), "quiet")
+
+    def _describe(self, event: events.Event) -> None:
+        lines = describe(event)
+        if lines and self._stream and isinstance(event, events.Notice):  # it follows the reply's last word
+            self._write_rows(self._stream.finish())
+        for line in lines:
+            self.say(line.text, line.tone)
+
+    def _tool(self, result: events.ToolFinished) -> None:
+        call = self._running.pop((result.by, result.id), None)
+        heading, indent = _heading(call) if call else Text(), "    " if result.by else "  "
+        if call and call is not self._headed:
+            self._write([heading])
+        if result.diff and result.diff != self._approved_diff:
+            changes = diff_rows(result.diff)
+            changes = changes[2:] if result.name in ("edit", "write") and len(changes) > 2 else changes
+            rows = [Text.assemble(indent, row) for row in changes]
+            self._write(rows[:_DIFF_ROWS])
+            self._fold(heading, lambda: rows, len(rows) - _DIFF_ROWS, indent)
+        if result.is_error:
+            self.output(heading, result.text, _USUAL_ROWS * 2, "red", indent)
+        elif result.name == "model" or result.diff in ("", self._approved_diff):
+            most = 0 if result.by else _OUTPUT_ROWS.get(result.name, _USUAL_ROWS)
+            self.output(heading, result.text, most, "dim", indent)
+        self._approved_diff = ""
+
+    def _fold(self, heading: Text, rows: Callable[[], list[Text]], hidden: int, indent: str) -> bool:
+        if hidden > 0:
+            self._folds.append((heading, rows))
+            note = _("… {count} more lines").format(count=hidden) + " (Ctrl-O)" * self._ui.styled
+            self._write([Text(indent + note, "dim")])
+        return hidden > 0
+
+    def _write(self, rows: Iterable[Text]) -> None:
+        self._write_rows([self._painter.row(row) for row in rows])
+
+    def _write_rows(self, rows: list[str], *, end_line: bool = False) -> None:
+        if self._mid_line and (rows or end_line):
+            self._ui.write("\n")
+            self._mid_line = False
+        if rows:
+            self._ui.write("\n" * self._gap + "\n".join(rows) + "\n")
+            self._spaced, self._gap, self._headed = not rows[-1], False, None
+
+
+def _heading(call: events.ToolStarted) -> Text:
+    line = describe(call)[0]
+    return Text(line.text, _TONES[line.tone])

@@ -1,0 +1,34 @@
+"""The one question about a folder's own settings."""
+
+from msgspec.structs import replace
+
+from gearshift.i18n import _
+from gearshift.settings.load import project_file
+from gearshift.settings.schema import Settings
+from gearshift.settings.trust import is_trusted, set_trust
+from gearshift.terminal.transcript import Transcript
+from gearshift.terminal.ui import Choice, Ui
+from gearshift.text import read_text
+
+
+async def ask_trust(settings: Settings, ui: Ui, transcript: Transcript) -> bool:
+    """Ask about a project's config that would loosen something. Returns whether it has just been trusted.
+
+    Either answer is remembered for the content that was shown, so the question returns when that changes.
+    """
+    file = project_file(settings.folder, settings.root)
+    if not (file and ui.attended and any(str(file) in warning for warning in settings.warnings)):
+        return False
+    text, declined = read_text(file), replace(settings.paths, data=settings.paths.data / "declined")
+    if is_trusted(declined, file, text):
+        return False
+    transcript.gap()
+    transcript.say(_("This folder has its own settings, in {path}:").format(path=file))
+    transcript.verbatim("  " + text.strip().replace("\n", "\n  "), "cyan")
+    transcript.say(_("Until you trust them, only those that tighten yours are used."))
+    yes = Choice("y", _("yes, until they change"))
+    trusted = await ui.choose(_("Trust these settings?"), (yes, Choice("n", _("no")))) == yes
+    settings.paths.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    set_trust(settings.paths if trusted else declined, file, text)
+    transcript.say(_("Trusted.") if trusted else _("Not trusted. `gearshift trust` changes that."), "quiet")
+    return trusted

@@ -1,0 +1,92 @@
+"""What the conversation needs from a terminal, whether that is a full one or a plain stream of lines."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from gearshift.terminal.footer import Footer
+
+
+class Signal(Enum):
+    """What a user can ask for without a message."""
+
+    INTERRUPT = auto()
+    EXPAND = auto()
+    LEAVE = auto()
+    END = auto()
+    """There is no more input: leave once everything has run."""
+
+
+class Choice(Struct, frozen=True):
+    """One answer to a question, and the letter that selects it."""
+
+    key: str
+    label: str
+
+
+class Option(Struct, frozen=True):
+    """One row of a picker."""
+
+    value: str
+    row: str
+
+
+class Picked(Struct, frozen=True):
+    """The value of the row that was picked, and whether it should be saved."""
+
+    value: str
+    save: bool = False
+
+
+class Ui(ABC):
+    """A terminal. Messages and signals arrive in `inputs`, in the order that they were typed.
+
+    The conversation sets the other attributes: `live` gives the rows that are still changing, `waiting` the
+    messages that run next, and `skills` each skill's description.
+    """
+
+    styled = False
+    """Whether it can show styles and redraw."""
+    attended = True
+    """Whether somebody is there to answer."""
+
+    def __init__(self, footer: Footer) -> None:
+        self.inputs: asyncio.Queue[str | Signal] = asyncio.Queue()
+        self.footer = footer
+        self.live: Callable[[], list[str]] = list
+        self.waiting: Sequence[str] = ()
+        self.skills: dict[str, str] = {}
+        self.activity: str | None = None
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of columns."""
+
+    @abstractmethod
+    def running(self) -> AbstractAsyncContextManager[None]:
+        """Take input while inside. Entering ends as soon as typing is accepted."""
+
+    @abstractmethod
+    def write(self, text: str) -> None:
+        """Add text, which must be safe for a terminal already, to the scrollback."""
+
+    @abstractmethod
+    async def choose(self, title: str, choices: Sequence[Choice]) -> Choice:
+        """Ask a question. Nothing that was typed for another purpose can answer it."""
+
+    @abstractmethod
+    async def pick(self, title: str, options: Awaitable[list[Option]], *, saves: bool) -> Picked | None:
+        """Let the user pick a row. With `saves`, they can also ask for it to be saved."""
+
+    @abstractmethod
+    def give_back(self, messages: Sequence[str]) -> None:
+        """Return messages that will not run to the user."""
+
+    def set_activity(self, activity: str | None) -> None:
+        """Say what is being done; None when nothing is."""
+        self.activity = activity
