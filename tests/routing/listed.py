@@ -81,6 +81,7 @@ class World(ThreadingHTTPServer):
         }
         self.env = {
             "GEARSHIFT_HOME": str(home),
+            "HOME": str(home),
             "ANTHROPIC_API_KEY": "key-of-anthropic",
             "ANTHROPIC_BASE_URL": f"{self.url}/anthropic",
             "OPENAI_API_KEY": "key-of-openai",

@@ -207,6 +207,21 @@ async def test_ids_that_no_listing_holds_are_accepted_where_the_provider_has_the
         assert await resolved(world.registry(), handle) == handle
 
 
+async def test_stackspot_starts_on_its_agent(world):
+    world.env |= {f"STACKSPOT_{name}": "value" for name in ("CLIENT_ID", "CLIENT_KEY", "REALM", "AGENT_ID")}
+    found = await handles.session_model(world.registry(), "stackspot")
+    assert (found.handle, found.capabilities, found.price) == ("STACKSPOT:agent", (), None)
+
+
+async def test_a_start_on_copilot_takes_protocol_and_window_from_its_listing(world):
+    world.env["GITHUB_COPILOT_TOKEN"] = "key-of-copilot"
+    facts = {"type": "chat", "limits": {"max_prompt_tokens": 64_000}}
+    row = {"id": "claude-sonnet-5", "supported_endpoints": ["/chat/completions"], "capabilities": facts}
+    world.served["copilot"] = [row]
+    found = await handles.session_model(world.registry(), "COPILOT:claude-sonnet-5")
+    assert (found.protocol, found.context_window, found.tier) == ("openai_chat", 64_000, "balanced")
+
+
 async def test_an_empty_ollama_says_how_to_get_a_model(world):
     world.env = {name: value for name, value in world.env.items() if not name.endswith("_KEY")}
     world.served["ollama"] = []

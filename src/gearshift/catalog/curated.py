@@ -28,8 +28,8 @@ PREFERRED: dict[str, dict[Tier, str]] = {
     "DEEPSEEK": {"fast-cheap": "deepseek-flash", "balanced": "deepseek-v4-pro"},
 }
 
-# Providers of other makers' models. They use the makers' lists, and only a listing is sure of their facts.
-HOSTS = ("BEDROCK", "OPENROUTER", "COPILOT", "DEVIN")
+# Providers where the account picks the model, and the id under which that one model is shown.
+SOLE_MODEL = {"STACKSPOT": "agent"}
 
 # Tiers that the price would get wrong. o3's has fallen since it came out.
 PINNED: dict[str, Tier] = {"o3": "frontier"}

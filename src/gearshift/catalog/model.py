@@ -59,7 +59,7 @@ class Model(Struct, frozen=True, kw_only=True):
 
     `capabilities` holds any of `tools`, `vision`, `json_mode`, `reasoning`, `adaptive_thinking` and
     `prompt_cache`. A model that nothing is known about is taken to have `tools`. `protocol` is set only
-    where it differs from the provider's. `unmetered` says why there is no price to show, also when the tier
+    where the provider's listing names one. `unmetered` says why there is no price to show, also when the tier
     is pinned. `source` joins those of `api`, `catalog` and `settings` that know the model with `+`.
     """
 

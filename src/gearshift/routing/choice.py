@@ -12,13 +12,8 @@ from gearshift.settings.schema import Tier
 _VARIANTS = ("nitro", "floor", "online", "exacto")
 
 
-def is_host(provider: Provider) -> bool:
-    """Whether a provider serves several makers' models."""
-    return provider.aggregator or provider.like in curated.HOSTS
-
-
 def by_id(registry: Registry, provider: Provider, name: str, near: Model | None) -> Model | None:
-    """The served model with this id or alias. On a host, the maker's own name for it is an alias too."""
+    """The served model with this id or alias. On an aggregator, the maker's own name for it is an alias too."""
     ids = registry.ids(provider)
     for spelling in (name, f"claude-{name}"):
         if id := registry.match(provider, spelling, ids):
@@ -46,7 +41,7 @@ def by_family(registry: Registry, provider: Provider, word: str, near: Model | N
 def by_tier(registry: Registry, provider: Provider, tier: Tier, near: Model | None) -> Model | None:
     """A tier's model: one that the user pinned there, else the first curated one, else any at that price.
 
-    On a host the choice stays with the maker of `near`.
+    On an aggregator the choice stays with the maker of `near`.
     """
 
     def candidates() -> Iterator[Model]:
@@ -57,7 +52,7 @@ def by_tier(registry: Registry, provider: Provider, tier: Tier, near: Model | No
             if model.unmetered is None and not registry.pin(provider, model.id):
                 yield model
         ids = _beside(registry.ids(provider), provider, near)
-        if near and is_host(provider):
+        if near and provider.aggregator:
             ids = [id for id in ids if curated.vendor(id) == curated.vendor(near.id)]
         yield from (model for model in registry.ranked(provider, ids) if model.tier == tier)
 
@@ -92,7 +87,7 @@ def _makers(provider: Provider, near: Model | None) -> list[str]:
     """Whose curated lists apply on a provider."""
     if provider.like in curated.PREFERRED:
         return [provider.like]
-    if not is_host(provider):
+    if not provider.aggregator:
         return []
     return [curated.family(near.id) or ""] if near else list(curated.PREFERRED)
 

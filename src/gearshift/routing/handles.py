@@ -75,7 +75,7 @@ def needs_approval(registry: Registry, target: Model, session: Model) -> bool:
     if target.handle == session.handle:
         return False
     beside = target.provider == session.provider and not session.local
-    if beside and choice.is_host(registry.providers.all[session.provider]):
+    if beside and registry.providers.all[session.provider].aggregator:
         beside = curated.vendor(target.id) == curated.vendor(session.id)
     if (beside or target.local) and _no_dearer(target, session):
         return False
@@ -101,7 +101,7 @@ async def _first_default(registry: Registry) -> Model:
             await registry.providers.detect()
         for provider in [p for p in registry.configured() if p not in tried]:
             tried.append(provider)
-            for since in (_oldest_at_start(registry, provider), began):
+            for since in (None if provider.local else began - LONGEST_USE, began):
                 await registry.live.update(provider, since)
                 if model := choice.by_default(registry, provider):
                     return model
@@ -118,7 +118,7 @@ async def _find(registry: Registry, handle: str, near: Model | None) -> Model:
     for place in places:
         if model := _without_listing(registry, place, name, starting=near is None):
             return model
-        await registry.live.update(place, None if near else _oldest_at_start(registry, place))
+        await registry.live.update(place, None if near else began - LONGEST_USE)
         if model := _by_name(registry, place, name, near):
             return model
     if provider:  # a listing from before this call may lack a new model
@@ -134,11 +134,6 @@ async def _find(registry: Registry, handle: str, near: Model | None) -> Model:
     if provider and (tier := _tier(name)):
         raise empty_tier(registry, tier, provider.name)
     raise unknown_model(registry, provider, name, places)
-
-
-def _oldest_at_start(registry: Registry, provider: Provider) -> float | None:
-    """An old listing of a distant provider is better than a wait before the first request."""
-    return None if provider.local else registry.clock() - LONGEST_USE
 
 
 def _known(registry: Registry, handle: str, near: Model) -> Model | None:

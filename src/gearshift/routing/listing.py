@@ -66,16 +66,16 @@ def model_json(model: Model) -> Json:
 
 
 def _section(listing: Listing, capped: bool) -> Iterator[str]:
-    reason = f" — {listing.reason}" if listing.reason else ""
-    yield f"{listing.provider} ({len(listing.models)}, {listing.source}){reason}"
     unlisted = [m for m in listing.models if listing.reason is None and m.source == "catalog"]
     served = [m for m in listing.models if listing.reason is not None or m.source != "catalog"]
     shown = served[:MAX_ROWS] if capped else served
+    reason = f" — {listing.reason}" if listing.reason else ""
+    yield f"{listing.provider} ({len(served)}, {listing.source}){reason}"
     yield from (f"  {model_row(model)}" for model in shown)
     if not capped and unlisted:
         yield "  " + _("In the catalog, but not in this account's listing:")
         yield from (f"  {model_row(model)}" for model in unlisted)
-    elif more := len(listing.models) - len(shown):
+    elif more := len(served) - len(shown):
         message = ngettext(
             "… and {count} more; list {provider} alone to see it",
             "… and {count} more; list {provider} alone to see them",

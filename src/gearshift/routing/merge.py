@@ -61,8 +61,8 @@ def merge(
         unmetered=None if metered else _why_unmetered(provider, local),
         context_window=window or tariff.context_window or (entry.context_window if entry else None),
         max_output=user.max_output or live.max_output or (entry.max_output if entry else None),
-        capabilities=_capabilities(user, live, entry),
-        protocol=protocol if protocol != provider.protocol else None,
+        capabilities=_capabilities(provider, user, live, entry),
+        protocol=live.protocol,
         local=local,
         source="+".join(name for name, knows in sources.items() if knows) or "none",
     )
@@ -82,11 +82,13 @@ def _entry(provider: Provider, id: str) -> Entry | None:
     return capabilities.find(provider.like, id) or capabilities.infer(id)
 
 
-def _capabilities(user: ModelSettings, live: Listed, entry: Entry | None) -> tuple[str, ...]:
+def _capabilities(
+    provider: Provider, user: ModelSettings, live: Listed, entry: Entry | None
+) -> tuple[str, ...]:
     found = set(entry.capabilities if entry else ["tools"])
     if live.capabilities is not None:  # a listing is sure of tools and vision, and often silent on the rest
         found = (found - {"tools", "vision"}) | set(live.capabilities)
-    stated = {"tools": user.tools, "vision": user.vision}
+    stated = {"tools": False if provider.text_tools else user.tools, "vision": user.vision}
     return tuple(c for c in CAPABILITIES if (c in found if stated.get(c) is None else stated[c]))
 
 

@@ -162,6 +162,8 @@ class Registry:
 
     def catalogued(self, provider: Provider) -> list[str]:
         """The ids that the catalog has for a provider, less those that have been shut down."""
+        if provider.like in curated.SOLE_MODEL:
+            return [curated.SOLE_MODEL[provider.like]]
         now = self.clock()
         return [id for id, entry in capabilities.entries(provider.like).items() if not entry.retired(now)]
 
