@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from gearshift.providers.client import Providers
 
+from gearshift.providers.client import Providers
 from gearshift.routing.registry import Registry
 from gearshift.settings.load import load_settings
 

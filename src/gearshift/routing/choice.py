@@ -13,7 +13,7 @@ _VARIANTS = ("nitro", "floor", "online", "exacto")
 
 
 def by_id(registry: Registry, provider: Provider, name: str, near: Model | None) -> Model | None:
-    """The served model with this id or alias. On an aggregator, the maker's own name for it is an alias too."""
+    """The served model with this id or alias. On an aggregator, the maker's name for it is one too."""
     ids = registry.ids(provider)
     for spelling in (name, f"claude-{name}"):
         if id := registry.match(provider, spelling, ids):
