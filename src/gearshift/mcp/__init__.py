@@ -1,0 +1,1 @@
+"""`gearshift mcp`: Gearshift as tools for another agent, over the Model Context Protocol."""

@@ -1,0 +1,156 @@
+"""Serves the tools on stdio."""
+
+import asyncio
+import resource
+import signal
+from contextlib import aclosing, closing, suppress
+from datetime import date, timedelta
+from functools import partial
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from gearshift import __version__
+from gearshift.agent.runs import failure
+from gearshift.agent.session import Events, Session
+from gearshift.errors import GearshiftError, HandleError
+from gearshift.i18n import _
+from gearshift.mcp import reports, tools
+from gearshift.mcp.jobs import AT_ONCE, Jobs, Order
+from gearshift.mcp.questions import can_ask
+from gearshift.mcp.relay import Outcome, Relay
+from gearshift.providers.client import Providers
+from gearshift.routing.handles import known_tiers, session_model
+from gearshift.routing.registry import Registry
+from gearshift.settings.schema import Settings
+from gearshift.store.database import Store
+from gearshift.store.ledger import Ledger, Scope
+from gearshift.store.sessions import find_session
+from gearshift.tools.base import parse_args
+
+_FILES_PER_JOB = 32
+
+
+class Handlers:
+    """Answers requests. `model` is the session model of new sessions, and `yes` approves everything."""
+
+    def __init__(self, settings: Settings, model: str | None, *, yes: bool) -> None:
+        self.jobs = Jobs(settings, model, yes=yes)
+        self._settings, self._model = settings, model
+        self._relay = Relay()
+
+    async def list_tools(self, _context: ServerRequestContext, _params: object) -> types.ListToolsResult:
+        """`tools/list`."""
+        return types.ListToolsResult(tools=tools.definitions())
+
+    async def call_tool(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> Outcome:
+        """`tools/call`. A mistake in the arguments is a tool error, so that the calling model sees it."""
+        offer = tools.OFFERS.get(params.name)
+        if offer is None:
+            message = f"Unknown tool {params.name}. The tools are: {', '.join(tools.OFFERS)}."
+            raise MCPError(code=types.INVALID_PARAMS, message=message)
+        try:
+            if params.request_state is not None:
+                return await self._relay.resume(context, params)
+            args = parse_args(params.arguments or {}, offer.arguments)
+            if isinstance(args, tools.ListProviders):
+                return await self._list_providers(args)
+            if isinstance(args, tools.Cost):
+                return self._cost(args)
+            handle = await self._handle(args)
+            asks = can_ask(context.session.client_capabilities)
+            order = Order(partial(_start, args, handle), args.session.strip(), handle, asks)
+            return await self._relay.follow(context, self.jobs.start(order))
+        except GearshiftError as error:
+            if offer.report is reports.TaskReport:
+                return reports.task_result(failure(error))
+            return reports.error_result(str(error))
+
+    async def _handle(self, args: tools.Work) -> str | None:
+        """A call's `provider` and `model` as one handle, for the resolver."""
+        model = args.model.strip() or ("fast-cheap" if isinstance(args, tools.Delegate) else "")
+        if not args.provider.strip():
+            return model or None
+        async with aclosing(Providers(self._settings)) as providers:
+            provider = Registry(self._settings, providers).named(args.provider)
+            prefix, colon, rest = model.partition(":")
+            named = providers.find(prefix.strip()) if colon else None
+        if named and named.name != provider.name:
+            message = _("provider is {provider}, but {model} is on {other}. Leave provider out.")
+            raise HandleError(message.format(provider=provider.name, model=model, other=named.name))
+        return f"{provider.name}:{rest if named else model}"
+
+    async def _list_providers(self, args: tools.ListProviders) -> types.CallToolResult:
+        async with aclosing(Providers(self._settings)) as providers:
+            registry, only = Registry(self._settings, providers), args.provider.strip()
+            listings, warnings = await registry.listing(only), []
+            try:
+                default = await session_model(registry, self._model)
+            except HandleError as error:
+                default, warnings = None, [str(error)]
+            tiers = known_tiers(registry, default) if default else {}
+            return reports.providers_result(listings, default, tiers, warnings, capped=not only)
+
+    def _cost(self, args: tools.Cost) -> types.CallToolResult:
+        since = (date.today() - timedelta(args.days - 1)).isoformat() if args.days else None
+        with closing(Store(self._settings.paths.data)) as store:
+            session = find_session(store, args.session).id if args.session.strip() else None
+            return reports.cost_result(Ledger(store).totals(Scope(session, since=since), args.by), args.by)
+
+
+async def serve(settings: Settings, model: str | None = None, *, yes: bool = False) -> None:
+    """Serve until stdin closes or a signal comes. Tasks that are still running are stopped and booked."""
+    handlers = Handlers(settings, model, yes=yes)
+    server: Server = Server(
+        "gearshift",
+        version=__version__,
+        instructions=tools.INSTRUCTIONS,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+    )
+    _allow_open_files(AT_ONCE * _FILES_PER_JOB)
+    watcher = asyncio.create_task(_end_on_signal(handlers.jobs))
+    try:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+    except* BrokenPipeError:
+        pass  # the client has gone
+    finally:
+        await handlers.jobs.aclose()
+        watcher.cancel()
+
+
+def _start(args: tools.Ask | tools.RunTask | tools.Delegate, handle: str | None, session: Session) -> Events:
+    if isinstance(args, tools.Ask):
+        return session.stream(args.prompt, mode="ask", model=handle)
+    if isinstance(args, tools.RunTask):
+        return session.stream(args.task, model=handle)
+    return session.delegate(
+        args.prompt,
+        handle or "fast-cheap",
+        inputs=args.inputs,
+        each=args.each,
+        output=args.output or None,
+        max_tokens=args.max_tokens or None,
+    )
+
+
+async def _end_on_signal(jobs: Jobs) -> None:
+    """The SDK reads stdin on a thread that cannot be stopped, so the signal itself has to end the process."""
+    caught: asyncio.Queue[int] = asyncio.Queue()
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(each) is not signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(each, caught.put_nowait, each)
+    number = await caught.get()
+    await jobs.aclose()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
+def _allow_open_files(wanted: int) -> None:
+    """macOS starts a process with 256, which a few dozen open sessions use up."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):  # the hard limit is lower
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
