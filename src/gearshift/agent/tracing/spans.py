@@ -103,7 +103,7 @@ class TaskTrace:
             attributes["gearshift.cost_usd"] = float(call.cost_usd)
         if reason := _FINISH_REASONS.get(call.outcome):
             attributes["gen_ai.response.finish_reasons"] = [reason]
-        name, began = f"chat {attributes['gen_ai.request.model']}", round(call.time * _NANO)
+        name, began = f"chat {call.requested.partition(':')[2]}", round(call.time * _NANO)
         span = self._tracer.start_span(name, kind=SpanKind.CLIENT, attributes=attributes, start_time=began)
         if call.outcome == "error":
             _fail(span, "provider_error")
