@@ -1,0 +1,188 @@
+"""Whether the providers answer, and whether the settings' models can be called. It spends nothing."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from gearshift.catalog.model import Listed, Model
+from gearshift.errors import HandleError, ProviderError
+from gearshift.i18n import _, ngettext
+from gearshift.providers.client import Providers
+from gearshift.providers.codec import reading
+from gearshift.providers.table import Provider
+from gearshift.providers.wire.base import HttpAdapter
+from gearshift.routing.handles import resolve, session_model
+from gearshift.routing.listing import price_label
+from gearshift.routing.registry import Registry
+from gearshift.settings.schema import Settings
+
+Status = Literal["ok", "warning", "broken", "off"]
+"""It works; it may not, or could not be proven; it does not; it is not configured."""
+
+# OpenRouter lists its models to anyone. This path answers only to a valid key, and costs nothing.
+_KEY_PATHS = {"OPENROUTER": "/key"}
+
+
+class Finding(Struct, frozen=True):
+    """The state of one thing. A provider's `credential` says where that came from, never what it is."""
+
+    name: str
+    status: Status
+    detail: str
+    fix: str | None = None
+    credential: str | None = None
+    endpoint: str | None = None
+
+
+class Probed(Providers):
+    """Providers that keep what each last answered when it was listed. `unproven` ones took any key."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.answers: dict[str, list[Listed] | ProviderError | None] = {}
+        self.unproven: set[str] = set()
+
+    async def list_models(self, provider: Provider) -> list[Listed] | None:
+        """The listing, and where that is public, a check of the key."""
+        try:
+            listed = self.answers[provider.name] = await super().list_models(provider)
+            if provider.like in _KEY_PATHS:
+                await self._prove_key(provider)
+        except ProviderError as error:
+            self.answers[provider.name] = error
+            raise
+        return listed
+
+    async def _prove_key(self, provider: Provider) -> None:
+        adapter = self._adapter(provider, provider.protocol)
+        try:
+            with self._explained(provider), reading():
+                if isinstance(adapter, HttpAdapter):
+                    await adapter.fetch(provider.url(_KEY_PATHS[provider.like]))
+        except ProviderError as error:
+            if error.fault in ("auth", "quota"):
+                raise
+            self.unproven.add(provider.name)  # a gateway in between may not pass the path on
+
+
+class Health:
+    """Checks through the same listings and resolver that a session uses."""
+
+    def __init__(self, providers: Probed, settings: Settings) -> None:
+        self._providers, self._settings = providers, settings
+        self._registry = Registry(settings, providers)
+
+    async def providers(self, only: str | None = None) -> list[Finding]:
+        """A finding for each provider, or for one. All are asked at once, and no cached answer counts."""
+        registry = self._registry
+        if only is None:
+            await registry.update_all(registry.clock())
+            return [
+                self._provider(p, p.name in self._settings.providers) for p in self._providers.all.values()
+            ]
+        provider = registry.named(only)
+        if await registry.is_configured(provider):
+            await registry.live.update(provider, registry.clock())
+        return [self._provider(provider, True)]
+
+    async def models(self) -> list[Finding]:
+        """A finding for the session model, and for each handle in the settings. Call `providers` first."""
+        session, first = await self._handle("model", None, None)
+        findings = [first]
+        for key, handle in _handles(self._settings):
+            findings.append((await self._handle(key, handle, session))[1])
+        for handle in self._settings.models:
+            try:
+                self._registry.named(handle.partition(":")[0])
+            except HandleError as error:
+                findings.append(Finding(f'models."{handle}"', "broken", str(error)))
+        return findings
+
+    def _provider(self, provider: Provider, expected: bool) -> Finding:
+        if not self._providers.configured(provider):
+            fix = self._providers.how_to_configure(provider)
+            return Finding(provider.name, "broken" if expected else "off", _("not configured"), fix)
+        source = self._providers.credential_source(provider)
+        return Finding(provider.name, *self._verdict(provider, source), source, _endpoint(provider))
+
+    def _verdict(self, provider: Provider, source: str | None) -> tuple[Status, str, str | None]:
+        answer, failure = self._providers.answers.get(provider.name), self._registry.live.failure(provider)
+        if isinstance(answer, ProviderError):
+            return "broken", str(answer), self._fix(provider, source, answer)
+        if failure:
+            return "broken", failure, _reach(provider)
+        try_it = _("To prove it, for a few tokens: gearshift run --model {provider}:MODEL Hi")
+        if answer is None and provider.protocol == "ollama":
+            return "broken", _("something answers there, but it is not Ollama"), _reach(provider)
+        if not answer and provider.protocol == "ollama":
+            return "warning", _("answers, but has no model"), _("Download one with `ollama pull MODEL`.")
+        if not answer:
+            detail = _("not checked: it has no listing, or the base URL is wrong")
+            return "warning", detail, try_it.format(provider=provider.name)
+        listed = ngettext("answers, with {count} model", "answers, with {count} models", len(answer))
+        detail = listed.format(count=len(answer))
+        if provider.name in self._providers.unproven:
+            detail = _("{detail}; its listing is public, so the key is not checked").format(detail=detail)
+            return "warning", detail, try_it.format(provider=provider.name)
+        return "ok", detail, None
+
+    def _fix(self, provider: Provider, source: str | None, error: ProviderError) -> str:
+        if error.fault == "auth" and source and provider.protocol != "devin":
+            return _("Replace the credential in {source}, or let it list models.").format(source=source)
+        if error.fault == "auth":
+            return self._providers.how_to_configure(provider)
+        if error.fault == "quota":
+            return _("Add credit to the account, or raise its limit.")
+        if error.fault == "transient" and error.status:
+            return _("The provider is busy or down. Try again later.")
+        return _reach(provider)
+
+    async def _handle(
+        self, key: str, handle: str | None, session: Model | None
+    ) -> tuple[Model | None, Finding]:
+        registry = self._registry
+        try:
+            model = await (
+                resolve(registry, handle, session) if handle and session else session_model(registry, handle)
+            )
+        except HandleError as error:
+            return None, Finding(key, "broken", str(error))
+        detail, provider = f"{model.handle}, {price_label(model)}", self._providers.all[model.provider]
+        caps = self._settings.budget
+        if registry.live.failure(provider):
+            return model, Finding(key, "warning", detail, _("Mend {name} first.").format(name=provider.name))
+        if not model.price and (caps.task_usd, caps.session_usd, caps.day_usd) != (None, None, None):
+            fix = _(
+                'A budget needs its price: set input_usd_per_1m and output_usd_per_1m in [models."{model}"].'
+            )
+            return model, Finding(key, "broken", detail, fix.format(model=model.handle))
+        if registry.live.rows(provider) and not registry.match(provider, model.id, registry.ids(provider)):
+            fix = _("{name} does not list it. `gearshift models {name}` shows what it serves.")
+            return model, Finding(key, "warning", detail, fix.format(name=provider.name))
+        return model, Finding(key, "ok", detail)
+
+
+def _handles(settings: Settings) -> Iterator[tuple[str, str]]:
+    routing = settings.routing
+    yield from ((f"tiers.{tier}", handle) for tier, handle in settings.tiers.items())
+    if routing.refusal_fallback.lower() not in ("auto", "off"):
+        yield "routing.refusal_fallback", routing.refusal_fallback
+    yield from (("routing.outage_fallback", handle) for handle in routing.outage_fallback)
+    yield from (("routing.panel", handle) for handle in routing.panel)
+
+
+def _reach(provider: Provider) -> str:
+    if provider.protocol == "ollama":
+        return _("Start it with `ollama serve`, or correct OLLAMA_HOST.")
+    return _("Check the base URL, the network and any proxy.")
+
+
+def _endpoint(provider: Provider) -> str | None:
+    """The base URL without its user or query, either of which can hold a credential."""
+    from urllib.parse import urlsplit
+
+    if "{" in provider.base_url:  # Bedrock's region is filled in later
+        return None
+    url = urlsplit(provider.base_url)
+    return url._replace(netloc=url.netloc.rpartition("@")[2], query="", fragment="").geturl() or None
