@@ -245,11 +245,14 @@ class Session:
             state.history.note(f"The user ran `{said}`:\n{keep(state.workspace, output)[0]}")
             return output
 
-    def undo(self) -> "Undone":
-        """Restore the files that the last task changed, except those that have changed since."""
+    def undo(self, *, skip: bool = False) -> "Undone":
+        """Restore the files that the last task changed, except those that have changed since.
+
+        Those keep that task the last one, unless `skip` gives them up.
+        """
         from gearshift.agent.undoing import undo_task
 
-        return undo_task(self._state.history, self._state.snapshots, self.settings.folder)
+        return undo_task(self._state.history, self._state.snapshots, self.settings.folder, skip=skip)
 
     def diff(self) -> str:
         """What the last task changed, as a unified diff."""

@@ -8,9 +8,9 @@ from gearshift.text import well_formed
 from gearshift.tools.undo import Undone, undo
 
 
-def undo_task(history: History, snapshots: Snapshots, folder: Path) -> Undone:
-    """Restore the files of the last task that changed any."""
-    undone = undo(snapshots, folder)
+def undo_task(history: History, snapshots: Snapshots, folder: Path, *, skip: bool = False) -> Undone:
+    """Restore the files of the last task that changed any. `skip` gives up those changed since."""
+    undone = undo(snapshots, folder, skip=skip)
     if undone.restored:
         history.answer_open_calls()
         history.note(well_formed(f"The user undid your changes to: {', '.join(undone.restored)}"))

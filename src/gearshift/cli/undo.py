@@ -17,11 +17,12 @@ from gearshift.tools.undo import Undone
 
 @click.command("undo", help=_("Restore the files that the last task in this folder changed."))
 @click.option("--session", metavar="ID", help=_("Undo this session's last task."))
-def command(session: str | None) -> int:
+@click.option("--skip", is_flag=True, help=_("Give up on files that have changed since, to go further back."))
+def command(session: str | None, skip: bool) -> int:
     settings, undone = settings_from({}, quiet=True), Undone([], [])
     with closing(Store(settings.paths.data)) as store:
         if chosen := find_session(store, session).id if session else last_to_change(store, settings.folder):
             with closing(SessionLog(store, chosen)) as log:
-                undone = undo_task(History(log), Snapshots(store, chosen), settings.folder)
-    click.echo(undo_text(undone))
-    return 1 if undone.declined else 0
+                undone = undo_task(History(log), Snapshots(store, chosen), settings.folder, skip=skip)
+    click.echo(undo_text(undone, None if skip else "gearshift undo --skip"))
+    return 1 if undone.declined and not skip else 0
