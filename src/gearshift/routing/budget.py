@@ -67,6 +67,7 @@ class Budget:
             await self._pause()
             return self._ledger.open(estimate, self._project, prompt_usd + rate * output), output
         least = prompt_usd + rate * min(output, OUTPUT_FLOOR)
+        self._warn(least)
         while True:
             with self._ledger.store.transaction():
                 exposure = {key: self._exposure(key) for key in self.caps}
@@ -85,11 +86,17 @@ class Budget:
         """Close a row, and warn once for each cap that is 80% spent."""
         self._ledger.close(row, call)
         self.spent += call.cost_usd or 0
+        self._warn(Decimal(0))
+
+    def _warn(self, needed: Decimal) -> None:
+        """Count what the next call needs, or a large prompt would stop the task before any warning."""
         for key, left in self.left().items():
             cap = self.caps[key]
-            if key not in self._warned and cap - left >= cap * _WARN_AT > 0:
+            if key not in self._warned and needed <= left and cap - left + needed >= cap * _WARN_AT > 0:
                 self._warned.add(key)
-                warning = _("80% of the {scope} budget is spent: {spent} of {cap}.")
+                warning = _(
+                    "80% of the {scope} budget is spent or needed for the next call: {spent} of {cap} so far."
+                )
                 text = warning.format(scope=_(_NAMES[key]), spent=dollars(cap - left), cap=dollars(cap))
                 self._emit(Notice(text, "warning"))
 
