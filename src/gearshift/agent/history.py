@@ -122,7 +122,8 @@ class History:
                 self._cached[entry.model] = entry
                 self._recent.append(entry)
             if entry.reply.native:  # its reasoning is replayed, and only the output count shows how much
-                added = max(added, round(entry.usage.output / self._tokens_per_char))
+                most = added + len(msgspec.json.encode(entry.reply.native.blocks))
+                added = max(added, min(most, round(entry.usage.output / self._tokens_per_char)))
         self.messages.append(message)
         self.numbers.append(number)
         self.chars += added

@@ -9,7 +9,7 @@ from gearshift.agent.watch import Circles
 from gearshift.errors import StuckError, TaskError
 from gearshift.events import Replied
 from gearshift.i18n import _
-from gearshift.messages import Assistant, ToolCall, ToolResult, User
+from gearshift.messages import Assistant, ToolCall, ToolResult, Usage, User
 from gearshift.routing.gateway import Served
 from gearshift.store.entries import Turn
 from gearshift.tools.toolbox import Toolbox
@@ -66,9 +66,13 @@ class Loop:
 
     def _record(self, served: Served, calls: tuple[ToolCall, ...]) -> None:
         reply = Assistant(served.reply.text, calls, served.reply.native)
-        self.history.append(Turn(reply, served.call.requested, served.call.time, served.usage))
+        usage, window = served.usage, self._turns.router.route.model.context_window
+        if (
+            window and usage.prompt > window
+        ):  # a gateway's sum over several attempts, and not the prompt's size
+            usage = Usage(input=self.history.tokens, output=usage.output)
+        self.history.append(Turn(reply, served.call.requested, served.call.time, usage))
         if self._turns.lead:
-            window = self._turns.router.route.model.context_window
             self._turns.task.emit(Replied(reply.text, self.history.tokens, window))
 
     async def _run(self, calls: tuple[ToolCall, ...]) -> list[ToolResult]:
