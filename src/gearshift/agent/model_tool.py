@@ -100,6 +100,7 @@ class ModelTool(Tool):
                 if job.check:
                     await self._task.workspace.permissions.require_shell(job.check)
                 report = await run_job(self._task, model, job)
+                self._router.shown = None  # the worker's route was the last one shown
                 return Output(report.text, is_error=not report.done, diff=report.diff)
         raise ToolError(f"Unknown cmd {cmd!r}. Set cmd to one of: {', '.join(_COMMANDS)}.")
 

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import click
 from msgspec.structs import replace
@@ -52,7 +52,8 @@ class Printer:
                 if styled
                 else line.text
             )
-            sys.stderr.write(text + "\n")
+            with suppress(OSError):  # nobody is watching any more, which is no reason to stop the work
+                sys.stderr.write(text + "\n")
 
     def _catch_up(self) -> None:
         if self._said:

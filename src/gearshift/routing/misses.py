@@ -28,18 +28,20 @@ def empty_tier(registry: Registry, tier: Tier, provider: str) -> HandleError:
 
 def no_default(registry: Registry, tried: list[Provider]) -> HandleError:
     """A session has no model to start on."""
+    set_up = _(
+        "Set a provider's key, as in `export ANTHROPIC_API_KEY=...` (or OPENAI_API_KEY, GEMINI_API_KEY, "
+        "OPENROUTER_API_KEY). `gearshift doctor` shows how to set up each provider, Ollama included. "
+        "To try Gearshift with no key, run `gearshift demo`."
+    )
     if not tried:
-        return HandleError(
-            _(
-                "No provider is configured. Set one key, as in `export ANTHROPIC_API_KEY=...` (or "
-                "OPENAI_API_KEY, GEMINI_API_KEY, OPENROUTER_API_KEY), or start Ollama. `gearshift doctor` "
-                "shows how to set up each provider. To try Gearshift with no key, run `gearshift demo`."
-            )
-        )
+        return HandleError(_join(_("No provider is configured."), set_up))
     message = _("Found no model to start on at {providers}. Name one with --model PROVIDER:model.")
     listed = message.format(providers=", ".join(provider.name for provider in tried))
     pull = _pull("MODEL") if any(provider.protocol == "ollama" for provider in tried) else ""
-    return HandleError(_join(listed, *_failures(registry, tried), pull, _narrowed(registry)))
+    hosted = any(not provider.local for provider in tried)
+    return HandleError(
+        _join(listed, *_failures(registry, tried), pull, _narrowed(registry), set_up * (not hosted))
+    )
 
 
 def unknown_model(

@@ -7,18 +7,15 @@ from gearshift.errors import HandleError, ToolError, UsageError
 from gearshift.events import Emit, ToolFinished, ToolStarted
 from gearshift.i18n import _
 from gearshift.messages import ToolCall, ToolResult, ToolSpec
-from gearshift.text import CHARS_PER_TOKEN, well_formed
 from gearshift.tools.base import Output, Tool
-from gearshift.tools.cut import MOST_KEPT, Capture, Excerpt
 from gearshift.tools.edit import Edit
+from gearshift.tools.keep import keep
 from gearshift.tools.permissions import READ_ONLY
 from gearshift.tools.read import Read
 from gearshift.tools.search import Search
 from gearshift.tools.shell import Shell
 from gearshift.tools.workspace import Workspace
 from gearshift.tools.write import Write
-
-_NOTE_BYTES = 120  # a cut that saves less than its own note is not made
 
 
 def builtin_tools(workspace: Workspace) -> list[Tool]:
@@ -96,7 +93,9 @@ class Toolbox:
             result = ToolResult(
                 call.id, call.name, "It ran, but its output could not be kept.", is_error=True
             )
-            result, diff = self._result(call, output), output.diff
+            text, number = keep(self._workspace, output)
+            result = ToolResult(call.id, call.name, text, output.is_error, number, output.images)
+            diff = output.diff
         finally:
             done(result)
             self._emit(
@@ -120,23 +119,6 @@ class Toolbox:
             except OSError as error:
                 problem = f"{error.strerror}: {error.filename}" if error.filename else str(error)
         return Output(problem, is_error=True)
-
-    def _result(self, call: ToolCall, output: Output) -> ToolResult:
-        text = well_formed(self._workspace.mask(output.text))
-        data = text.encode()
-        size = max(len(data), output.size or 0)
-        if len(data) > MOST_KEPT:
-            capture = Capture()
-            capture.add(data)
-            data = capture.value()
-        number = self._workspace.outputs.keep(data) if output.kept is None else output.kept
-        if output.limit is not None and len(data) > (room := output.limit * CHARS_PER_TOKEN) + _NOTE_BYTES:
-            excerpt = Excerpt.of(data, room // 2, room // 2)
-            offset = excerpt.start.count(b"\n") + 1
-            text = excerpt.around(
-                f"cut from {size:,} bytes; search output:{number}, or read it at offset {offset}"
-            )
-        return ToolResult(call.id, call.name, text, output.is_error, number, output.images)
 
 
 async def _together(tasks: list[asyncio.Task[None]]) -> None:
