@@ -1,0 +1,38 @@
+# Each target sets up what it needs in .venv. Only Python 3.11+, git and make are required.
+PYTHON ?= python3
+DIR ?= .
+BIN := $(CURDIR)/.venv/bin
+
+# The task is text: neither make nor the shell may expand it.
+override TASK := $(value TASK)
+export TASK
+MAKEOVERRIDES =
+
+.PHONY: run test lint test-local endurance bench pins
+
+run: .venv/installed  ## The demo; or, with TASK="...", that task in DIR
+	@if [ -z "$$TASK" ]; then "$(BIN)/gearshift" demo; else cd "$(DIR)" && "$(BIN)/gearshift" run $(FLAGS) -- "$$TASK"; fi
+
+test: .venv/installed-dev  ## Every test that needs no outside program
+	"$(BIN)/pytest" -q -n auto
+
+lint: .venv/installed-dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+pins: .venv/installed  ## Pin today's versions of every dependency
+	"$(BIN)/pip" install -q uv
+	"$(BIN)/uv" pip compile -q --upgrade --universal --python-version 3.11 --all-extras --no-annotate --no-header \
+		pyproject.toml -o constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gearshift needs Python 3.11 or later. Name one: make PYTHON=python3.13")'
+	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install -q -c constraints.txt -e .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	"$(BIN)/pip" install -q -c constraints.txt -e '.[dev]'
+	@touch $@
