@@ -26,7 +26,7 @@ def opened(bench, *flags):
 
 def test_stdout_holds_only_protocol_and_closing_stdin_ends_the_server(bench):
     bench.file(".gearshift/config.toml", 'model = "opus"')
-    odd = "printf 'not json\\n'; cat; touch $'caf\\xe9'"
+    odd = "printf 'not json\\n'; cat"
     bench.script(
         call("shell", command=odd), call("write", path="a", content="a"), "Over \x1b[2J\u2028 and out."
     )

@@ -1,6 +1,8 @@
 """The official client drives the command over stdio, in both eras of the protocol."""
 
 import asyncio
+import os
+import sys
 from contextlib import asynccontextmanager
 from decimal import Decimal
 
@@ -75,7 +77,7 @@ async def test_a_provider_or_model_holds_for_that_call_only(bench):
         first = await works(client, "ask", prompt="Remember plum.", provider="google", model=GEMINI)
         session = first["session"]
         await works(client, "ask", prompt="Go on.", session=session)
-        await works(client, "run_task", task="Go on.", session=session[:8], model=OPUS)
+        await works(client, "run_task", task="Go on.", session=session, model=OPUS)
         await works(client, "ask", prompt="Go on.", session=session, provider="OPENAI")
         await works(client, "ask", prompt="Go on.", session=session, provider="openai", model=f"OPENAI:{GPT}")
         await works(client, "ask", prompt="Go on.", session=session, model=None)
@@ -136,7 +138,8 @@ async def test_calls_on_one_session_queue_up(bench):
     bench.script(then=Reply("Noted.", delay=0.02))
     async with connect(bench) as client:
         session = (await works(client, "ask", prompt="Begin."))["session"]
-        names = [session, session[:6], session.upper(), session]
+        assert "no session" in await fails(client, "ask", prompt="Made up.", session=session[0])
+        names = [session, f" {session} ", session.upper(), session]
         await asyncio.gather(
             *(works(client, "ask", prompt=f"Step {n}.", session=name) for n, name in enumerate(names))
         )
@@ -182,6 +185,16 @@ async def test_delegate_reads_and_writes_by_reference(bench):
     assert [step for step, _ in progress] == list(range(1, len(progress) + 1))
     assert report["session"] in progress[0][1]
     assert any("[2/2]" in message for _, message in progress)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="APFS takes only UTF-8 names")
+async def test_a_file_name_that_is_not_utf8_does_not_end_the_connection(bench):
+    bench.file(os.fsdecode(b"caf\xe9.md"), "coffee")
+    async with connect(bench) as client:
+        args = {"prompt": "Copy.", "inputs": ["*.md"], "each": True, "output": "{stem}.txt"}
+        result = await client.call_tool("delegate", args, progress_callback=lambda *_: asyncio.sleep(0))
+        assert "caf" in result.content[0].text
+        await works(client, "cost")
 
 
 async def test_failures_are_tool_errors_that_name_the_cause_and_the_fix(bench):

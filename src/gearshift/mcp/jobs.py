@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
@@ -10,14 +10,24 @@ from msgspec.structs import replace
 
 from gearshift.agent.runs import failure
 from gearshift.agent.session import Events, Session
-from gearshift.errors import GearshiftError
+from gearshift.errors import GearshiftError, UsageError
 from gearshift.events import Answer, Denial, Event, Notice, Question, Result, Text, Thinking
+from gearshift.i18n import _
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
 from gearshift.store.sessions import find_session
 from gearshift.text import one_line
 
 AT_ONCE = 64
+
+
+def session_named(store: Store, name: str) -> str:
+    """The session with exactly this id. A model may make a name up, and "1" can be the start of any id."""
+    with suppress(UsageError):
+        if (found := find_session(store, name).id) == name.strip().lower():
+            return found
+    message = _("There is no session {id}. Give the session of an earlier result, or leave it out.")
+    raise UsageError(message.format(id=one_line(name)))
 
 
 class Order(Struct, frozen=True):
@@ -136,7 +146,7 @@ class Jobs:
             stored = None
             if order.session:
                 with closing(Store(self._settings.paths.data)) as store:
-                    stored = find_session(store, order.session).id
+                    stored = session_named(store, order.session)
                 await held.enter_async_context(self._turn(stored))
             await held.enter_async_context(self._slots)
             async with Session(

@@ -17,7 +17,7 @@ from gearshift.agent.session import Events, Session
 from gearshift.errors import GearshiftError, HandleError
 from gearshift.i18n import _
 from gearshift.mcp import reports, tools
-from gearshift.mcp.jobs import AT_ONCE, Jobs, Order
+from gearshift.mcp.jobs import AT_ONCE, Jobs, Order, session_named
 from gearshift.mcp.questions import can_ask
 from gearshift.mcp.relay import Outcome, Relay
 from gearshift.providers.client import Providers
@@ -26,7 +26,6 @@ from gearshift.routing.registry import Registry
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
 from gearshift.store.ledger import Ledger, Scope
-from gearshift.store.sessions import find_session
 from gearshift.tools.base import parse_args
 
 _FILES_PER_JOB = 32
@@ -95,7 +94,7 @@ class Handlers:
     def _cost(self, args: tools.Cost) -> types.CallToolResult:
         since = (date.today() - timedelta(args.days - 1)).isoformat() if args.days else None
         with closing(Store(self._settings.paths.data)) as store:
-            session = find_session(store, args.session).id if args.session.strip() else None
+            session = session_named(store, args.session) if args.session.strip() else None
             return reports.cost_result(Ledger(store).totals(Scope(session, since=since), args.by), args.by)
 
 

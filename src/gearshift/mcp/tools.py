@@ -56,17 +56,17 @@ class Delegate(Work, frozen=True, kw_only=True):
     output: Annotated[
         str, Meta(description="Write the answer to this path. With each, put {path} or {stem} in it.")
     ] = ""
-    max_tokens: Annotated[int, Meta(gt=0)] | UnsetType = UNSET
+    max_tokens: Annotated[int, Meta(ge=1)] | UnsetType = UNSET
 
 
 class Cost(Args, frozen=True):
     """The arguments of `cost`."""
 
     session: Annotated[str, Meta(description="Only this session.")] = ""
-    days: Annotated[int, Meta(gt=0, le=36500, description="Only the last days; 1 is today.")] | UnsetType = (
+    days: Annotated[int, Meta(ge=1, le=36500, description="Only the last days; 1 is today.")] | UnsetType = (
         UNSET
     )
-    by: Grouping = "model"
+    by: Annotated[Grouping, Meta(extra_json_schema={"type": "string"})] = "model"
 
 
 class Offer(Struct, frozen=True):
