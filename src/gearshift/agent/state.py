@@ -18,6 +18,7 @@ from gearshift.routing.gateway import Gateway
 from gearshift.routing.handles import session_model
 from gearshift.routing.registry import Registry
 from gearshift.settings.schema import Settings
+from gearshift.store.activity import record_resume
 from gearshift.store.database import Store
 from gearshift.store.ledger import Ledger, Scope
 from gearshift.store.outputs import Outputs
@@ -132,6 +133,7 @@ async def open_state(
     state = State(stack, registry, store, log, model, permissions)
     if stored:
         state.ledger.settle(own=log.id)
+        record_resume(store, log.id, log.task)
         log.set_model(own)
         if stored.folder != folder_name(settings.folder):
             warning = _("This session began in {old}; it goes on in {new}.")

@@ -15,6 +15,7 @@ Grouping = Literal["model", "via", "day", "project"]
 _PICO = Decimal(10) ** 12
 _SUMMED = "calls input cache_read cache_write output cost unpriced estimated alone uncompared".split()  # noqa: SIM905
 _RESULT = "seconds, model, outcome, input, cache_read, cache_write, output, cost, estimated, alone"
+CALL_COLUMNS = f"session, task, time, requested, via, {_RESULT}"
 
 
 class Scope(Struct, frozen=True):
@@ -73,13 +74,13 @@ class Ledger:
         opened = f"calls INDEXED BY open_calls WHERE reserved IS NOT NULL AND {where}"
         sql = f"SELECT (SELECT sum(cost) FROM {closed}), (SELECT sum(reserved) FROM {opened})"
         spent, reserved = self.store.execute(sql, values * 2)[0]
-        return _usd(spent or 0), _usd(reserved or 0)
+        return to_usd(spent or 0), to_usd(reserved or 0)
 
     def calls(self, scope: Scope) -> Iterator[Call]:
         """The calls, oldest first. One that is still open reads as interrupted and estimated."""
         where, values = scope.where()
-        sql = f"SELECT session, task, time, requested, via, {_RESULT} FROM calls WHERE {where} ORDER BY id"
-        return map(_call, self.store.iterate(sql, values))
+        sql = f"SELECT {CALL_COLUMNS} FROM calls WHERE {where} ORDER BY id"
+        return map(to_call, self.store.iterate(sql, values))
 
     def totals(self, scope: Scope, by: Grouping) -> list[Total]:
         """The calls added up: days in order, anything else dearest first."""
@@ -116,7 +117,8 @@ def _pico(usd: Decimal | None) -> int | None:
     return None if usd is None else round(usd * _PICO)
 
 
-def _usd(pico: int) -> Decimal:
+def to_usd(pico: int) -> Decimal:
+    """Stored money, in dollars."""
     return pico / _PICO
 
 
@@ -126,7 +128,8 @@ def _result(call: Call) -> Row:
     return (call.seconds, call.model, call.outcome, *counts, *money)
 
 
-def _call(row: Row) -> Call:
+def to_call(row: Row) -> Call:
+    """The call in a row of `CALL_COLUMNS`."""
     session, task, began, requested, via, seconds, model, outcome, *counts, cost, estimated, alone = row
     return Call(
         session=session,
@@ -141,13 +144,13 @@ def _call(row: Row) -> Call:
         cache_read=counts[1],
         cache_write=counts[2],
         output=counts[3],
-        cost_usd=None if cost is None else _usd(cost),
+        cost_usd=None if cost is None else to_usd(cost),
         estimated=bool(estimated),
-        alone_usd=None if alone is None else _usd(alone),
+        alone_usd=None if alone is None else to_usd(alone),
     )
 
 
 def _total(row: Row) -> Total:
     key, calls, fresh, read, written, output, cost, unpriced, estimated, alone, uncompared = row
-    alone_usd = None if uncompared else _usd(alone)
-    return Total(key, calls, fresh, read, written, output, _usd(cost), unpriced, estimated, alone_usd)
+    alone_usd = None if uncompared else to_usd(alone)
+    return Total(key, calls, fresh, read, written, output, to_usd(cost), unpriced, estimated, alone_usd)

@@ -12,12 +12,11 @@ from msgspec import Struct
 from gearshift.events import Call
 from gearshift.messages import Json
 from gearshift.store.database import Row, Store
-from gearshift.store.ledger import _RESULT, Ledger, Scope, _call, _usd
+from gearshift.store.ledger import CALL_COLUMNS, Ledger, Scope, to_call, to_usd
 from gearshift.store.locks import is_open
 
 State = Literal["running", "idle", "ended", "killed"]
 _SESSION = "id, folder, model, tasks, updated"
-_CALL = f"session, task, time, requested, via, {_RESULT}"
 _ACTIVITY = "id, session, task, time, kind, data"
 _decode = msgspec.json.Decoder(Json, float_hook=Decimal).decode
 
@@ -119,9 +118,9 @@ class Overview:
         """The latest calls, newest first."""
         where, values = scope.where()
         order = "task DESC, id DESC" if scope.session else "id DESC"  # the same order, as each index has it
-        sql = f"SELECT id, project, reserved IS NOT NULL, {_CALL} FROM calls WHERE {where}"
+        sql = f"SELECT id, project, reserved IS NOT NULL, {CALL_COLUMNS} FROM calls WHERE {where}"
         rows = self._store.execute(f"{sql} ORDER BY {order} LIMIT ?", (*values, most))
-        return [Booked(row[0], row[1], bool(row[2]), _call(row[3:])) for row in rows]
+        return [Booked(row[0], row[1], bool(row[2]), to_call(row[3:])) for row in rows]
 
     def spend_by_day_and_model(self, since: str | None) -> list[tuple[str, str, Decimal]]:
         """The known cost of each model on each day, open calls included."""
@@ -129,7 +128,7 @@ class Overview:
         opened = "SELECT day, model, cost FROM calls INDEXED BY open_calls WHERE reserved IS NOT NULL"
         sql = f"""SELECT day, model, sum(cost) FROM ({closed} UNION ALL {opened})
             WHERE day >= ? AND cost > 0 GROUP BY 1, 2"""
-        return [(day, model, _usd(cost)) for day, model, cost in self._store.execute(sql, (since or "",))]
+        return [(day, model, to_usd(cost)) for day, model, cost in self._store.execute(sql, (since or "",))]
 
     def _watched(self, row: Row, held: bool) -> Watched:
         session, folder, model, task, updated = row
