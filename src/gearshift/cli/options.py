@@ -53,12 +53,18 @@ def session_options(command: F) -> F:
     """Which session to open, on which model, and under what policy."""
     options = [
         click.option(
-            "--model", "-m", metavar="HANDLE", help=_("The session model: a handle, family or tier.")
+            "--model",
+            "-m",
+            metavar="HANDLE",
+            shell_complete=_complete,
+            help=_("The session model: a handle, family or tier."),
         ),
         click.option(
             "--continue", "-c", "latest", is_flag=True, help=_("Continue this folder's latest session.")
         ),
-        click.option("--resume", metavar="ID", help=_("Continue the session with this id.")),
+        click.option(
+            "--resume", metavar="ID", shell_complete=_complete, help=_("Continue the session with this id.")
+        ),
         click.option("--read-only", is_flag=True, help=_("Change no files.")),
         policy_options,
     ]
@@ -104,6 +110,12 @@ def resumed(options: Mapping[str, Any]) -> str | bool:
         raise UsageError(_("Give --continue, or --resume with a session's id, but not both."))
     resume: str | bool = options["resume"] or options["latest"]
     return resume
+
+
+def _complete(context: click.Context, option: click.Parameter, typed: str) -> list[Any]:
+    from gearshift.terminal.shell_values import completions
+
+    return completions(str(option.name), typed)
 
 
 def _amount(text: str) -> Decimal:

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from gearshift import __version__
 from gearshift.agent.runs import INTERRUPTED
 from gearshift.errors import GearshiftError
 from gearshift.i18n import _
@@ -26,6 +25,7 @@ class Chat:
         self._transcript = self._talk.transcript
         self._waiting: deque[str] = deque()
         self._job: asyncio.Task[None] | None = None
+        self._trusting: asyncio.Task[bool] | None = None
         self._ended = self._leaving = False
         ui.waiting = self._waiting
 
@@ -39,24 +39,27 @@ class Chat:
             while (item := await self._ui.inputs.get()) is not Signal.LEAVE:
                 await self._take(item)
         finally:
-            self._leaving, opened, stopped = True, self._talk.is_open, self._job
+            self._leaving, stopped = True, None if not self._job or self._job.done() else self._job
             if stopped:
                 self._interrupt()
+                opening.cancel()
                 await asyncio.wait([stopped])
             await self._talk.close()
         if not opening.cancelled():
             opening.result()
         if self._ui.attended:
-            return 0 if opened or stopped else INTERRUPTED
+            return 0
         return INTERRUPTED if stopped else self._talk.exit_status
 
     async def _open(self) -> None:
         talk = self._talk
-        if self._ui.attended:
-            hints = _("/help for commands · @ for files · ! for the shell")
-            self._transcript.say(f"Gearshift {__version__} · {hints}", "quiet")
-        if await ask_trust(talk.settings, self._ui, self._transcript):
-            talk.settings = talk.launch.reload()
+        self._trusting = asyncio.create_task(ask_trust(talk.settings, self._ui, self._transcript))
+        try:
+            if await self._trusting:
+                talk.settings = talk.launch.reload()
+        except asyncio.CancelledError:  # Esc is a no for this once
+            if self._leaving:
+                raise
         await talk.open(talk.launch.model, talk.launch.resume)
 
     async def _take(self, item: str | Signal) -> None:
@@ -66,8 +69,8 @@ class Chat:
             self._transcript.expand()
         elif isinstance(item, Signal):
             self._ended = True
-        elif not (self._job and self._talk.is_open and await self._take_mid_task(item)):
-            self._waiting.append(item)
+        elif self._waiting or not (self._job and self._talk.is_open and await self._take_mid_task(item)):
+            self._waiting.append(item)  # nothing overtakes: what follows `/new` is for the new session
         self._advance()
 
     async def _take_mid_task(self, line: str) -> bool:
@@ -89,6 +92,9 @@ class Chat:
         if self._talk.following:
             self._ui.set_activity(_("Stopping"))
             self._talk.session.interrupt()
+        elif not self._talk.is_open:
+            if self._trusting:
+                self._trusting.cancel()
         elif self._job and not self._job.cancelling():
             self._job.cancel()
 

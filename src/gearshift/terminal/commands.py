@@ -94,9 +94,11 @@ async def _config(talk: Conversation, section: str) -> None:
 
 
 async def _skills(talk: Conversation, _argument: str) -> None:
-    rows = [(f"/{s.name}", s.model or "", one_line(s.description, 80)) for s in talk.session.skills()]
-    if rows:
-        talk.transcript.verbatim(table(rows))
+    if skills := talk.session.skills():
+        talk.transcript.columns(
+            (f"/{s.name}", one_line(s.description, 200) + f" (model: {s.model})" * bool(s.model))
+            for s in skills
+        )
     else:
         talk.transcript.say(_("There are no skills. Put one in .agents/skills/NAME/SKILL.md."), "quiet")
 
@@ -146,7 +148,7 @@ async def _new(talk: Conversation, _argument: str) -> None:
 async def _help(talk: Conversation, _argument: str) -> None:
     rows = [(f"/{name} {command.argument}", _(command.about)) for name, command in COMMANDS.items()]
     keys = [(key, _(about)) for key, about in KEYS.items() if talk.ui.styled]
-    talk.transcript.verbatim(table([*rows, ("", ""), *keys]).rstrip())
+    talk.transcript.columns([*rows, *[("", "")] * bool(keys), *keys])
 
 
 async def _exit(talk: Conversation, _argument: str) -> None:

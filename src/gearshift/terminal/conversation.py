@@ -39,6 +39,7 @@ class Conversation:
         self._stack = AsyncExitStack()
         self._asking = asyncio.Lock()
         self._has_tasks = False
+        self._before_worker: dict[str, str] = {}
         ui.live = self.transcript.live
 
     @property
@@ -99,6 +100,10 @@ class Conversation:
         match event:
             case events.Routed():
                 self._set(route="" if event.via == "session" else event.model, via=event.via)
+            case events.ToolStarted(name="model"):
+                self._before_worker = {"route": self.ui.footer.route, "via": self.ui.footer.via}
+            case events.ToolFinished(name="model"):  # a worker's route ends with it
+                self._set(**self._before_worker)
             case events.Replied():
                 self._set(context=self.session.context, window=event.window)
             case events.Call():

@@ -98,13 +98,16 @@ class Picker:
         if not self.picked.done():
             self.picked.set_result(None)
 
-    def fragments(self, height: int) -> StyleAndTextTuples:
-        """The rows around the selected one, and the keys."""
+    def fragments(self, width: int, height: int) -> StyleAndTextTuples:
+        """The rows around the selected one, and the keys. Only the selected row may wrap."""
         first = max(0, min(self._selected - height // 2, len(self._found) - height))
         drawn: StyleAndTextTuples = []
         for index, option in enumerate(self._found[first : first + height], first):
-            mark, style = ("›", "class:selected") if index == self._selected else (" ", "")
-            drawn.append((style, f"{mark} {printable(option.row)}\n"))
+            row = printable(option.row)
+            if index == self._selected:
+                drawn += [("class:selected", f"› {row}"), ("", "\n")]
+            else:
+                drawn.append(("", f"  {row[: width - 3]}\n"))
         if not self._found:
             drawn.append(("", f"  {_('Loading…') if self.options is None else _('Nothing matches.')}\n"))
         keys = (

@@ -67,7 +67,8 @@ def _spent(footer: Footer, brevity: int) -> list[Part]:
     used, kind = count(footer.context), "context"
     if footer.window:
         share = footer.context / footer.window
-        used = f"{share:.0%}" if brevity > 1 else f"{used}/{count(footer.window)}"
+        percent = "<1%" if 0 < share < 0.01 else f"{share:.0%}"
+        used = percent if brevity > 1 else f"{used}/{count(footer.window)}"
         kind = "full" if share >= 0.8 else kind
     parts = [(kind, _("context {used}").format(used=used)), ("cost", footer.cost)]
     if footer.cache_hit_rate is not None:

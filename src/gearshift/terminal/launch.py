@@ -9,6 +9,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from gearshift import __version__
+from gearshift.i18n import _
 from gearshift.settings.schema import Settings
 from gearshift.terminal.footer import Footer
 from gearshift.terminal.ui import Signal, Ui
@@ -36,6 +38,8 @@ async def run_terminal(launch: Launch, piped: Sequence[str] | None) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             asyncio.get_running_loop().add_signal_handler(number, leave, number)
+    if ui.attended:
+        ui.write(f"Gearshift {__version__} · {_('/help for commands · @ for files · ! for the shell')}\n")
     async with ui.running():
         await asyncio.to_thread(__import__, "gearshift.terminal.chat")
         from gearshift.terminal.chat import Chat

@@ -12,7 +12,7 @@ from gearshift.terminal.ui import Option
 from gearshift.text import count
 
 _SAVE = "--save"
-_LONGEST_HANDLE = 40  # one longer than this does not push the other rows' prices off the screen
+_MARGINS = 5
 
 
 async def choose_model(talk: Conversation, argument: str) -> None:
@@ -64,8 +64,11 @@ async def _models(talk: Conversation, provider: str | None) -> list[Option]:
     if not models:
         raise UsageError(_("No model is listed. `gearshift doctor` tests each provider."))
     models.sort(key=lambda model: (model.handle != current.handle, model.provider != current.provider))
-    width = min(_LONGEST_HANDLE, max(len(model.handle) for model in models))
     facts = table([_facts(model) for model in models], range(2, 3)).split("\n")
+    room = (
+        talk.ui.width - len(facts[0]) - _MARGINS
+    )  # one long handle must not push every price off the screen
+    width = max(1, min(room, max(len(model.handle) for model in models)))
     return [Option(m.handle, f"{m.handle:{width}}  {row}") for m, row in zip(models, facts, strict=True)]
 
 

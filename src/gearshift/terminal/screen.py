@@ -223,7 +223,7 @@ class Screen(Ui):
         keys: list[KeyPress] = []
         Vt100Parser(keys.append).feed_and_flush(typed.decode(errors="replace").replace("\n", "\r"))
         store_typeahead(self._input, keys)
-        self._unwritten.append("\r\x1b[K")
+        self._unwritten.insert(0, "\r\x1b[K")
 
     async def _tick(self) -> None:
         while await self._busy.wait():
@@ -281,13 +281,13 @@ class Screen(Ui):
             get_line_prefix=lambda line, wraps: [("class:prompt", f"{self.picker and self.picker.title}: ")],
         )
         rows: list[AnyContainer] = [
-            _rows(lambda: ANSI("\n".join(self.live()[-self._room() :]))),
+            _rows(lambda: "" if self.asking else ANSI("\n".join(self.live()[-self._room() :]))),
             Window(height=1),
             _rows(self._status),
             _rows(lambda: self.asking.fragments(self.width) if self.asking else "", wrap=True),
             ConditionalContainer(prompt, ~picking),
             ConditionalContainer(query, picking),
-            _rows(lambda: self.picker.fragments(self._room()) if self.picker else ""),
+            _rows(lambda: self.picker.fragments(self.width, self._room()) if self.picker else "", wrap=True),
             search,
             CompletionsMenu(max_height=8),
             ConditionalContainer(_rows(self._footer), ~has_completions),

@@ -2,14 +2,32 @@
 
 from contextlib import closing
 
+from click.shell_completion import CompletionItem
+
+from gearshift.errors import GearshiftError
 from gearshift.providers.client import Providers
 from gearshift.routing.registry import Registry
+from gearshift.settings.load import load_settings
 from gearshift.settings.schema import TIERS, Settings
 from gearshift.store.database import Store
 from gearshift.store.sessions import list_sessions
+from gearshift.text import one_line, printable
 
 
-def model_values(settings: Settings) -> dict[str, str]:
+def completions(option: str, typed: str) -> list[CompletionItem]:
+    """The values of an option that start with what was typed. A shell has no room for an error."""
+    try:
+        values = (_models if option == "model" else _sessions)(load_settings())
+    except GearshiftError:
+        return []
+    return [
+        CompletionItem(value, help=printable(one_line(about)) or None)
+        for value, about in values.items()
+        if value.lower().startswith(typed.lower()) and value.isprintable()
+    ]
+
+
+def _models(settings: Settings) -> dict[str, str]:
     """Tiers, handles and bare ids, each with a description. Bash splits words at a colon, hence the ids."""
     providers = Providers(settings)
     registry, values = Registry(settings, providers), dict.fromkeys(map(str, TIERS), "")
@@ -19,7 +37,7 @@ def model_values(settings: Settings) -> dict[str, str]:
     return values
 
 
-def session_values(settings: Settings) -> dict[str, str]:
+def _sessions(settings: Settings) -> dict[str, str]:
     """The ids of this folder's sessions, each with its title."""
     with closing(Store(settings.paths.data)) as store:
         return {info.id: info.title for info in list_sessions(store, settings.folder, conversations=True)}

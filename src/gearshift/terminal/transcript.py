@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
+from rich.table import Column, Table
 from rich.text import Text
 
 from gearshift import events
 from gearshift.display.lines import Tone, describe
-from gearshift.i18n import _
+from gearshift.i18n import _, ngettext
 from gearshift.messages import Assistant, Message, User
 from gearshift.terminal.markdown import MarkdownStream
 from gearshift.terminal.paint import Painter, diff_rows
@@ -22,8 +24,9 @@ _TONES: dict[Tone, str] = {
     "warning": "yellow",
     "error": "red",
 }
-_OUTPUT_ROWS = {"read": 0, "skill": 0, "model": 8}
-_USUAL_ROWS, _DIFF_ROWS, _MESSAGE_ROWS = 4, 24, 12
+_UNSHOWN = ("read", "skill")  # what they return is on the user's disk
+_OUTPUT_LINES, _MODEL_LINES = 4, 8
+_DIFF_ROWS, _MESSAGE_ROWS, _PROSE_ROWS = 24, 12, 5
 _KEPT_FOLDS = 100
 _THOUGHT_CHARS = 400
 _REPLAYED_TASKS = 3
@@ -92,8 +95,7 @@ class Transcript:
         lines = printable(text).split("\n")
         rows = [Text.assemble(("  " if n else "› ", "bold cyan"), (s, "bold")) for n, s in enumerate(lines)]
         rows[-1].append(f"  ({note})" * bool(note), "dim")
-        self._write(rows[:_MESSAGE_ROWS])
-        self._fold(Text(), lambda: rows, len(rows) - _MESSAGE_ROWS, "  ")
+        self._first_rows(Text(), rows, _MESSAGE_ROWS, "  ")
         self.gap()
 
     def say(self, text: str, tone: Tone = "plain") -> None:
@@ -107,25 +109,37 @@ class Transcript:
         """Show text whose lines matter, such as a table or a file."""
         self._write(Text(line, style) for line in printable(text).split("\n"))
 
+    def columns(self, rows: Iterable[Sequence[str]]) -> None:
+        """Show rows of a name and sentences about it, which wrap in their own column."""
+        grid = Table.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
+        for row in rows:
+            grid.add_row(*(Text(printable(cell)) for cell in row))
+        self._write_rows([row.rstrip() for row in self._painter.block(grid, self._ui.width)])
+
     def diff(self, diff: str) -> None:
         """Show a whole diff."""
         self._write(diff_rows(diff))
 
-    def output(self, heading: Text, text: str, most: int, style: str = "dim", indent: str = "  ") -> None:
-        """Show the first rows of an output, and keep the rest for `expand`."""
-        lines = printable(text).strip("\n").split("\n")
-
-        def rows(some: list[str]) -> list[Text]:
-            return [Text(indent + line.expandtabs(4), style) for line in some]
-
-        most += len(lines) == most + 1 > 1  # the note would take that row
-        shown = rows(lines[:most])
-        cut = any(row.cell_len > self._ui.width for row in shown)
-        for row in shown:
-            row.truncate(self._ui.width, overflow="ellipsis")
-        self._write(shown)
-        if not self._fold(heading, lambda: rows(lines), len(lines) - most, indent) and cut:
-            self._folds.append((heading, lambda: rows(lines)))
+    def output(
+        self,
+        heading: Text,
+        text: str,
+        most: int,
+        style: str = "dim",
+        indent: str = "  ",
+        *,
+        prose: bool = False,
+    ) -> None:
+        """Show the first lines of an output, and keep the whole for `expand`. Only `prose` is wrapped."""
+        lines, width = _lines(text), self._ui.width - len(indent)
+        most += len(lines) == most + 1  # the note would take that row
+        shown, room = [Text(line, style) for line in lines[:most]], width * (_PROSE_ROWS if prose else 1)
+        cut = any(line.cell_len > room for line in shown)
+        for line in shown:
+            line.truncate(room, overflow="ellipsis")
+            self._write(Text.assemble(indent, row) for row in self._painter.wrap(line, width))
+        if cut or len(lines) > most:
+            self._fold(heading, partial(_indented, lines, indent, style), len(lines) - most, indent)
 
     def expand(self) -> None:
         """Show the latest folded output in full. The next call shows the one before it."""
@@ -149,7 +163,7 @@ class Transcript:
             self.say(question.detail)
         if question.rules:
             self.say(
-                _("This session or always would allow: {rules}").format(rules=", ".join(question.rules)),
+                _('"This session" and "always" allow: {rules}').format(rules=", ".join(question.rules)),
                 "quiet",
             )
 
@@ -205,27 +219,37 @@ class Transcript:
     def _tool(self, result: events.ToolFinished) -> None:
         call = self._running.pop((result.by, result.id), None)
         heading, indent = _heading(call) if call else Text(), "    " if result.by else "  "
+        routing, seen, self._approved_diff = result.name == "model", result.diff == self._approved_diff, ""
+        if not (result.is_error or result.diff) and (result.by or result.name in _UNSHOWN):
+            lines = _lines(result.text)
+            size = ngettext("{count} line", "{count} lines", len(lines)).format(count=len(lines))
+            self._write([Text.assemble(heading, (f" ({size})", "dim"))])
+            self._fold(heading, partial(_indented, lines, indent, "dim"), 0, indent)
+            return
         if call and call is not self._headed:
             self._write([heading])
-        if result.diff and result.diff != self._approved_diff:
+        if result.diff and not seen:
             changes = diff_rows(result.diff)
-            changes = changes[2:] if result.name in ("edit", "write") and len(changes) > 2 else changes
-            rows = [Text.assemble(indent, row) for row in changes]
-            self._write(rows[:_DIFF_ROWS])
-            self._fold(heading, lambda: rows, len(rows) - _DIFF_ROWS, indent)
-        if result.is_error:
-            self.output(heading, result.text, _USUAL_ROWS * 2, "red", indent)
-        elif result.name == "model" or result.diff in ("", self._approved_diff):
-            most = 0 if result.by else _OUTPUT_ROWS.get(result.name, _USUAL_ROWS)
-            self.output(heading, result.text, most, "dim", indent)
-        self._approved_diff = ""
+            named = not routing and len(changes) > 2 and result.diff.startswith("--- ")  # by the heading
+            self._first_rows(
+                heading, [Text.assemble(indent, row) for row in changes[2 * named :]], _DIFF_ROWS, indent
+            )
+        if result.is_error or routing:
+            style = "red" if result.is_error else "dim"
+            self.output(heading, result.text, _MODEL_LINES, style, indent, prose=result.name != "shell")
+        elif seen or not result.diff:
+            self.output(heading, result.text, _OUTPUT_LINES, "dim", indent)
 
-    def _fold(self, heading: Text, rows: Callable[[], list[Text]], hidden: int, indent: str) -> bool:
+    def _first_rows(self, heading: Text, rows: list[Text], most: int, indent: str) -> None:
+        self._write(rows[:most])
+        if len(rows) > most:
+            self._fold(heading, lambda: rows, len(rows) - most, indent)
+
+    def _fold(self, heading: Text, rows: Callable[[], list[Text]], hidden: int, indent: str) -> None:
+        self._folds.append((heading, rows))
         if hidden > 0:
-            self._folds.append((heading, rows))
             note = _("… {count} more lines").format(count=hidden) + " (Ctrl-O)" * self._ui.styled
             self._write([Text(indent + note, "dim")])
-        return hidden > 0
 
     def _write(self, rows: Iterable[Text]) -> None:
         self._write_rows([self._painter.row(row) for row in rows])
@@ -242,3 +266,11 @@ class Transcript:
 def _heading(call: events.ToolStarted) -> Text:
     line = describe(call)[0]
     return Text(line.text, _TONES[line.tone])
+
+
+def _lines(text: str) -> list[str]:
+    return printable(text).strip("\n").expandtabs(4).split("\n")
+
+
+def _indented(lines: list[str], indent: str, style: str) -> list[Text]:
+    return [Text(indent + line, style) for line in lines]
