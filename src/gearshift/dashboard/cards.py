@@ -30,7 +30,7 @@ def _card(overview: Overview, session: Watched, today: Total) -> Json:
         _money(_("This session"), _spent(overview, Scope(session.id)), caps.get("session_usd")),
     ]
     if "day_usd" in caps:
-        meters.append(_money(_("Today, all sessions"), today, caps["day_usd"]))
+        meters.append(_money(_("All of today"), today, caps["day_usd"]))
     task = _("Task {number}").format(number=session.task) if session.task else _("No task yet")
     return {
         "id": session.id,

@@ -1,6 +1,7 @@
 """The feed: calls from the ledger and events from the activity table, in one order."""
 
 from collections.abc import Collection
+from typing import Literal
 
 from gearshift.dashboard.words import OUTCOMES, STATUSES, short_name
 from gearshift.i18n import _
@@ -9,21 +10,26 @@ from gearshift.store.ledger import Scope
 from gearshift.store.overview import Activity, Booked, Overview
 from gearshift.text import count, dollars
 
+Topic = Literal["everything", "routing"]
 _MOST = 150
-_KINDS = ("start", "route", "tool_result", "retry", "refusal", "result")
+_ROUTING = ("route", "retry", "refusal")
+_KINDS = {"routing": _ROUTING, "everything": (*_ROUTING, "start", "tool_result", "result")}
 
 
-def feed(overview: Overview, session: str | None, running: Collection[tuple[str, int]]) -> list[Json]:
+def feed(
+    overview: Overview, session: str | None, topic: Topic, running: Collection[tuple[str, int]]
+) -> list[Json]:
     """The latest lines of one session or of all, newest first. `running` holds each live (session, task)."""
     scope = Scope(session)
     lines = [
         {"key": f"a{item.id}", "session": item.session, "time": item.time, **_event(item)}
-        for item in overview.activity(scope, _KINDS, _MOST)
+        for item in overview.activity(scope, _KINDS[topic], _MOST)
     ]
-    lines += [
-        {"session": row.call.session, **call_line(row, (row.call.session, row.call.task) in running)}
-        for row in overview.calls(scope, _MOST)
-    ]
+    if topic == "everything":
+        lines += [
+            {"session": row.call.session, **call_line(row, (row.call.session, row.call.task) in running)}
+            for row in overview.calls(scope, _MOST)
+        ]
     lines = sorted(lines, key=lambda line: line["time"], reverse=True)[:_MOST]
     folders = overview.folders({line["session"] for line in lines})
     return [line | {"name": short_name(folders.get(line["session"], line["session"]))} for line in lines]

@@ -38,20 +38,17 @@ def spend(overview: Overview, period: Period) -> Json:
         "alone": _alone(whole),
         "cache": _cache(whole),
         "models": _rows(models),
-        "projects": [row | {"name": row["name"] or short_name(row["key"])} for row in _rows(projects)],
+        "projects": _named(_rows(projects)),
         **_columns(overview, since, today),
     }
 
 
 def _notes(whole: Total) -> list[str]:
-    counted = {
-        ngettext("{count:,} call", "{count:,} calls", whole.calls): whole.calls,
-        ngettext("~ {count:,} is estimated", "~ {count:,} are estimated", whole.estimated): whole.estimated,
-        ngettext(
-            "+? {count:,} has no known price", "+? {count:,} have no known price", whole.unpriced
-        ): whole.unpriced,
-    }
-    return [text.format(count=number) for text, number in counted.items() if number]
+    calls = ngettext("{count} call", "{count} calls", whole.calls)
+    estimated = ngettext("~ includes {count} estimate", "~ includes {count} estimates", whole.estimated)
+    unpriced = ngettext("? {count} call of unknown price", "? {count} calls of unknown price", whole.unpriced)
+    notes = ((calls, whole.calls), (estimated, whole.estimated), (unpriced, whole.unpriced))
+    return [text.format(count=f"{number:,}") for text, number in notes if number]
 
 
 def _alone(whole: Total) -> Json:
@@ -106,18 +103,27 @@ def _rows(totals: Sequence[Total]) -> list[Json]:
     ]
 
 
+def _named(projects: list[Json]) -> list[Json]:
+    """Projects under their folders' names, or under their whole paths where two names are the same."""
+    names = [row["name"] or short_name(row["key"]) for row in projects]
+    return [
+        row | {"name": name if names.count(name) == 1 else row["key"]}
+        for row, name in zip(projects, names, strict=True)
+    ]
+
+
 def _columns(overview: Overview, since: str | None, today: date) -> Json:
     """A column for each day or month, also those with no calls, split by model."""
-    days = overview.ledger.totals(Scope(since=since), "day")
-    ends = [today, *(date.fromisoformat(day) for day in (since, *(total.key for total in days)) if day)]
+    days = overview.daily_costs(since)
+    ends = [today, *(date.fromisoformat(day) for day in {since, *dict(days)} if day)]
     first, length = min(ends), (max(ends) - min(ends)).days + 1
     width = len("YYYY-MM" if length > _MOST_DAYS else "YYYY-MM-DD")
     groups: dict[str, list[Total]] = {(first + timedelta(n)).isoformat()[:width]: [] for n in range(length)}
-    for total in days:
-        groups[total.key[:width]].append(total)
     split: dict[str, dict[str, Decimal]] = {key: defaultdict(Decimal) for key in groups}
-    for day, model, usd in overview.spend_by_day_and_model(since):
-        split[day[:width]][model] += usd
+    for day, total in days:
+        groups[day[:width]].append(total)
+        if total.cost_usd:
+            split[day[:width]][total.key] += total.cost_usd
     totals = {key: grand_total(group) for key, group in groups.items()}
     most = max(total.cost_usd for total in totals.values())
     return {

@@ -6,10 +6,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from gearshift.dashboard.cards import cards
-from gearshift.dashboard.feed import feed
+from gearshift.dashboard.feed import Topic, feed
 from gearshift.dashboard.spend import Period, spend
 from gearshift.dashboard.timeline import timeline
 from gearshift.messages import Json
+from gearshift.store.ledger import Scope
 from gearshift.store.overview import Overview
 
 _LEAST_CARDS = 6
@@ -21,6 +22,7 @@ class Choice(Struct, frozen=True):
     session: str | None = None
     task: Annotated[int, Meta(ge=1)] | None = None
     period: Period = "month"
+    topic: Topic = "everything"
 
 
 def view(overview: Overview, held: Collection[str], choice: Choice) -> Json:
@@ -32,9 +34,11 @@ def view(overview: Overview, held: Collection[str], choice: Choice) -> Json:
         shown = chosen or max(begun, key=lambda one: (one.state == "running", one.updated), default=None)
         running = {(session.id, session.task) for session in sessions if session.state == "running"}
         return {
+            "empty": not (sessions or overview.calls(Scope(), 1)),
             "chosen": chosen and chosen.id,
             "sessions": cards(overview, sessions),
             "timeline": shown and timeline(overview, shown, choice.task if chosen else None),
-            "feed": feed(overview, chosen.id if chosen else None, running),
+            "feed": feed(overview, chosen.id if chosen else None, choice.topic, running),
+            "topic": choice.topic,
             "spend": spend(overview, choice.period),
         }

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from gearshift.events import Call
+from gearshift.events import Call, Total
 from gearshift.messages import Json
 from gearshift.store.database import Row, Store
 from gearshift.store.ledger import CALL_COLUMNS, Ledger, Scope, to_call, to_usd
@@ -122,13 +122,18 @@ class Overview:
         rows = self._store.execute(f"{sql} ORDER BY {order} LIMIT ?", (*values, most))
         return [Booked(row[0], row[1], bool(row[2]), to_call(row[3:])) for row in rows]
 
-    def spend_by_day_and_model(self, since: str | None) -> list[tuple[str, str, Decimal]]:
-        """The known cost of each model on each day, open calls included."""
-        closed = "SELECT day, model, cost FROM daily"
-        opened = "SELECT day, model, cost FROM calls INDEXED BY open_calls WHERE reserved IS NOT NULL"
-        sql = f"""SELECT day, model, sum(cost) FROM ({closed} UNION ALL {opened})
-            WHERE day >= ? AND cost > 0 GROUP BY 1, 2"""
-        return [(day, model, to_usd(cost)) for day, model, cost in self._store.execute(sql, (since or "",))]
+    def daily_costs(self, since: str | None) -> list[tuple[str, Total]]:
+        """Days, each with a model's cost on it. A call that is still open comes in a row of its own.
+
+        A total has no counts of calls or tokens: a chart of days needs none, and they take time to add up.
+        """
+        sql = """SELECT day, model, sum(cost), sum(unpriced), sum(estimated) FROM daily
+            WHERE day >= ?1 GROUP BY 1, 2 UNION ALL SELECT day, model, cost, unpriced, estimated FROM summands
+            WHERE day >= ?1 AND id IN (SELECT id FROM calls WHERE reserved IS NOT NULL)"""
+        return [
+            (day, Total(model, cost_usd=to_usd(cost), unpriced=unpriced, estimated=estimated))
+            for day, model, cost, unpriced, estimated in self._store.execute(sql, (since or "",))
+        ]
 
     def _watched(self, row: Row, held: bool) -> Watched:
         session, folder, model, task, updated = row

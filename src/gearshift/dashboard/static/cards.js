@@ -4,43 +4,40 @@ import { bar, el, modelName, moment, section, via, words } from "./parts.js";
 export function cards(view, choose) {
   const showAll = view.chosen && el("button", { onClick: () => choose({ session: null }) }, words.showAll);
   const all = view.sessions.map((session) => card(session, session.id === view.chosen, choose));
-  return section("sessions", words.sessions, showAll, el("div.cards", all));
+  const body = all.length ? el("div.cards", all) : el("p.panel.nothing", words.emptyTitle);
+  return section("sessions", words.sessions, showAll, body);
 }
 
+/** A click anywhere on the card chooses it. Its heading is a button, so that the keyboard can too. */
 function card(session, chosen, choose) {
-  const onClick = () => choose({ session: chosen ? null : session.id });
+  const onClick = (event) => event.target.matches("code") || choose({ session: chosen ? null : session.id });
   return el(
     "article.card.panel",
-    { key: session.id, class: `${session.state} ${chosen ? "chosen" : ""}`, "data-session": session.id },
+    { key: session.id, class: chosen && "chosen", "data-session": session.id, onClick },
     el(
       "header",
-      el("h3", el("button", { "aria-pressed": chosen, title: session.folder, onClick }, session.name)),
+      el("h3", el("button", { "aria-pressed": chosen, title: session.folder }, session.name)),
       el("span.pill", { class: session.state }, session.state_text),
     ),
     el(
       "p.about",
-      el("span", { class: session.troubled ? "bad" : "" }, session.task),
       el("code", session.id),
+      el("span", { class: session.troubled && "bad" }, session.task),
       moment(session.time),
     ),
     el(
-      "dl",
-      el("div.fact", el("dt", words.sessionModel), el("dd", modelName(session.model))),
-      el(
-        "div.fact.route",
-        el("dt", session.state === "running" ? words.route : words.lastRoute),
-        el("dd", modelName(session.route.model), via(session.route.via)),
-      ),
-      session.meters.map(meter),
+      "dl.facts",
+      el("dt", words.sessionModel),
+      el("dd", modelName(session.model)),
+      el("dt", session.state === "running" ? words.route : words.lastRoute),
+      el("dd.who", modelName(session.route.model), via(session.route.via)),
     ),
+    el("dl.meters", session.meters.map(meter)),
   );
 }
 
 function meter({ label, value, limit, share }) {
   const tone = share >= 0.95 ? "bad" : share >= 0.8 ? "warn" : "muted";
-  return el(
-    "div.meter",
-    el("dt", label),
-    el("dd", el("b", value), limit && [" ", el("span.muted", limit), bar(share, `var(--${tone})`)]),
-  );
+  const figures = el("span", el("b", value), limit && el("span.muted", ` ${limit}`));
+  return [el("dt", label), el("dd", limit && bar(share, `var(--${tone})`), figures)];
 }

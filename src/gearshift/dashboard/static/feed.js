@@ -1,14 +1,11 @@
 // The feed, newest first.
 import { el, icon, modelName, moment, section, switcher, via, words } from "./parts.js";
 
-const ROUTING = new Set(["route", "refusal", "retry"]);
-
-export function feed(view, filter, setFilter) {
-  const lines = view.feed.filter((line) => filter === "everything" || ROUTING.has(line.kind));
+export function feed({ feed: lines, topic }, choose) {
   return section(
     "feed",
     words.feed,
-    switcher(words.feed, ["everything", "routing"], filter, setFilter),
+    switcher(words.feed, ["everything", "routing"], topic, (topic) => choose({ topic })),
     el(
       "div.lines.panel",
       { tabIndex: 0, role: "group", "aria-label": words.feed },

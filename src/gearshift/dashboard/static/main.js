@@ -11,7 +11,7 @@ const RETRY_MS = 2000;
 const TICK_MS = 500;
 
 const choice = new URLSearchParams(location.hash.slice(1)); // in the address, so that a reload keeps it
-const state = { view: null, problem: null, paused: false, filter: "everything", now: 0 };
+const state = { view: null, problem: null, paused: false, now: 0 };
 let following = new AbortController();
 let tick;
 
@@ -49,6 +49,7 @@ async function follow() {
 async function ask(after, signal) {
   try {
     const response = await fetch(`data?${choice}&after=${after}`, { signal });
+    if (response.status === 400) choose({ session: null, period: null, topic: null }); // a mistyped address
     return response.status === 204 ? null : await response.json();
   } catch {
     return { error: words.lost };
@@ -89,7 +90,7 @@ function page() {
       iconButton("theme", words.theme, { id: "theme", onClick: switchTheme }),
       problem && el("p.problem", { role: "alert" }, withCode(problem)),
     ),
-    view && (view.sessions.length || view.feed.length ? board(view) : welcome()),
+    view && (view.empty ? welcome() : board(view)),
   ];
 }
 
@@ -100,7 +101,7 @@ function board(view) {
     { class: state.problem && "stale" },
     cards(view, choose),
     view.timeline && timeline(view.timeline, state.now, choose),
-    feed(view, state.filter, (filter) => update({ filter })),
+    feed(view, choose),
     spend(view.spend, choose),
   );
 }
