@@ -7,7 +7,7 @@ from gearshift.agent.turns import Turns
 from gearshift.agent.worker import Job, run_job
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, ToolError
-from gearshift.i18n import _
+from gearshift.i18n import _, ngettext
 from gearshift.messages import Json, ToolSpec
 from gearshift.routing.handles import resolve, tier_model
 from gearshift.routing.listing import price_label, render_listing
@@ -168,19 +168,22 @@ class ModelTool(Tool):
     def _quote(self, model: Model) -> str:
         """What a switch costs, in words for both the model and the person who approves it."""
         history, ttl, current = self._turns.history, self._task.settings.cache_ttl, self._router.route.model
-        warm = history.warm(model.handle, ttl)
+        warm = history.reader(model).warm(ttl)
         cache = _("Its prompt cache starts cold")
         if warm:
             cache = _("Its prompt cache still holds {tokens} tokens").format(tokens=count(warm))
-        offer = quote(history.outlook(ttl), current, history.warm(current.handle, ttl), model, warm)
+        pruning = self._turns.pruner.prospect() if self._task.settings.routing.prune else None
+        offer = quote(history.outlook(ttl), history.reader(current), history.reader(model), pruning)
         if offer is None:
             return _("{cache}; a price is unknown, so the cost cannot be quoted.").format(cache=cache)
         cost = _("{cache}: the next prompt costs {there} there, {here} here.")
         verdict = _("Counting the return trip, it never pays back.")
         if offer.payback:
-            verdict = _("Counting the return trip, it pays back after {count} turns.").format(
-                count=offer.payback
-            )
+            verdict = ngettext(
+                "Counting the return trip, it pays back after {count} turn.",
+                "Counting the return trip, it pays back after {count} turns.",
+                offer.payback,
+            ).format(count=offer.payback)
         there, here = dollars(offer.first_usd), dollars(offer.staying_usd)
         return f"{cost.format(cache=cache, there=there, here=here)} {verdict}"
 

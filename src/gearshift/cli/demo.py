@@ -2,18 +2,20 @@
 
 import os
 import shutil
-import signal
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
 from gearshift.agent.session import Session
+from gearshift.cli.dash import dashboard_until_interrupted
 from gearshift.cli.headless import perform
 from gearshift.errors import UsageError
 from gearshift.i18n import _
 from gearshift.settings.load import load_settings
+
+_WATCHING_PACE = 0.6  # seconds for each reply, so that the dashboard can be seen to follow
 
 
 @click.command("demo", help=_("Watch a task route itself, with no key and no network."))
@@ -33,24 +35,18 @@ def command(dash: bool) -> int:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="gearshift-demo-")))
         simulator, folder = stack.enter_context(Simulator()), scratch / "shop"
-        simulator.script(*script.steps())
+        simulator.script(*script.steps(_WATCHING_PACE if dash else 0))
         # None of the user's keys, settings or ledger is in reach, and not even a local Ollama is asked.
         env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(scratch)}
         repository.create(folder, env)
         env |= {"GEARSHIFT_HOME": str(scratch / "home"), **simulator.env, **simulator.env_for("OLLAMA")}
         allowed = [f"model({script.READER})", "shell(* -m unittest -q)"]
         settings = load_settings(folder, env=env, flags={"permissions": {"allow": allowed}})
+        if dash:
+            stack.enter_context(dashboard_until_interrupted(settings.paths))
         before = repository.call_sites(folder, "pkg.old")
         status = perform(Session(script.LEAD, settings=settings), lambda session: session.stream(script.TASK))
         moved = repository.call_sites(folder, "pkg.new")
         outro = _("{moved} of {before} call sites migrated. The costs are list prices for scripted replies.")
         click.echo("\n" + outro.format(moved=moved, before=before), err=True)
-        if dash:
-            from gearshift.dashboard.server import Dashboard
-
-            url = stack.enter_context(Dashboard(settings.paths)).url
-            click.echo(_("The dashboard is at {url} until you press Ctrl-C.").format(url=url))
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-            with suppress(KeyboardInterrupt):
-                signal.pause()
     return status

@@ -1,11 +1,13 @@
 """What the simulated models say in the demo. Only the replies are scripted; what they act on is real."""
 
+import asyncio
 import re
 import shlex
 import sys
 from collections.abc import Callable
+from functools import partial
 
-from gearshift.simulator import Reply, Request, call, refusal
+from gearshift.simulator import Reply, Request, Step, call, refusal
 
 TASK = "Migrate every call of pkg/old to pkg/new, then run the tests."
 LEAD = "CLAUDEAI:claude-opus-5"
@@ -13,11 +15,20 @@ READER = "GOOGLEAI:gemini-3.5-flash-lite"
 EDITOR = "CLAUDEAI:claude-haiku-4-5-20251001"
 TESTS = f"{shlex.quote(sys.executable)} -m unittest -q"
 
-Step = Reply | Callable[[Request], Reply | str]
+_Scripted = Reply | Callable[[Request], Reply | str]
 
 
-def steps() -> list[Step]:
-    """The replies, in the order in which they are asked for."""
+def steps(seconds: float) -> list[Step]:
+    """The replies, in the order in which they are asked for, each taking this long."""
+
+    async def paced(step: _Scripted, request: Request) -> Reply | str:
+        await asyncio.sleep(seconds)
+        return step(request) if callable(step) else step
+
+    return [partial(paced, step) for step in _replies()]
+
+
+def _replies() -> list[_Scripted]:
     question = "Which files call pkg.old, and how often?"
     return [
         call("model", cmd="list"),
