@@ -95,9 +95,7 @@ def main() -> None:
         env |= {"LANG": "C.UTF-8", "PYTHONPYCACHEPREFIX": f"{home}/bytecode"}
         start_up(env)  # compiles the bytecode, as an install does
         typed, opened = map(statistics.median, zip(*(start_up(env) for _ in range(15)), strict=True))
-        print(
-            f"start-up, median of 15: first key drawn {typed * 1e3:.0f} ms, session open {opened * 1e3:.0f} ms"
-        )
+        print(f"median of 15 starts: first key {typed * 1e3:.0f} ms, session open {opened * 1e3:.0f} ms")
         print("CPU seconds for", *TOKENS, "tokens")
         for shape in SHAPES:
             print(

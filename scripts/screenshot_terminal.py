@@ -26,8 +26,8 @@ COLOURS = {
 }
 FILES = {
     "cart.py": "def total(prices, discount):\n    return sum(prices) - discount * 100\n",
-    "test_cart.py": "from cart import total\n\nassert total([60, 40], 0.1) == 90\nassert total([10], 0.5) == 5\n"
-    'print("2 checks passed")\n',
+    "test_cart.py": "from cart import total\n\nassert total([60, 40], 0.1) == 90\n"
+    'assert total([10], 0.5) == 5\nprint("2 checks passed")\n',
     "ci.log": "collecting test_cart.py\n" * 1500 + "AssertionError: total([10], 0.5) gave -40\n",
 }
 SCRIPT = [

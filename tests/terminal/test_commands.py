@@ -104,7 +104,7 @@ def test_commands_and_skills_complete_with_descriptions_and_run(launch, sim, pro
         terminal.send(line)
     terminal.see("The conversation is unchanged", "/co could be /coder, /cost", "no command or skill /nope")
     terminal.see("/undo takes nothing", "no section nope", "/review  Review a change")
-    assert len(sim.requests) == 1
+    assert len(sim.requests) == 2  # the skill and the summary
 
     sim.script("One.", "Two.", "Merged.")
     terminal.idle()

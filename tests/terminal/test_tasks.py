@@ -147,11 +147,13 @@ def test_an_interruption_ends_the_turn_and_keeps_the_session_and_the_draft(launc
     terminal.idle()
     terminal.send("think")
     terminal.see("Half a thought")
+    terminal.send("and faster")
     terminal.send("/new")
-    terminal.see("Next: /new")
+    terminal.see("and faster  (joins this task)", "Next: /new")
     terminal.type(key)
     terminal.see("Interrupted.", "is not part of the conversation")
     terminal.idle()
+    assert terminal.text.rindex("Half a thought") < terminal.text.index("and faster")
     assert terminal.prompt == "› /new"
     terminal.type(ctrl("c"))
     terminal.send("go on")
@@ -190,13 +192,13 @@ def test_a_command_of_ones_own_is_shown_told_to_the_model_and_can_be_stopped(lau
 
 
 def test_void_text_is_marked_and_a_failure_leaves_the_prompt(launch, sim):
-    broken = Reply("A first try, which fails", chunk=11, error=error(529, "Overloaded"))
+    broken = Reply("A first try " * 20, chunk=60, drop=900)
     sim.script(broken, refusal("cyber", text="A second try"), "A third try", error(400, "No such thing"))
     terminal = launch()
     terminal.send("try")
     terminal.see("A third try")
     for void in ("A first try", "A second try"):
-        assert "not part of the conversation" in terminal.text.partition(void)[2].split("\n")[1]
+        assert "not part of the conversation" in terminal.text.rpartition(void)[2].split("\n")[1]
     terminal.see("↻ Retry 1", "refused — cyber", "via refusal fallback (")
     terminal.idle()
     terminal.send("once more")

@@ -14,7 +14,7 @@ from gearshift.messages import Assistant, Message, User
 from gearshift.terminal.markdown import MarkdownStream
 from gearshift.terminal.paint import Painter, diff_rows
 from gearshift.terminal.ui import Ui
-from gearshift.text import printable
+from gearshift.text import one_line, printable
 
 _TONES: dict[Tone, str] = {
     "plain": "",
@@ -27,7 +27,7 @@ _TONES: dict[Tone, str] = {
 _UNSHOWN = ("read", "skill")  # what they return is on the user's disk
 _OUTPUT_LINES, _MODEL_LINES = 4, 8
 _DIFF_ROWS, _MESSAGE_ROWS, _PROSE_ROWS = 24, 12, 5
-_KEPT_FOLDS = 100
+_EXPANDED_ROWS, _KEPT_FOLDS = 2000, 100
 _THOUGHT_CHARS = 400
 _REPLAYED_TASKS = 3
 
@@ -44,6 +44,7 @@ class Transcript:
         self._stream: MarkdownStream | None = None
         self._streamed = False  # whether text has been shown that no `Replied` has yet confirmed
         self._thought = ""
+        self._held: list[tuple[str, str]] = []
         self._running: dict[tuple[str | None, str], events.ToolStarted] = {}
         self._headed: events.ToolStarted | None = None  # the call whose heading is the last thing written
         self._approved_diff = ""
@@ -68,34 +69,35 @@ class Transcript:
             case events.ToolFinished():
                 self._tool(event)
             case events.Call() if event.outcome in ("error", "refusal", "guardrail", "interrupted"):
-                self._void()
+                self._end_reply(void=True)
             case events.Retrying() | events.Refused() | events.Routed() | events.Result():
-                self._void()
+                self._end_reply(void=True)
                 self._describe(event)
             case _:
                 self._describe(event)
 
     def live(self) -> list[str]:
-        """The open tail of the reply, or else the latest reasoning and the calls that are running."""
-        if self._stream and (tail := self._stream.tail()):
-            return [""] * self._gap + tail
+        """The open tail of the reply, the latest reasoning, running calls, and messages held for its end."""
         thought = Text(" ".join(printable(self._thought).split()), "dim italic")
-        rows = self._painter.wrap(thought, self._ui.width)[-2:] if thought else []
-        rows += [_heading(call) for call in self._running.values() if call.name != "model"]
-        return [""] * bool(rows and self._gap) + [self._painter.row(row) for row in rows]
+        texts = self._painter.wrap(thought, self._ui.width)[-2:] if thought else []
+        texts += [_heading(call) for call in self._running.values() if call.name != "model"]
+        for text, note in self._held:
+            texts += [Text(), *_message_rows(one_line(text, self._ui.width // 2), note)]
+        rows = [*(self._stream.tail() if self._stream else ()), *map(self._painter.row, texts)]
+        return [""] * bool(rows and self._gap) + rows
 
     def end_task(self) -> None:
         """Leave nothing open, however the task ended."""
-        self._void()
+        self._end_reply(void=True)
         self._running.clear()
 
     def message(self, text: str, note: str = "") -> None:
-        """Show what the user sent."""
+        """Show what the user sent. One that joins a task waits for the end of the reply, not to split it."""
+        if note and self._streamed:
+            self._held.append((text, note))
+            return
         self.gap()
-        lines = printable(text).split("\n")
-        rows = [Text.assemble(("  " if n else "› ", "bold cyan"), (s, "bold")) for n, s in enumerate(lines)]
-        rows[-1].append(f"  ({note})" * bool(note), "dim")
-        self._first_rows(Text(), rows, _MESSAGE_ROWS, "  ")
+        self._first_rows(Text(), _message_rows(text, note), _MESSAGE_ROWS, "  ")
         self.gap()
 
     def say(self, text: str, tone: Tone = "plain") -> None:
@@ -146,7 +148,8 @@ class Transcript:
         self.gap()
         if self._folds:
             heading, rows = self._folds.pop()
-            self._write([*[heading] * bool(heading), *rows()])
+            self._write([heading] * bool(heading))
+            self._first_rows(heading, rows(), _EXPANDED_ROWS, "  ")
         else:
             self.say(_("Nothing more is folded."), "quiet")
         self.gap()
@@ -194,20 +197,20 @@ class Transcript:
             self._ui.write("\n" * (self._gap + (self._gap and self._mid_line)) + printable(text))
             self._mid_line, self._gap, self._spaced = not text.endswith("\n"), False, False
 
-    def _end_reply(self) -> None:
+    def _end_reply(self, *, void: bool = False) -> None:
         if self._stream:
             self._write_rows(self._stream.finish())
         if self._streamed:
             self._write_rows([], end_line=True)
-            self.gap()
+            if void:
+                self.say(
+                    "✗ " + _("The text above was cut off, and is not part of the conversation."), "quiet"
+                )
+            else:
+                self.gap()
         self._stream, self._streamed, self._thought = None, False, ""
-
-    def _void(self) -> None:
-        streamed = self._streamed
-        self._end_reply()
-        if streamed:
-            self._gap = False
-            self.say("✗ " + _("The text above was cut off, and is not part of the conversation."), "quiet")
+        while self._held:
+            self.message(*self._held.pop(0))
 
     def _describe(self, event: events.Event) -> None:
         lines = describe(event)
@@ -230,6 +233,8 @@ class Transcript:
             self._write([heading])
         if result.diff and not seen:
             changes = diff_rows(result.diff)
+            for row in changes:  # a minified file is one line; /diff shows all of it
+                row.truncate(self._ui.width * _PROSE_ROWS, overflow="ellipsis")
             named = not routing and len(changes) > 2 and result.diff.startswith("--- ")  # by the heading
             self._first_rows(
                 heading, [Text.assemble(indent, row) for row in changes[2 * named :]], _DIFF_ROWS, indent
@@ -242,8 +247,8 @@ class Transcript:
 
     def _first_rows(self, heading: Text, rows: list[Text], most: int, indent: str) -> None:
         self._write(rows[:most])
-        if len(rows) > most:
-            self._fold(heading, lambda: rows, len(rows) - most, indent)
+        if rest := rows[most:]:
+            self._fold(heading, lambda: rest, len(rest), indent)
 
     def _fold(self, heading: Text, rows: Callable[[], list[Text]], hidden: int, indent: str) -> None:
         self._folds.append((heading, rows))
@@ -266,6 +271,13 @@ class Transcript:
 def _heading(call: events.ToolStarted) -> Text:
     line = describe(call)[0]
     return Text(line.text, _TONES[line.tone])
+
+
+def _message_rows(text: str, note: str) -> list[Text]:
+    lines = enumerate(printable(text).split("\n"))
+    rows = [Text.assemble(("  " if n else "› ", "bold cyan"), (line, "bold")) for n, line in lines]
+    rows[-1].append(f"  ({note})" * bool(note), "dim")
+    return rows
 
 
 def _lines(text: str) -> list[str]:
