@@ -3,7 +3,9 @@
 import sqlite3
 import subprocess
 from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from terminal.driver import ARMED, COMMAND, ENTER, ESC, MODEL, UP, ctrl
@@ -111,6 +113,19 @@ def test_commands_and_skills_complete_with_descriptions_and_run(launch, sim, pro
     terminal.send("/moa -m haiku --model gpt-4o-mini which is best")
     terminal.see("OPENAI:gpt-4o-mini via panel", "Merged.")
     assert terminal.text.count("Merged.") == 1
+
+
+def test_dash_serves_one_page_until_the_terminal_closes(launch):
+    terminal = launch()
+    terminal.send("/dash")
+    terminal.send("/dash")
+    terminal.until(lambda: terminal.text.count("Keep the link private") == 2)
+    (link,) = {urlsplit(row) for row in terminal.rows if row.startswith("http://127.0.0.1:")}
+    with closing(HTTPConnection(link.netloc)) as connection:
+        connection.request("GET", link.path)
+        assert b"Gearshift" in connection.getresponse().read()
+    terminal.type(ctrl("d"))
+    assert terminal.exit_status() == 0
 
 
 def test_read_only_cannot_be_left(launch, sim, project):

@@ -93,6 +93,13 @@ async def _config(talk: Conversation, section: str) -> None:
     talk.transcript.say(_("Your settings file: {path}").format(path=file), "quiet")
 
 
+async def _dash(talk: Conversation, _argument: str) -> None:
+    dashboard = await talk.dashboard()
+    dashboard.open_browser(talk.settings.env)
+    talk.transcript.verbatim(dashboard.url)
+    talk.transcript.say(_("The dashboard is at this link until you leave. Keep the link private."), "quiet")
+
+
 async def _skills(talk: Conversation, _argument: str) -> None:
     if skills := talk.session.skills():
         talk.transcript.columns(
@@ -164,6 +171,7 @@ _HANDLERS: dict[str, Callable[[Conversation, str], Awaitable[None]]] = {
     "moa": _moa,
     "cost": _cost,
     "config": _config,
+    "dash": _dash,
     "skills": _skills,
     "diff": _diff,
     "undo": _undo,

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from contextlib import AsyncExitStack, aclosing, suppress
+from contextlib import AsyncExitStack, ExitStack, aclosing, suppress
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -17,6 +18,9 @@ from gearshift.terminal.launch import Launch
 from gearshift.terminal.transcript import Transcript
 from gearshift.terminal.ui import Choice, Ui
 from gearshift.tools.permissions import Mode
+
+if TYPE_CHECKING:
+    from gearshift.dashboard.server import Dashboard
 
 _ANSWERS: dict[str, tuple[events.Answer, str]] = {
     "y": ("once", N_("yes, once")),
@@ -37,6 +41,8 @@ class Conversation:
         self.exit_status = 0
         self._session: Session | None = None
         self._stack = AsyncExitStack()
+        self._serving = ExitStack()
+        self._dashboard: Dashboard | None = None
         self._asking = asyncio.Lock()
         self._has_tasks = False
         self._before_worker: dict[str, str] = {}
@@ -72,7 +78,16 @@ class Conversation:
             self.transcript.gap()
             self.transcript.say(_("To go on: gearshift --resume {id}").format(id=self.session.id), "quiet")
         self._session = None
-        await self._stack.aclose()
+        with self._serving:
+            await self._stack.aclose()
+
+    async def dashboard(self) -> "Dashboard":
+        """The dashboard, served from the first call until the terminal closes."""
+        await asyncio.to_thread(__import__, "gearshift.dashboard.server")
+        from gearshift.dashboard.server import Dashboard
+
+        self._dashboard = self._dashboard or self._serving.enter_context(Dashboard(self.settings.paths))
+        return self._dashboard
 
     async def follow(self, stream: Events) -> None:
         """Show a task's events until it ends."""

@@ -25,6 +25,7 @@ COMMANDS = {
     "moa": Command(N_("Ask a panel of models and merge their answers"), "PROMPT"),
     "cost": Command(N_("Show what this session spent, by model and via"), at_once=True),
     "config": Command(N_("Show the settings and their sources"), "[SECTION]", at_once=True),
+    "dash": Command(N_("Watch all your sessions live, in a browser"), at_once=True),
     "skills": Command(N_("List the skills; /NAME runs one"), at_once=True),
     "diff": Command(N_("Show what the last task changed"), at_once=True),
     "undo": Command(N_("Restore the files that the last task changed")),
