@@ -89,12 +89,15 @@ class Assistant(Struct, frozen=True, tag="assistant", omit_defaults=True):
 
     `stale` is set on the way to a provider when a checkpoint has since rewritten the prefix. The text and
     the arguments may then have been pruned, and reasoning that was bound to the old prefix is left out.
+    `anchor` is set on a reply before which a pruning ended. Later ones leave all that precedes it as it is,
+    so that much is worth keeping cached.
     """
 
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     native: Native | None = None
     stale: bool = False
+    anchor: bool = False
 
 
 class ToolResult(Struct, frozen=True, tag="result", omit_defaults=True):

@@ -3,13 +3,13 @@
 import msgspec
 
 from gearshift.agent.history import History, room, size
-from gearshift.agent.pruning import KEPT_TURNS
 from gearshift.agent.task import Task
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, ProviderError
 from gearshift.events import Notice
 from gearshift.i18n import _
 from gearshift.messages import Assistant, Message, ToolResult, User
+from gearshift.routing.forecast import KEPT_TURNS
 from gearshift.routing.handles import needs_approval, tier_model
 from gearshift.store.entries import Checkpoint
 from gearshift.text import CHARS_PER_TOKEN, count

@@ -145,8 +145,9 @@ class ModelTool(Tool):
     async def _use(self, model: Model) -> str:
         history, current = self._turns.history, self._router.route.model
         if model.handle == current.handle:
-            if model.handle != self._task.model.handle:
-                self._router.use(model)
+            if self._router.route.via == "refusal fallback":  # nobody has approved it for more than a turn
+                await self._task.permit(model)
+            self._router.use(model)
             return f"Already on {model.handle}; its cache is kept."
         if model.context_window and not history.fits(model):
             raise ToolError(

@@ -1,26 +1,30 @@
-"""Replaces old outputs and arguments with stubs, at the rare moments when that pays for a cold cache."""
+"""Replaces old outputs and long arguments with stubs. `routing.forecast` has the rule for when."""
+
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from gearshift.agent.history import History, size
 from gearshift.catalog.model import Model
-from gearshift.messages import Assistant, CacheTtl, Message, ToolCall, ToolResult
-from gearshift.routing.quote import cached_usage
+from gearshift.messages import Assistant, CacheTtl, Message, ToolResult
+from gearshift.routing.forecast import KEPT_TURNS, Backlog, pruning_pays
+from gearshift.routing.quote import Pruning
 from gearshift.store.entries import Checkpoint
 from gearshift.store.outputs import Outputs
+from gearshift.tools.stubs import START, stub
 
-KEPT_TURNS = 10
-_SMALLEST = 160  # characters; below this a stub saves next to nothing
-_ARGUMENT_START = 60
-_PAID_REWRITES = 2
-_WORTH_A_FREE_MOMENT = 0.1  # of the prompt; a checkpoint also costs the model its reasoning
+# In characters. Carrying a line or two costs less than the turn that would fetch it back, and commands and
+# small edits are the model's record of what it has done.
+_SHORT_OUTPUT = 200
+_SHORT_ARGUMENT = 400
+_DEEPEST_ARGUMENT = 8
 
 
 class Pruner:
-    """Decides when to prune one conversation, from the prices of the model that is about to read it.
+    """Prunes one conversation. What the user and the model said, skills and the latest ten turns all stay.
 
-    Text is prunable once it is older than the latest ten turns. The decision depends on the history alone,
-    so a resumed session prunes when an unbroken one would have.
+    Its decisions depend on the history alone, so a resumed session prunes when an unbroken one would have.
+    Each turn is measured once, as it grows old.
     """
 
     def __init__(self, history: History, outputs: Outputs, ttl: CacheTtl) -> None:
@@ -32,66 +36,90 @@ class Pruner:
         self._prunable = 0  # characters
         self._since = 0  # each prunable character, times the turn from which it has been reread
 
-    def prunable(self) -> int:
-        """How many tokens pruning would take out of the prompt."""
-        history = self._history
+    def backlog(self) -> Backlog:
+        """What pruning would do now."""
+        history, turns = self._history, len(self._history.turns)
         if self._rewrites != history.rewrites:
-            self._rewrites, self._scanned, self._prunable, self._since = history.rewrites, 0, 0, 0
-        while self._scanned < len(history.turns) - KEPT_TURNS:
-            start, end = history.turns[self._scanned : self._scanned + 2]
-            saved = sum(size(m) - size(stub) for m in history.messages[start:end] if (stub := _stub(m, None)))
+            self._rewrites, self._scanned = history.rewrites, history.pruned_turns
+            self._prunable = self._since = 0
+        while self._scanned < turns - KEPT_TURNS:
+            saved = _saving(history.turn(self._scanned))
             self._scanned += 1
             self._prunable += saved
-            self._since += saved * max(self._scanned + KEPT_TURNS, history.settled)
-        return history.to_tokens(self._prunable)
+            self._since += saved * (self._scanned + KEPT_TURNS)
+        return Backlog(
+            saving=history.to_tokens(self._prunable),
+            reread=history.to_tokens(self._prunable * turns - self._since),
+            settled=history.settled,
+            turns=turns - history.pruned_turns - KEPT_TURNS if history.pruned_turns else turns,
+        )
+
+    def prospect(self) -> Pruning:
+        """What pruning would do now and over the next turns, for a quote."""
+        history = self._history
+        latest = [history.turn(n) for n in range(len(history.turns))[-KEPT_TURNS:]]
+        sizes = ((history.to_tokens(sum(map(size, t))), history.to_tokens(_saving(t))) for t in latest)
+        return Pruning(self.backlog(), tuple(sizes))
 
     def pays(self, model: Model, home: Model) -> bool:
         """Whether to prune before a turn on `model`, in a task that may return to `home`."""
-        history, saving = self._history, self.prunable()
-        if not saving or not model.price:
-            return False
-        tokens, warm = history.tokens, history.warm(model.handle, self._ttl)
-        if not warm and saving < tokens * _WORTH_A_FREE_MOMENT:
-            return False
-        rewrite = self._rewrite_usd(model, warm, saving)
-        if home.handle != model.handle:
-            rewrite += max(0.0, self._rewrite_usd(home, history.warm(home.handle, self._ttl), saving))
-        reread = history.to_tokens(self._prunable * len(history.turns) - self._since)
-        paid = reread * float(model.price.rates(tokens).cache_read) / 1e6
-        return rewrite < 0 or paid >= _PAID_REWRITES * rewrite > 0
+        history, backlog = self._history, self.backlog()
+        return bool(backlog.saving) and pruning_pays(
+            history.outlook(self._ttl), backlog, history.reader(model), history.reader(home)
+        )
 
     def prune(self) -> int:
         """Store a checkpoint that stubs everything prunable. Returns the tokens taken out."""
-        history, saving = self._history, self.prunable()
-        old = zip(history.numbers[: history.turns[self._scanned]], history.messages, strict=False)
-        stubs = {number: stub for number, message in old if (stub := _stub(message, self._outputs))}
-        history.append(Checkpoint("pruning", stubs=stubs))
+        history, saving = self._history, self.backlog().saving
+        start, end = history.turns[history.pruned_turns], history.turns[self._scanned]
+        stubs: dict[int, Message] = {}
+        for number, message in zip(history.numbers[start:end], history.messages[start:end], strict=True):
+            if (pruned := _pruned(message, self._keep)) is not message:
+                stubs[number] = pruned
+        history.append(Checkpoint("pruning", stubs=stubs, whole_from=history.numbers[end]))
         return saving
 
-    def _rewrite_usd(self, model: Model, warm: int, saving: int) -> float:
-        """How much dearer the next prompt is on this model if it is pruned first."""
-        tokens = self._history.tokens
-        pruned = model.cost(cached_usage(tokens - saving, 0, self._ttl))
-        whole = model.cost(cached_usage(tokens, warm, self._ttl))
-        return 0.0 if pruned is None or whole is None else float(pruned - whole)
+    def _keep(self, data: bytes, number: int | None) -> int:
+        """The number to read this back by. An output that has expired meanwhile is kept again."""
+        if number is None:
+            return self._outputs.keep(data)
+        if self._outputs.get(number) is None:
+            self._outputs.replace(number, data)
+        return number
 
 
-def _stub(message: Message, outputs: Outputs | None) -> Message | None:
-    """The message pruned, or None if it stays. Without `outputs` nothing is kept: it is only measured."""
-    if isinstance(message, ToolResult) and message.name != "skill" and size(message) > _SMALLEST:
-        if message.output is None:
-            return None
-        return replace(message, text=f"[pruned: output:{message.output}]", images=())
+_Keep = Callable[[bytes, int | None], int]
+
+
+def _saving(messages: list[Message]) -> int:
+    """The characters that pruning takes out of these messages. Nothing is kept."""
+    return sum(size(m) - size(_pruned(m, lambda _data, number: number or 100)) for m in messages)
+
+
+def _pruned(message: Message, keep: _Keep) -> Message:
+    """The message with stubs, or the same object if it stays."""
+    if isinstance(message, ToolResult) and message.name.removeprefix("@") != "skill":
+        if size(message) <= _SHORT_OUTPUT:
+            return message
+        long = len(message.text) > _SHORT_OUTPUT
+        text = stub(keep(message.text.encode(), message.output)) if long else message.text
+        pictures = (f"image {stub(keep(image.data, None))}" for image in message.images)
+        return replace(message, text="\n".join([text, *pictures]), images=())
     if isinstance(message, Assistant):
-        calls = tuple(_short_call(call, outputs) for call in message.calls)
-        return replace(message, calls=calls) if calls != message.calls else None
-    return None
+        calls = tuple(
+            replace(call, args={k: v if k == "path" else _short(v, keep) for k, v in call.args.items()})
+            for call in message.calls
+        )
+        return replace(message, calls=calls) if calls != message.calls else message
+    return message
 
 
-def _short_call(call: ToolCall, outputs: Outputs | None) -> ToolCall:
-    args = dict(call.args)
-    for name, value in args.items():
-        if isinstance(value, str) and len(value) > _SMALLEST and name != "path":
-            number = outputs.keep(value.encode()) if outputs else 100
-            args[name] = f"{value[:_ARGUMENT_START]}[pruned: output:{number}]"
-    return replace(call, args=args)
+def _short(value: object, keep: _Keep, depth: int = _DEEPEST_ARGUMENT) -> object:
+    """An argument in the same shape, with each long string cut to its start and a stub."""
+    if isinstance(value, str) and len(value) > _SHORT_ARGUMENT:
+        return value[:START] + stub(keep(value.encode(), None))
+    if isinstance(value, dict) and depth:
+        return {key: _short(item, keep, depth - 1) for key, item in value.items()}
+    if isinstance(value, list) and depth:
+        return [_short(item, keep, depth - 1) for item in value]
+    return value

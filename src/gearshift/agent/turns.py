@@ -9,7 +9,8 @@ from gearshift.catalog.model import Model
 from gearshift.errors import ProviderError, TaskError
 from gearshift.events import Notice
 from gearshift.i18n import _
-from gearshift.messages import Refusal, Request
+from gearshift.messages import Assistant, Refusal, Request
+from gearshift.providers.family import is_claude
 from gearshift.routing.gateway import Order, Served
 from gearshift.routing.route import Route, Routes
 from gearshift.routing.router import Router
@@ -45,7 +46,7 @@ class Turns:
         self.router = Router(task.registry, routes, task.emit, self._usable if fallbacks else None, shown)
         self._key = key
         self._ttl = task.settings.cache_ttl
-        self._pruner = Pruner(history, task.workspace.outputs, self._ttl)
+        self.pruner = Pruner(history, task.workspace.outputs, self._ttl)
         self._counts = Counts()
         self._failed_compactions = 0
 
@@ -81,9 +82,8 @@ class Turns:
 
     async def _prepare(self, route: Route) -> None:
         """Prune if that pays, and make room if the window is nearly full."""
-        history, model, routes = self.history, route.model, self.router.routes
-        passing = routes.this_turn is not None or route.via == "outage fallback"
-        if self.task.settings.routing.prune and not passing and self._pruner.pays(model, routes.base.model):
+        history, model = self.history, route.model
+        if self._may_prune(route) and self.pruner.pays(model, self.router.routes.base.model):
             self._prune()
         if model.context_window and not history.fits(model):
             await self._make_room(model)
@@ -95,11 +95,23 @@ class Turns:
                 sizes = {"tokens": count(history.tokens), "room": count(room(model.context_window))}
                 raise TaskError(message.format(model=model.handle, **sizes))
 
+    def _may_prune(self, route: Route) -> bool:
+        """Never for a model that may serve only this turn, nor where it would switch thinking off."""
+        history, model, settings = self.history, route.model, self.task.settings
+        new_stand_in = route.via == "outage fallback" and history.last_model != model.handle
+        if not settings.routing.prune or self.router.routes.this_turn or new_stand_in:
+            return False
+        # A Claude with a thinking budget cannot think in a tool loop whose first thought was dropped.
+        budgeted = is_claude(model.id) and "adaptive_thinking" not in model.capabilities
+        thinks = budgeted and (self.router.effort or settings.effort) not in (None, "low")
+        reply = history.messages[history.turns[-1]] if history.turns else None
+        return not (thinks and isinstance(reply, Assistant) and reply.calls)
+
     async def _make_room(self, model: Model) -> bool:
         """Shorten the conversation, by pruning if that is enough. Returns whether it is shorter."""
         if (
             self.task.settings.routing.prune
-            and self._pruner.prunable() > self.history.tokens * _ENOUGH_TO_PRUNE
+            and self.pruner.backlog().saving > self.history.tokens * _ENOUGH_TO_PRUNE
         ):
             self._prune()
             if self.history.fits(model):
@@ -113,7 +125,7 @@ class Turns:
 
     def _prune(self) -> None:
         notice = _("Pruned {tokens} tokens of old output; it can still be read by name.")
-        self.task.emit(Notice(notice.format(tokens=count(self._pruner.prune()))))
+        self.task.emit(Notice(notice.format(tokens=count(self.pruner.prune()))))
 
     def _order(self, route: Route) -> Order:
         history, ttl, home = self.history, self._ttl, self.task.model.handle
@@ -126,8 +138,8 @@ class Turns:
             cache_key=self._key,
         )
         away = self.lead and (route.model.handle != home or history.last_model not in (home, None))
-        warm_alone = history.warm(history.last_model, ttl) if away else None
-        warm = history.warm(route.model.handle, ttl)
+        warm_alone = history.warm(self.task.model, ttl, alone=True) if away else None
+        warm = history.warm(route.model, ttl)
         return Order(route.model, route.via, request, history.tokens, warm, warm_alone, self.lead)
 
     def _caches(self, model: Model) -> bool:

@@ -54,13 +54,21 @@ class Price(Struct, frozen=True, omit_defaults=True):
 FREE = Price(Rates(*[Decimal(0)] * 5))
 
 
+class Caching(Struct, frozen=True):
+    """A prompt cache: the fewest tokens that it keeps, and for how long. None is as `cache_ttl` asks."""
+
+    minimum: int = 1024
+    seconds: int | None = 300
+
+
 class Model(Struct, frozen=True, kw_only=True):
     """One model on one provider. None means unknown; a local model has a price of zero.
 
     `capabilities` holds any of `tools`, `vision`, `json_mode`, `reasoning`, `adaptive_thinking` and
     `prompt_cache`. A model that nothing is known about is taken to have `tools`. `protocol` is set only
     where the provider's listing names one. `unmetered` says why there is no price to show, also when the tier
-    is pinned. `source` joins those of `api`, `catalog` and `settings` that know the model with `+`.
+    is pinned. `source` joins those of `api`, `catalog` and `settings` that know the model with `+`. `cache`
+    is None for a model that reads every prompt anew.
     """
 
     provider: str
@@ -74,6 +82,7 @@ class Model(Struct, frozen=True, kw_only=True):
     protocol: str | None = None
     local: bool = False
     source: str = "catalog"
+    cache: Caching | None = Caching()
 
     @property
     def handle(self) -> str:

@@ -14,7 +14,7 @@ from gearshift.i18n import _
 from gearshift.messages import Outcome, Reply, Request, Usage, Via
 from gearshift.providers.client import Stream, output_limit
 from gearshift.routing.budget import Budget
-from gearshift.routing.quote import cached_usage
+from gearshift.routing.forecast import cached_usage
 from gearshift.routing.registry import Registry
 from gearshift.text import CHARS_PER_TOKEN
 

@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import Literal
 
 from gearshift.catalog import capabilities, curated, names, prices
+from gearshift.catalog.caching import caching
 from gearshift.catalog.capabilities import Entry
 from gearshift.catalog.model import CAPABILITIES, FREE, Listed, Model, Price, Rates
 from gearshift.catalog.prices import Tariff, Tariffs
@@ -65,6 +66,7 @@ def merge(
         protocol=live.protocol,
         local=local,
         source="+".join(name for name, knows in sources.items() if knows) or "none",
+        cache=caching(id, protocol),
     )
 
 

@@ -3,22 +3,11 @@
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gearshift.catalog.model import Model, Price
-from gearshift.messages import CacheTtl, Usage
+from gearshift.routing.forecast import KEPT_TURNS, Backlog, Outlook, Reader, middle, pruning_pays
 
-CACHE_SECONDS: dict[CacheTtl, int] = {"5m": 300, "1h": 3600}
 HORIZON = 200
-
-
-class Outlook(Struct, frozen=True):
-    """A conversation's size in tokens, and what each of its turns is expected to add, write and take."""
-
-    tokens: int
-    growth: int
-    output: int
-    seconds: float
-    ttl: CacheTtl
 
 
 class Quote(Struct, frozen=True):
@@ -32,36 +21,61 @@ class Quote(Struct, frozen=True):
     payback: int | None
 
 
-def cached_usage(prompt: int, warm: int, ttl: CacheTtl | None, output: int = 0) -> Usage:
-    """The counts of a prompt whose first `warm` tokens are cached, and whose rest is written if it caches."""
-    if ttl is None:
-        return Usage(input=prompt, output=output)
-    read = min(warm, prompt)
-    written = prompt - read
-    return Usage(0, read, written, output, written if ttl == "1h" else 0)
+class Pruning(Struct, frozen=True):
+    """What there is to prune now, and the tokens of each of the latest turns: in all, and to prune later."""
+
+    backlog: Backlog
+    latest: tuple[tuple[int, int], ...]
 
 
-def quote(outlook: Outlook, home: Model, home_warm: int, target: Model, target_warm: int) -> Quote | None:
-    """Compare staying with leaving for some turns and coming back. None when a price is unknown."""
-    if not (home.price and target.price):
+class _Future(Struct, frozen=True):
+    """One way that a conversation may go on: its state before a turn, and its cost up to there."""
+
+    outlook: Outlook
+    pruning: Pruning | None
+    readers: tuple[Reader, Reader]
+    usd: Decimal = Decimal(0)
+
+    def turn(self, on: int, *, reply: bool = True) -> "_Future":
+        """The state after a turn on one of the readers. The first is the one that it returns to."""
+        outlook, pruning, readers = self.outlook, self.pruning, self.readers
+        tokens = outlook.tokens
+        if pruning:
+            backlog, latest = pruning.backlog, pruning.latest
+            if pruning_pays(outlook, backlog, readers[on], readers[0]):
+                tokens -= backlog.saving
+                readers = (readers[0].after_pruning(backlog), readers[1].after_pruning(backlog))
+                backlog = Backlog(0, 0, tokens - sum(size for size, _later in latest), 0)
+            aged = latest[0][1] if len(latest) == KEPT_TURNS else 0
+            usual = min(outlook.growth, middle([later for _size, later in latest] or [0]))
+            pruning = Pruning(
+                Backlog(
+                    backlog.saving + aged, backlog.reread + backlog.saving, backlog.settled, backlog.turns + 1
+                ),
+                (*latest, (outlook.growth, usual))[-KEPT_TURNS:],
+            )
+        reader = readers[on]
+        usd = reader.model.cost(reader.usage(tokens, outlook.ttl, outlook.output * reply)) or 0
+        used = Reader(reader.model, tokens, outlook.seconds)
+        other = replace(readers[1 - on], idle=readers[1 - on].idle + outlook.seconds)
+        outlook = replace(outlook, tokens=tokens + outlook.growth)
+        return _Future(outlook, pruning, (other, used) if on else (used, other), self.usd + usd)
+
+
+def quote(outlook: Outlook, home: Reader, target: Reader, pruning: Pruning | None = None) -> Quote | None:
+    """Compare staying with leaving for some turns and coming back. None when a price is unknown.
+
+    Both are played forward at the conversation's pace, each with the pruning that it would get.
+    """
+    if not (home.model.price and target.model.price):
         return None
-
-    def turn(price: Price, n: int, warm: int, output: int = 0) -> Decimal:
-        return price.cost(cached_usage(outlook.tokens + n * outlook.growth, warm, outlook.ttl, output))
-
-    first, staying = turn(target.price, 0, target_warm), turn(home.price, 0, home_warm)
-    saved, warm_here, warm_there = Decimal(0), home_warm, target_warm
-    for n in range(HORIZON):
-        saved += turn(home.price, n, warm_here, outlook.output) - turn(
-            target.price, n, warm_there, outlook.output
-        )
-        warm_here = warm_there = outlook.tokens + n * outlook.growth
-        if target.context_window and warm_there > target.context_window:
+    leaving = staying = _Future(outlook, pruning, (home, target))
+    first_usd, staying_usd = leaving.turn(1, reply=False).usd, staying.turn(0, reply=False).usd
+    staying, window = staying.turn(0), target.model.context_window
+    for turns in range(1, HORIZON + 1):
+        leaving, staying = leaving.turn(1), staying.turn(0)
+        if window and leaving.readers[1].cached > window:
             break
-        survives = (n + 2) * outlook.seconds < CACHE_SECONDS[outlook.ttl]
-        return_trip = turn(home.price, n + 1, home_warm if survives else 0) - turn(
-            home.price, n + 1, warm_here
-        )
-        if saved > return_trip:
-            return Quote(first, staying, n + 1)
-    return Quote(first, staying, None)
+        if leaving.turn(0).usd < staying.usd:
+            return Quote(first_usd, staying_usd, turns)
+    return Quote(first_usd, staying_usd, None)

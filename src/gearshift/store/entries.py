@@ -29,9 +29,10 @@ class Prefix(Struct, frozen=True):
 
 
 class Checkpoint(Struct, frozen=True, tag="checkpoint", omit_defaults=True):
-    """A rewrite of what requests hold from here on. It ends every cache and all prefix-bound reasoning.
+    """A rewrite of what requests hold from here on. It ends all prefix-bound reasoning.
 
-    `stubs` replaces messages by their entry number. `head` stands for all the messages before `start`.
+    `stubs` replaces messages by their entry number, and `whole_from` is the first reply that was too recent
+    for one. `head` stands for all the messages before `start`.
     """
 
     reason: Literal["prefix", "pruning", "compaction", "reasoning"]
@@ -39,6 +40,7 @@ class Checkpoint(Struct, frozen=True, tag="checkpoint", omit_defaults=True):
     stubs: dict[int, Message] = {}
     start: int | None = None
     head: tuple[User, ...] = ()
+    whole_from: int | None = None
 
 
 Entry = User | Turn | ToolResult | Checkpoint

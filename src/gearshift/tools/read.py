@@ -63,6 +63,8 @@ class Read(Tool):
     async def run(self, args: Json) -> Output:
         wanted = parse_args(args, _Args)
         if (kept := self._workspace.kept(wanted.path)) is not None:
+            if kind := images.media_type(kept[:8000]):
+                return _picture(kind, io.BytesIO(kept), len(kept), wanted.path)
             return self._shown(_lines(io.BytesIO(kept), len(kept), wanted), wanted)
         path = self._workspace.path(wanted.path)
         await self._workspace.permissions.require_read(path)
@@ -74,8 +76,7 @@ class Read(Tool):
             size, start = os.fstat(file.fileno()).st_size, file.read(8000)
             file.seek(0)
             if kind := images.media_type(start):
-                images.check(start, size, wanted.path)
-                return Output(f"{kind}, {size:,} bytes", images=(Image(kind, file.read()),))
+                return _picture(kind, file, size, wanted.path)
             if files.is_binary(start):
                 raise ToolError(f"{wanted.path} is binary ({size:,} bytes). Inspect it with shell.")
             if size > _CHUNK:
@@ -123,6 +124,12 @@ def missing(path: Path, name: str) -> ToolError:
     neighbours = [p.name for p in islice(path.parent.iterdir(), _MOST_LISTED)] if path.parent.is_dir() else []
     near = get_close_matches(path.name, neighbours, cutoff=0.75)
     return ToolError(f"{name} does not exist." + (f" Near it: {', '.join(near)}" if near else ""))
+
+
+def _picture(kind: str, file: BinaryIO, size: int, name: str) -> Output:
+    start = file.read(8000)
+    images.check(start, size, name)
+    return Output(f"{kind}, {size:,} bytes", images=(Image(kind, start + file.read()),))
 
 
 def _lines(file: BinaryIO, size: int, wanted: _Args) -> _Lines:

@@ -14,6 +14,7 @@ from gearshift.tools.permissions import READ_ONLY
 from gearshift.tools.read import Read
 from gearshift.tools.search import Search
 from gearshift.tools.shell import Shell
+from gearshift.tools.stubs import copied_stub
 from gearshift.tools.workspace import Workspace
 from gearshift.tools.write import Write
 
@@ -109,6 +110,8 @@ class Toolbox:
             problem = call.error
         elif not self._offered(tool):
             problem = READ_ONLY
+        elif (copied := copied_stub(call.args, self._workspace.outputs)) and tool.effect(call.args) != "read":
+            problem = copied
         else:
             try:
                 return await tool.run(call.args)

@@ -1,0 +1,28 @@
+"""How each family of models keeps a prompt cached.
+
+The minimum sizes are from litellm's model table, and OpenAI's lifetime from its prompt caching guide.
+"""
+
+from gearshift.catalog import curated, names
+from gearshift.catalog.model import Caching
+
+
+def caching(id: str, protocol: str) -> Caching | None:
+    """The cache of a model when it is reached by this protocol, or None if it has none there."""
+    family = curated.family(id)
+    if family == "CLAUDEAI":
+        return Caching(_claude_minimum(id), seconds=None)
+    if protocol == "bedrock":  # only Claude is sent cache points
+        return None
+    if protocol == "anthropic":
+        return Caching(seconds=None)
+    if family == "GOOGLEAI":
+        return Caching(4096 if names.version(id) >= (3,) else 2048)
+    return Caching(seconds=1800) if family == "OPENAI" and names.version(id) >= (5, 6) else Caching()
+
+
+def _claude_minimum(id: str) -> int:
+    name, version = names.core(id), names.version(id)
+    if version >= (5, 5) or (version >= (5,) and "sonnet" not in name):
+        return 512
+    return 4096 if "haiku" in name or ("opus" in name and version >= (4, 5)) else 1024
