@@ -16,6 +16,7 @@ from gearshift.routing.registry import Registry
 from gearshift.routing.route import Outage, Route, Routes, decide
 
 STICKS_FROM = 3
+_CHOSEN = ("use", "skill")
 _OUTAGE_FAULTS = ("transient", "quota", "auth")
 _REFUSED_FOR_THE_PROMPT = "reasoning_extraction"
 
@@ -55,9 +56,10 @@ class Router:
         self._settings = registry.settings.routing
         self._emit = emit
         self._usable = usable
-        self._before_use: Route | None = None
+        self._overridden: list[Route] = []  # earlier overrides, to return to if a later one fails
         self._refusals = 0
-        self._refused_by: list[Model] = []  # this turn
+        self._cause = ""  # of the latest refusal
+        self._refused_by: dict[str, Model] = {}  # this turn
         self._down: set[str] = set()  # this turn
         self._now = time.monotonic()
 
@@ -76,14 +78,18 @@ class Router:
 
     def begin_turn(self) -> None:
         """Drop the last turn's fallback. Cooldowns end only here, so a slow turn cannot go in circles."""
-        self.routes = replace(self.routes, this_turn=None)
-        self._refused_by, self._down = [], set()
         self._now = time.monotonic()
+        outages = {handle: o for handle, o in self.routes.outages.items() if self._now < o.until}
+        self.routes = replace(self.routes, this_turn=None, outages=outages)
+        self._refused_by, self._down = {}, set()
 
     def use(self, model: Model) -> None:
-        """Route the rest of the task to this model."""
-        self._before_use = self.routes.override
-        self.routes = replace(self.routes, override=Route(model, "use"), this_turn=None)
+        """Route the rest of the task to this model, even if it is in a cooldown."""
+        standing = self.routes.override or self.routes.hint or self.routes.base
+        at_home = standing == self.routes.base and model.handle == standing.model.handle
+        self._override(standing if at_home else Route(model, "use"))
+        outages = {handle: o for handle, o in self.routes.outages.items() if handle != model.handle}
+        self.routes = replace(self.routes, this_turn=None, outages=outages)
 
     def hint(self, model: Model, skill: str) -> None:
         """Prefer a skill's model for the rest of the task, below any override."""
@@ -91,66 +97,86 @@ class Router:
 
     def reset(self) -> None:
         """Put the next turn on the session model."""
-        self.routes, self.effort, self._before_use = Routes(self.routes.base), None, None
+        self.routes, self.effort, self._overridden = Routes(self.routes.base), None, []
 
     async def refused(self, route: Route, refusal: Refusal) -> None:
         """Choose who is sent a refused turn again, or raise RefusedError."""
         self._refusals += 1
-        if route.model.handle not in (model.handle for model in self._refused_by):
-            self._refused_by.append(route.model)
-        cause = refusal_cause(route.model, refusal)
-        mode = self._settings.refusal_fallback.lower()
-        if not self._usable or (mode == "auto" and refusal.category == _REFUSED_FOR_THE_PROMPT):
-            raise RefusedError(cause)
-        if await self._fall_back(refusal, cause):
-            return
-        nowhere_to_go = mode == "off" or (mode == "auto" and len(self._refused_by) == 1)
-        if not nowhere_to_go or self._refusals >= STICKS_FROM:
-            advice = _("No fallback is left. Reword the task, or continue it with another model.")
-            raise RefusedError(f"{cause} {advice}")
-        self.routes = replace(self.routes, this_turn=Route(route.model, "refusal fallback", _("sent again")))
+        self._refused_by[route.model.handle] = route.model
+        self._cause = refusal_cause(route.model, refusal)
+        auto = self._settings.refusal_fallback.lower() == "auto"
+        if not self._usable or (auto and refusal.category == _REFUSED_FOR_THE_PROMPT):
+            raise RefusedError(self._cause)
+        await self._resend(refusal)
 
     async def failed(self, route: Route, error: ProviderError) -> str | None:
-        """Move the turn off a model that failed, or raise the error. Returns a note for the model, if any."""
+        """Move the turn off a model that failed, or raise the error. Returns a note for the model, if any.
+
+        No turn goes back to a model that has failed it, so a turn always ends.
+        """
         self._down.add(route.model.handle)
-        chosen = route.via in ("use", "skill")
+        chosen = route.via in _CHOSEN
         outage = error.fault == "transient" if chosen else error.fault in _OUTAGE_FAULTS
         if (outage or route.via == "outage fallback") and await self._stand_in(route):
             self._emit(Notice(str(error), "warning"))
             return None
-        if route.via == "refusal fallback" and route.model not in self._refused_by:
-            self.routes = replace(self.routes, override=_unless(self.routes.override, route), this_turn=None)
-            self._emit(Notice(str(error), "warning"))
-            if self._refused_by:
-                await self._fall_back(Refusal(), str(error))
-            return None
-        if not chosen:
+        before = self.routes.override or self.routes.hint
+        self._drop_dead_ends()
+        if self.route.model.handle in self._down:
             raise error
-        if route.via == "use":
-            self.routes, self._before_use = replace(self.routes, override=self._before_use), None
-        else:
-            self.routes = replace(self.routes, hint=None)
         self._emit(Notice(str(error), "warning"))
-        return f"{route.model.handle} failed, so the task is back on {self.route.model.handle}: {error}"
+        if self.route.model.handle in self._refused_by:
+            await self._resend(Refusal())
+        if before in (self.routes.override, self.routes.hint) or not before or before.via not in _CHOSEN:
+            return None
+        return f"{before.model.handle} failed, so the task is back on {self.route.model.handle}: {error}"
 
-    async def _fall_back(self, refusal: Refusal, cause: str) -> bool:
+    def _override(self, route: Route) -> None:
+        self._overridden += filter(None, [self.routes.override])
+        self.routes = replace(self.routes, override=route)
+
+    def _drop_dead_ends(self) -> None:
+        """Forget all that leads to a model which failed this turn. A cooldown that does so ends early."""
+
+        def works(route: Route | None) -> bool:
+            alone = Routes(route, outages=self.routes.outages) if route else None
+            return alone is not None and decide(alone, self._now).model.handle not in self._down
+
+        routes = self.routes
+        outages = {handle: outage for handle, outage in routes.outages.items() if works(outage.stand_in)}
+        self.routes = replace(routes, outages=outages)
+        self._overridden = [route for route in (*self._overridden, routes.override) if route and works(route)]
+        self.routes = replace(
+            self.routes,
+            hint=routes.hint if works(routes.hint) else None,
+            override=self._overridden.pop() if self._overridden else None,
+            this_turn=routes.this_turn if works(routes.this_turn) else None,
+        )
+
+    async def _resend(self, refusal: Refusal) -> None:
         """Route this turn, or from the third refusal the rest of the task, to the next refusal fallback."""
-        async for model in self._refusal_targets(refusal, cause):
-            if model.handle in (m.handle for m in self._refused_by) or not await self._can_serve(model):
-                continue
-            route = Route(model, "refusal fallback", refusal.category or "")
-            self.routes = replace(self.routes, this_turn=route)
-            if self._refusals >= STICKS_FROM:
-                self.routes = replace(self.routes, override=route)
-                notice = _(
-                    "{count} refusals in this task: staying on {model} until `model reset` or the next task."
-                )
-                self._emit(Notice(notice.format(count=self._refusals, model=model.handle), "warning"))
-            return True
-        return False
+        async for model in self._refusal_targets(refusal):
+            if await self._can_serve(model):
+                route = Route(model, "refusal fallback", refusal.category or "")
+                self.routes = replace(self.routes, this_turn=route)
+                if self._refusals >= STICKS_FROM:
+                    self._stick(route)
+                return
+        mode = self._settings.refusal_fallback.lower()
+        nowhere_to_go = mode == "off" or (mode == "auto" and len(self._refused_by) == 1)
+        if not nowhere_to_go or self._refusals >= STICKS_FROM:
+            advice = _("No fallback is left. Reword the task, or continue it with another model.")
+            raise RefusedError(f"{self._cause} {advice}")
+        again = Route(self.route.model, "refusal fallback", _("sent again"))
+        self.routes = replace(self.routes, this_turn=again)
 
-    async def _refusal_targets(self, refusal: Refusal, cause: str) -> AsyncIterator[Model]:
-        named, first = self._settings.refusal_fallback, self._refused_by[0]
+    def _stick(self, route: Route) -> None:
+        self._override(route)
+        notice = _("{count} refusals in this task: staying on {model} until `model reset` or the next task.")
+        self._emit(Notice(notice.format(count=self._refusals, model=route.model.handle), "warning"))
+
+    async def _refusal_targets(self, refusal: Refusal) -> AsyncIterator[Model]:
+        named, first = self._settings.refusal_fallback, next(iter(self._refused_by.values()))
         if named.lower() == "auto":
             wish = refusal.recommended_model
             if wish and (recommended := await self._registry.served(first.provider, wish)):
@@ -161,30 +187,28 @@ class Router:
             try:
                 yield await resolve(self._registry, named, self.routes.base.model)
             except HandleError as error:
-                raise RefusedError(f"{cause} routing.refusal_fallback: {error}") from None
+                raise RefusedError(f"{self._cause} routing.refusal_fallback: {error}") from None
 
     async def _stand_in(self, failed: Route) -> bool:
         """Put the next `outage_fallback` in place of a model, for the length of the cooldown."""
-        outages = {
-            handle: outage for handle, outage in self.routes.outages.items() if self._now < outage.until
-        }
         for handle in self._settings.outage_fallback if self._usable else ():
             try:
                 model = await resolve(self._registry, handle, self.routes.base.model)
             except HandleError as error:
                 self._emit(Notice(f"routing.outage_fallback: {error}", "warning"))
                 continue
-            if model.handle not in outages and await self._can_serve(model):
+            if await self._can_serve(model):
                 reason = _("{model} is unavailable").format(model=failed.model.handle)
                 until = time.monotonic() + self._settings.outage_cooldown_seconds
-                outages[failed.model.handle] = Outage(Route(model, "outage fallback", reason), until)
-                self.routes = replace(self.routes, outages=outages)
+                outage = Outage(Route(model, "outage fallback", reason), until)
+                self.routes = replace(
+                    self.routes, outages=self.routes.outages | {failed.model.handle: outage}
+                )
                 return True
         return False
 
     async def _can_serve(self, model: Model) -> bool:
-        return model.handle not in self._down and self._usable is not None and await self._usable(model)
-
-
-def _unless(route: Route | None, unwanted: Route) -> Route | None:
-    return None if route == unwanted else route
+        """A model in a cooldown cannot: the turn would go to its stand-in, which may have refused it."""
+        if any(model.handle in tried for tried in (self._down, self._refused_by, self.routes.outages)):
+            return False
+        return self._usable is not None and await self._usable(model)

@@ -1,0 +1,280 @@
+"""Any mix of switches, skills, refusals, outages, interruptions and resumes follows docs/routing.md.
+
+`Reference` restates that page with plain names and lists, and shares no code with the router. It predicts
+the model and the via of every request, and how each task ends.
+"""
+
+import asyncio
+import itertools
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from workbench import FABLE, GPT, HAIKU, OPUS_5_5, SONNET, Workbench
+
+from gearshift import events
+from gearshift.simulator import Reply, Simulator, error, refusal
+
+MODELS = [FABLE, OPUS_5_5, SONNET, HAIKU, GPT]
+LADDERS = {FABLE: [OPUS_5_5, SONNET], OPUS_5_5: [SONNET], SONNET: [HAIKU], HAIKU: [], GPT: []}
+FAILURES = {
+    "overloaded": error(529, "Overloaded"),
+    "bad key": error(401, "Bad key"),
+    "gone": error(404, "model: not found"),
+}
+
+
+def handle(model):
+    return f"{'OPENAI' if model == GPT else 'CLAUDEAI'}:{model}"
+
+
+def skill(model):
+    return f"on-{MODELS.index(model)}"
+
+
+class Reference:
+    """A route is a pair of model and via. `status` is set when the task must end."""
+
+    def __init__(self, session, allowed, on_refusal, on_outage, cools_at_once):
+        self.session, self.allowed = session, allowed
+        self.on_refusal, self.on_outage, self.cools_at_once = on_refusal, on_outage, cools_at_once
+        self.stand_ins = {}
+
+    def new_task(self):
+        self.overrides, self.hints, self.refusals, self.status = [], [], 0, None
+        self.new_turn()
+
+    def new_turn(self):
+        self.fallbacks, self.refusers, self.failed = [], [], set()
+        if self.cools_at_once:
+            self.stand_ins = {}
+
+    def wanted(self):
+        return [(self.session, "session"), *self.hints, *self.overrides, *self.fallbacks][-1]
+
+    def server(self, model):
+        return self.server(self.stand_ins[model]) if model in self.stand_ins else model
+
+    def route(self):
+        model, via = self.wanted()
+        return (self.server(model), "outage fallback") if model in self.stand_ins else (model, via)
+
+    def first_free(self, models):
+        taken = {*self.refusers, *self.failed, *self.stand_ins}
+        return next((model for model in models if model in self.allowed and model not in taken), None)
+
+    def use(self, model):
+        if model in self.allowed:
+            self.stand_ins.pop(model, None)
+            at_home = self.wanted() == (model, "session")
+            self.overrides.append((model, "session" if at_home else "use"))
+
+    def hint(self, model):
+        if model in self.allowed:
+            self.hints = [(model, "skill")]
+
+    def reset(self):
+        self.overrides, self.hints, self.stand_ins = [], [], {}
+
+    def refuse(self, recommended):
+        model = self.route()[0]
+        self.refusals += 1
+        self.refusers += [model] * (model not in self.refusers)
+        self.resend(
+            [recommended] if recommended and GPT not in (recommended, model, self.refusers[0]) else []
+        )
+
+    def resend(self, recommended):
+        ladder = {"auto": recommended + LADDERS[self.refusers[0]], "off": []}
+        if target := self.first_free(ladder.get(self.on_refusal, [self.on_refusal])):
+            self.fallbacks = [(target, "refusal fallback")]
+            self.overrides += self.fallbacks * (self.refusals >= 3)
+        elif self.refusals < 3 and (
+            self.on_refusal == "off" or (self.on_refusal, len(self.refusers)) == ("auto", 1)
+        ):
+            self.fallbacks = [(self.route()[0], "refusal fallback")]
+        else:
+            self.status = "refused"
+
+    def fail(self, how):
+        model, via = self.route()
+        self.failed.add(model)
+        outage = (
+            via == "outage fallback"
+            or how == "overloaded"
+            or (how == "bad key" and via not in ("use", "skill"))
+        )
+        if outage and (target := self.first_free(self.on_outage)):
+            self.stand_ins[model] = target
+            return
+        self.stand_ins = {m: s for m, s in self.stand_ins.items() if self.server(m) not in self.failed}
+        for routes in (self.hints, self.overrides, self.fallbacks):
+            routes[:] = [route for route in routes if self.server(route[0]) not in self.failed]
+        if self.route()[0] in self.failed:
+            self.status = "failed"
+        elif self.route()[0] in self.refusers:
+            self.resend([])
+
+
+MODEL = st.sampled_from(MODELS)
+MOVE = st.one_of(
+    st.tuples(st.sampled_from(["work", "reset", "refuse", "refuse"]), st.none()),
+    st.tuples(st.sampled_from(["use", "use", "skill", "delegate", "refuse"]), MODEL),
+    st.tuples(st.just("fail"), st.sampled_from([*FAILURES, "overloaded"])),
+    st.just(("refuse", None)),
+)
+
+
+class Routing(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.stack, self.numbers, self.session = ExitStack(), itertools.count(), None
+        root = Path(self.stack.enter_context(TemporaryDirectory())).resolve()
+        self.bench = Workbench(root, self.stack.enter_context(Simulator()))
+        self.wait = self.stack.enter_context(asyncio.Runner()).run
+        self.booked = []
+
+    @initialize(
+        model=MODEL,
+        barred=st.sets(MODEL, max_size=2),
+        on_refusal=st.just("auto") | st.sampled_from(["auto", "off", *MODELS]),
+        on_outage=st.lists(MODEL, max_size=3, unique=True),
+        cools_at_once=st.booleans(),
+    )
+    def configure(self, model, barred, on_refusal, on_outage, cools_at_once):
+        allowed = [m for m in MODELS if m not in barred or m in (model, on_refusal)]
+        self.reference = Reference(model, allowed, on_refusal, on_outage, cools_at_once)
+        self.bench.sim.served["CLAUDEAI"] = MODELS[:-1]
+        self.bench.config(
+            f"retries = 0\n[routing]\nallow = {[handle(m) for m in allowed]}\n"
+            f"refusal_fallback = {handle(on_refusal) if on_refusal in MODELS else on_refusal!r}\n"
+            f"outage_fallback = {[handle(m) for m in on_outage]}\n"
+            f"outage_cooldown_seconds = {1e-9 if cools_at_once else 1e9}"
+        )
+        for hinted in MODELS:
+            self.bench.file(
+                f".agents/skills/{skill(hinted)}/SKILL.md", f"---\nmodel: {handle(hinted)}\n---\nDo."
+            )
+        self.open(handle(model), None)
+
+    @rule()
+    def resume(self):
+        self.open(None, self.session.id)
+
+    @rule(model=MODEL)
+    def the_user_changes_the_model(self, model):
+        if model in self.reference.allowed:
+            self.wait(self.session.set_model(handle(model)))
+            self.reference.session, self.reference.stand_ins = model, {}
+            self.shown = (handle(model), "session")
+
+    @rule(moves=st.lists(MOVE, min_size=3, max_size=14), preloaded=st.none() | MODEL, interrupt=st.booleans())
+    def task(self, moves, preloaded, interrupt):
+        reference, first = self.reference, len(self.bench.requests)
+        reference.new_task()
+        if preloaded:
+            reference.hint(preloaded)
+        steps, routes = self.foresee([*moves, ("interrupt" if interrupt else "answer", None)])
+        self.bench.script(*steps, then=error(400, "This request was not foreseen."))
+        result = self.wait(self.follow([skill(preloaded)] if preloaded else []))
+
+        requests = self.bench.requests[first:]
+        assert [(r.model, c.via) for r, c in zip(requests, result.calls, strict=True)] == routes
+        assert result.status == reference.status
+        assert {request.model for request in requests} <= set(reference.allowed)
+        assert self.session.model.handle == handle(reference.session)
+        for request, call in zip(requests, result.calls, strict=True):
+            assert call.model == handle(request.model)
+            assert call.estimated == (call.outcome == "interrupted")
+            assert call.cost_usd > 0 if call.estimated else call.cost_usd == request.cost
+            self.booked.append(call.cost_usd - request.cost)
+        assert sum(total.cost_usd for total in self.session.totals()) == self.bench.sim.bill + sum(
+            self.booked
+        )
+
+    @rule(moves=st.lists(MOVE, min_size=6, max_size=20))
+    def long_task(self, moves):
+        self.task(moves, None, interrupt=False)
+
+    def foresee(self, moves):
+        """The simulator's script for these moves, and the route of each request that it will get."""
+        reference, steps, routes = self.reference, [], []
+        for kind, value in moves:
+            if reference.status:
+                break
+            routes.append(reference.route())
+            if kind == "refuse":
+                steps.append(
+                    refusal(
+                        "cyber", recommended_model=value, calls=[("write", {"path": "no", "content": ""})]
+                    )
+                )
+                reference.refuse(value)
+            elif kind == "fail":
+                steps.append(FAILURES[value])
+                reference.fail(value)
+            elif kind == "interrupt":
+                steps.append(Reply("Stop me. " * 200, chunk=600, stall=1700))
+                reference.status = "interrupted"
+            elif kind == "answer":
+                steps.append("Done.")
+                reference.status = "done"
+            else:
+                steps.append(
+                    Reply(calls=[*self.calls(kind, value), ("read", {"path": str(next(self.numbers))})])
+                )
+                reference.new_turn()
+                if kind == "delegate" and value in reference.allowed:
+                    steps.append("Answered.")
+                    routes.append((value, "delegate"))
+                elif kind in ("use", "skill"):
+                    (reference.use if kind == "use" else reference.hint)(value)
+                elif kind == "reset":
+                    reference.reset()
+        return steps, routes
+
+    def calls(self, kind, model):
+        if kind == "skill":
+            return [("skill", {"name": skill(model)})]
+        return (
+            []
+            if kind == "work"
+            else [("model", {"cmd": kind, "model": model and handle(model), "prompt": "Hi"})]
+        )
+
+    async def follow(self, skills):
+        async for event in self.session.stream("Work.", skills=skills):
+            if isinstance(event, events.Routed):
+                self.shown = (event.model, event.via)
+            elif isinstance(event, events.Call) and event.via != "delegate":
+                assert self.shown == (event.requested, event.via), "a change of route was not shown"
+            elif isinstance(event, events.Text) and "Stop me" in event.text:
+                self.session.interrupt()
+        assert self.bench.sim.rejections == []
+        assert not (self.bench.work / "no").exists()
+        return event
+
+    def open(self, model, resume):
+        if self.session:
+            resume = resume if self.booked else None  # a session with no task is not kept
+            model = None if resume else handle(self.reference.session)
+            self.wait(self.session.__aexit__())
+        self.session = self.wait(self.bench.session(model, resume=resume).__aenter__())
+        self.reference.stand_ins, self.shown = {}, (handle(self.reference.session), "session")
+
+    def teardown(self):
+        with self.stack:
+            if self.session:
+                self.wait(self.session.__aexit__())
+
+
+TestRouting = Routing.TestCase
+TestRouting.settings = settings(
+    max_examples=600 if os.environ.get("GEARSHIFT_ENDURANCE") else 25,
+    stateful_step_count=6,
+    phases=[Phase.generate],
+)
