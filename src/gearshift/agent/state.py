@@ -72,6 +72,7 @@ class State:
         """Everything that the task which has just begun needs. Pending warnings are given, each once."""
         scope, permissions = Scope(self.log.id, self.log.task), self.workspace.permissions
         self.workspace.begin_task(self.log.task)
+        self.ledger.settle(own=self.log.id)  # a full disk may have kept an earlier task from closing a call
         skills, more_tools = self.skills(), [*own_tools, *await self._server_tools()]
         for warning in self.warnings:
             if warning not in self._warned:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from decimal import Decimal
+from itertools import count
 
 import msgspec
 
@@ -19,6 +20,7 @@ OUTPUT_FLOOR = 1024
 PAUSE_USD = Decimal(10)
 _WARN_AT = Decimal("0.8")
 _POLL_SECONDS = 0.025
+_QUIET_POLLS = 80
 _NAMES = {"task_usd": N_("task"), "session_usd": N_("session"), "day_usd": N_("day")}
 
 
@@ -68,6 +70,7 @@ class Budget:
             return self._ledger.open(estimate, self._project, prompt_usd + rate * output), output
         least = prompt_usd + rate * min(output, OUTPUT_FLOOR)
         self._warn(least)
+        polls = count(1)
         while True:
             with self._ledger.store.transaction():
                 exposure = {key: self._exposure(key) for key in self.caps}
@@ -80,6 +83,8 @@ class Budget:
                     estimate = msgspec.structs.replace(estimate, time=time.time())
                     return self._ledger.open(estimate, self._project, worst), bought
             self._ledger.settle()
+            if next(polls) == _QUIET_POLLS:
+                self._explain_wait()
             await asyncio.sleep(_POLL_SECONDS)
 
     def book(self, row: int, call: Call) -> None:
@@ -87,6 +92,16 @@ class Budget:
         self._ledger.close(row, call)
         self.spent += call.cost_usd or 0
         self._warn(Decimal(0))
+
+    def _explain_wait(self) -> None:
+        """A suspended process holds its share until it goes on, and that must not look like a hang."""
+        own = self._ledger.exposure(Scope(self._task.session))[1]
+        if "day_usd" in self.caps and (others := self._exposure("day_usd")[1] - own) > 0:
+            notice = _(
+                "Waiting: calls of other Gearshift sessions hold {amount} of the day budget. "
+                "If one is suspended, resume or end it."
+            )
+            self._emit(Notice(notice.format(amount=dollars(others))))
 
     def _warn(self, needed: Decimal) -> None:
         """Count what the next call needs, or a large prompt would stop the task before any warning."""

@@ -11,9 +11,13 @@ from typing import Any
 from gearshift.errors import StoreError
 from gearshift.i18n import _
 from gearshift.store.schema import MIGRATIONS
+from gearshift.text import well_formed
 
 Row = tuple[Any, ...]
 _BUSY_SECONDS = 30
+# SQLite's message can quote a damaged file, and is then not UTF-8.
+_FAILURES = (sqlite3.DatabaseError, UnicodeDecodeError)
+_OF_THE_DISK = ("FULL", "IOERR", "READONLY", "CANTOPEN", "PERM", "PROTOCOL", "NOLFS")
 
 
 class Store:
@@ -42,15 +46,15 @@ class Store:
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
         """Run one statement and return its rows. Outside a transaction it commits at once."""
         try:
-            return self._db.execute(sql, values).fetchall()
-        except sqlite3.DatabaseError as error:
+            return self._cursor(sql, values).fetchall()
+        except _FAILURES as error:
             raise self.explain(error) from None
 
     def iterate(self, sql: str, values: Sequence[object] = ()) -> Iterator[Row]:
         """The rows of a query, one at a time."""
         try:
-            yield from self._db.execute(sql, values)
-        except sqlite3.DatabaseError as error:
+            yield from self._cursor(sql, values)
+        except _FAILURES as error:
             raise self.explain(error) from None
 
     @contextmanager
@@ -68,22 +72,26 @@ class Store:
         """Close the connection."""
         self._db.close()
 
-    def explain(self, error: OSError | sqlite3.Error) -> StoreError:
+    def explain(self, error: Exception) -> StoreError:
         """A failure to use the store, with its fix."""
-        name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            message = _(
-                "The store {path} is damaged ({cause}), and was left as it is. Restore it from a backup, "
-                "rescue it with sqlite3's .recover, or move it aside to start a new one."
-            )
-        elif name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        name = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
+        if name.startswith(("BUSY", "LOCKED")):
             message = _("The store {path} is locked by another program ({cause}). Close that program.")
-        else:
+        elif isinstance(error, OSError) or name.startswith(_OF_THE_DISK):
             message = _(
                 "Cannot write to the store {path}: {cause}. Check that the disk has free space and that the "
                 "folder is writable, or set GEARSHIFT_HOME to one that is. What was saved is kept."
             )
+        else:
+            message = _(
+                "The store {path} is damaged ({cause}), and was left as it is. Restore it from a backup, "
+                "rescue it with sqlite3's .recover, or move it aside to start a new one."
+            )
         return StoreError(message.format(path=self.path, cause=getattr(error, "strerror", None) or error))
+
+    def _cursor(self, sql: str, values: Sequence[object]) -> sqlite3.Cursor:
+        """SQLite takes only valid UTF-8, which an argument or a file's name need not be."""
+        return self._db.execute(sql, [well_formed(v) if isinstance(v, str) else v for v in values])
 
     def _create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

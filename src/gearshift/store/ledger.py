@@ -60,7 +60,7 @@ class Ledger:
     def settle(self, own: str | None = None) -> None:
         """Close, at their estimates, the calls that dead processes left open.
 
-        `own` names a session that this process has just opened, whose open calls are therefore dead too.
+        `own` names a session of this process with no call under way, whose open calls are dead too.
         """
         for (session,) in self.store.execute("SELECT DISTINCT session FROM calls WHERE reserved IS NOT NULL"):
             if session == own or not is_open(self.store, session):

@@ -3,13 +3,14 @@
 import fcntl
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from gearshift.errors import StoreError
 from gearshift.i18n import _
 from gearshift.store.database import Store
 
-_TRIES = 5  # `is_open` holds the lock for an instant, so one failure proves nothing
+_TRIES = 25  # onlookers hold the lock for an instant, which can be a long one on a busy machine
 
 
 class SessionLock:
@@ -33,7 +34,8 @@ class SessionLock:
 
     def release(self) -> None:
         """Let another writer in."""
-        self._path.unlink(missing_ok=True)
+        with suppress(OSError):  # the file alone locks nothing
+            self._path.unlink()
         os.close(self._fd)
 
 
@@ -44,6 +46,21 @@ def is_open(store: Store, session: str) -> bool:
             return not _try_lock(file.fileno(), fcntl.LOCK_SH)
     except FileNotFoundError:
         return False
+    except OSError as error:
+        raise store.explain(error) from None
+
+
+def abandoned(store: Store) -> list[str]:
+    """The sessions whose writer died without closing them."""
+    return [path.name for path in (store.folder / "locks").glob("[0-9a-f]*") if not is_open(store, path.name)]
+
+
+def forget(store: Store, session: str) -> None:
+    """Remove an abandoned session's lock file, unless the session has been opened since."""
+    path = _lock_file(store, session)
+    with suppress(OSError), path.open("rb") as file:
+        if _try_lock(file.fileno(), fcntl.LOCK_EX) and os.fstat(file.fileno()).st_nlink:
+            path.unlink()
 
 
 def _lock_file(store: Store, session: str) -> Path:

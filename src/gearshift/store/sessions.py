@@ -12,6 +12,7 @@ from gearshift.i18n import _
 from gearshift.store.database import Store
 from gearshift.store.entries import Entry
 from gearshift.store.locks import SessionLock
+from gearshift.store.recovery import recover
 from gearshift.text import one_line
 
 _COLUMNS = "id, folder, model, title, tasks, created, updated"
@@ -34,6 +35,7 @@ class SessionLog:
 
     def __init__(self, store: Store, session: str) -> None:
         self._store = store
+        recover(store)
         self._lock = SessionLock(store, session)
         self.id = session
         try:
@@ -123,6 +125,7 @@ def list_sessions(
 
 def delete_session(store: Store, session: str) -> None:
     """Erase a session's history, outputs and snapshots. What it spent stays in the ledger."""
+    recover(store)
     lock = SessionLock(store, session)
     try:
         store.execute("PRAGMA secure_delete = ON")
@@ -136,7 +139,7 @@ def delete_session(store: Store, session: str) -> None:
 
 def expire(store: Store, keep_days: int) -> None:
     """Drop kept outputs, snapshots and activity older than this. Sessions and the ledger never expire."""
-    cutoff = (time.time() - keep_days * 86400,)
+    cutoff = (time.time() - min(keep_days, 100_000) * 86400,)
     store.execute("UPDATE outputs SET time = NULL, body = NULL WHERE time < ?", cutoff)
     store.execute("DELETE FROM snapshots WHERE time < ?", cutoff)
     first_kept = "SELECT id FROM activity WHERE time >= ? ORDER BY id LIMIT 1"

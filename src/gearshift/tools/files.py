@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from gearshift.errors import ToolError
+from gearshift.store.recovery import draft_of
 
 MOST_EDITED = 32 << 20
 _BOMS = (
@@ -81,7 +82,7 @@ def replace_file(path: Path, data: bytes) -> None:
 
 
 def _swap(path: Path, data: bytes, old: os.stat_result | None) -> None:
-    draft = path.with_name(f".gearshift-{os.urandom(6).hex()}.tmp")
+    draft = draft_of(path)
     try:
         with os.fdopen(
             os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666), "wb"

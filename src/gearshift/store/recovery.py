@@ -1,0 +1,33 @@
+"""Clears away what a killed process left behind. Its lock file, which nobody holds, marks its session."""
+
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from gearshift.store.database import Store
+from gearshift.store.locks import abandoned, forget
+
+
+def draft_of(path: Path) -> Path:
+    """Where to write a file's new contents, before they take its place in one step."""
+    return path.with_name(f"{_draft_prefix(path)}{os.urandom(4).hex()}.tmp")
+
+
+def recover(store: Store) -> None:
+    """Remove the drafts of killed sessions. A snapshot comes before each write, and so names its file."""
+    last_task = "SELECT max(task) FROM snapshots WHERE session = ?1"
+    sql = f"SELECT path FROM snapshots WHERE session = ?1 AND task = ({last_task})"
+    for session in abandoned(store):
+        paths = [Path(os.fsdecode(path)) for (path,) in store.execute(sql, (session,))]
+        prefixes = tuple(map(_draft_prefix, paths))
+        for folder in {path.parent for path in paths}:
+            with suppress(OSError):  # the folder may have gone, or be on a disk that is not mounted
+                for draft in folder.glob(".gearshift-*.tmp"):
+                    if draft.name.startswith(prefixes):
+                        draft.unlink()
+        forget(store, session)
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".gearshift-{zlib.crc32(os.fsencode(path.name)):08x}-"
