@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from gearshift.messages import Json, Outcome, Via
+from gearshift.text import well_formed
 
 Status = Literal["done", "failed", "refused", "limit", "interrupted"]
 
@@ -216,5 +217,16 @@ _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x20
 
 def to_json(value: object) -> str:
     """An event or record as one line of JSON, with money as exact numbers."""
-    line = _encoder.encode(value).decode()
+    try:
+        line = _encoder.encode(value).decode()
+    except UnicodeEncodeError:  # it quotes an argument or a file's name that is not UTF-8
+        line = _encoder.encode(_encodable(msgspec.to_builtins(value, builtin_types=(Decimal,)))).decode()
     return line if line.isascii() else line.translate(_ESCAPES)
+
+
+def _encodable(value: object) -> object:
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_encodable, value))
+    return well_formed(value) if isinstance(value, str) else value

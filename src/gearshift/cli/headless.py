@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import sys
 from collections.abc import Callable
 from contextlib import aclosing, suppress
@@ -13,12 +12,12 @@ from msgspec.structs import replace
 from gearshift import events
 from gearshift.agent.runs import INTERRUPTED
 from gearshift.agent.session import Events, Session
+from gearshift.cli import signals
 from gearshift.display.lines import Line, Tone, describe, folded
 from gearshift.i18n import _
 from gearshift.text import printable
 
 _COLOURS: dict[Tone, str] = {"model": "magenta", "route": "cyan", "warning": "yellow", "error": "red"}
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Printer:
@@ -80,7 +79,7 @@ def perform(session: Session, start: Callable[[Session], Events], *, as_json: bo
     """Open a session, run what `start` begins, and return the exit status. A signal interrupts it."""
     printer, caught = Printer(as_json=as_json), list[int]()
 
-    async def main() -> events.Result:
+    async def main() -> int:
         opening, result = asyncio.current_task(), events.Result(status="interrupted", exit_status=INTERRUPTED)
 
         def stop(number: int) -> None:
@@ -89,9 +88,10 @@ def perform(session: Session, start: Callable[[Session], Events], *, as_json: bo
             if opening:
                 opening.cancel()
 
-        for number in _SIGNALS:
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-                asyncio.get_running_loop().add_signal_handler(number, stop, number)
+        loop = asyncio.get_running_loop()
+        for number in signals.heeded():
+            loop.add_signal_handler(number, stop, number)
+        signals.release()
         try:
             async with session, aclosing(start(session)) as stream:
                 opening = None
@@ -103,15 +103,20 @@ def perform(session: Session, start: Callable[[Session], Events], *, as_json: bo
         except asyncio.CancelledError:
             if not caught:
                 raise
-        return result
+        if caught and result.status == "interrupted":
+            result = replace(result, exit_status=128 + caught[0])
+        printer.show(result)  # while signals are still caught, so that there is exactly one result
+        signals.hold()
+        for number in signals.heeded():
+            loop.remove_signal_handler(number)
+        signals.die_on_stop()
+        signals.release()
+        return result.exit_status
 
     if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         session.approve = lambda question: _ask(printer, question)
-    result = asyncio.run(main())
-    if caught and result.status == "interrupted":
-        result = replace(result, exit_status=128 + caught[0])
-    printer.show(result)
-    return result.exit_status
+    signals.hold()
+    return asyncio.run(main())
 
 
 async def _ask(printer: Printer, question: events.Question) -> events.Answer:

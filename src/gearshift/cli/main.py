@@ -1,5 +1,6 @@
 """Finds the command, runs it, and turns what it raises into a message and an exit status."""
 
+import errno
 import io
 import os
 import sys
@@ -9,10 +10,11 @@ from typing import Any
 import click
 
 from gearshift import __version__
+from gearshift.cli import signals
 from gearshift.cli.options import session_options, settings_from
 from gearshift.errors import GearshiftError, UsageError
 from gearshift.i18n import _, locale_language, use_language
-from gearshift.text import printable, well_formed
+from gearshift.text import printable
 
 COMMANDS = (
     "run",
@@ -28,6 +30,7 @@ COMMANDS = (
     "mcp",
     "demo",
 )
+_TASKS = (["run"], ["moa"])
 _INTERRUPTED = 130
 
 
@@ -46,10 +49,33 @@ class _Commands(click.Group):
 
 def dispatch(args: list[str]) -> int:
     """Run a command line and return its exit status."""
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # closed by the caller
+            setattr(sys, name, stream := os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", encoding="utf-8" if "--json" in args else None)
     use_language(os.environ.get("GEARSHIFT_LANG") or locale_language(os.environ))
+    try:
+        return _run(args)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE):
+            raise
+        message = _("Cannot write to {path}: {cause}.")
+        with suppress(OSError):
+            text = message.format(path=error.filename or "stdout", cause=error.strerror)
+            click.echo(f"gearshift: {printable(text)}", err=True)
+        return 1
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:  # Python would try again as it exits, and change the exit status
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _run(args: list[str]) -> int:
+    if args[:1] in _TASKS:
+        signals.raise_on_stop()
     try:
         if "--help" in args or "-h" in args:
             _language_from_settings()
@@ -61,7 +87,9 @@ def dispatch(args: list[str]) -> int:
         click.echo(f"gearshift: {printable(str(error))}", err=True)
         return _ended(args, error)
     except (click.Abort, KeyboardInterrupt):
-        return _ended(args, None)
+        return _ended(args, _INTERRUPTED)
+    except signals.Stopped as stop:
+        return _ended(args, stop.exit_status)
     return status or 0
 
 
@@ -81,7 +109,9 @@ def _group() -> click.Group:
         if context.invoked_subcommand is None:
             from gearshift.cli.interactive import open_terminal
 
+            signals.release()
             return open_terminal(options)
+        signals.release()  # the command's module has been imported
         if any(options.values()):
             message = _("Put options after the command, as in: gearshift {command} --OPTION.")
             raise UsageError(message.format(command=context.invoked_subcommand))
@@ -95,15 +125,13 @@ def _language_from_settings() -> None:
         settings_from({}, quiet=True)
 
 
-def _ended(args: list[str], error: GearshiftError | None) -> int:
-    """`--json` promises a result line however a task ends, even one that never began."""
-    if args[:1] in (["run"], ["moa"]) and "--json" in args:
+def _ended(args: list[str], cause: GearshiftError | int) -> int:
+    """`--json` promises a result line however a task ends, even one that an error or a signal forestalls."""
+    signals.hold()
+    if args[:1] in _TASKS and "--json" in args:
         from gearshift.agent.runs import failure
         from gearshift.events import Result, to_json
 
-        result = Result(status="interrupted", exit_status=_INTERRUPTED)
-        if error:
-            error.args = (well_formed(str(error)),)
-            result = failure(error)
+        result = Result(status="interrupted", exit_status=cause) if isinstance(cause, int) else failure(cause)
         click.echo(to_json(result))
-    return error.exit_status if error else _INTERRUPTED
+    return cause if isinstance(cause, int) else cause.exit_status
