@@ -36,3 +36,6 @@ pins: .venv/installed  ## Pin today's versions of every dependency
 .venv/installed-dev: .venv/installed
 	"$(BIN)/pip" install -q -c constraints.txt -e '.[dev]'
 	@touch $@
+
+bench: .venv/installed-dev  ## The bill; GEARSHIFT_WORKLOADS=FOLDER replays recorded conversations
+	"$(BIN)/python" -m benchmarks.bill $(FLAGS)
