@@ -11,13 +11,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
-from workbench import FABLE, GPT, HAIKU, OPUS_5_5, SONNET, Workbench
+from workbench import FABLE, GPT, HAIKU, OPUS_5_5, SONNET, Workbench, use
 
 from gearshift import events
-from gearshift.simulator import Reply, Simulator, error, refusal
+from gearshift.simulator import Reply, Simulator, call, error, refusal
 
 MODELS = [FABLE, OPUS_5_5, SONNET, HAIKU, GPT]
 LADDERS = {FABLE: [OPUS_5_5, SONNET], OPUS_5_5: [SONNET], SONNET: [HAIKU], HAIKU: [], GPT: []}
@@ -164,6 +165,7 @@ class Routing(RuleBasedStateMachine):
     @rule()
     def resume(self):
         self.open(None, self.session.id)
+        assert self.session.model.handle == handle(self.reference.session)
 
     @rule(model=MODEL)
     def the_user_changes_the_model(self, model):
@@ -187,18 +189,19 @@ class Routing(RuleBasedStateMachine):
         assert result.status == reference.status
         assert {request.model for request in requests} <= set(reference.allowed)
         assert self.session.model.handle == handle(reference.session)
-        for request, call in zip(requests, result.calls, strict=True):
-            assert call.model == handle(request.model)
-            assert call.estimated == (call.outcome == "interrupted")
-            assert call.cost_usd > 0 if call.estimated else call.cost_usd == request.cost
-            self.booked.append(call.cost_usd - request.cost)
+        for request, row in zip(requests, result.calls, strict=True):
+            assert row.model == handle(request.model)
+            assert row.estimated == (row.outcome == "interrupted")
+            assert row.cost_usd > 0 if row.estimated else row.cost_usd == request.cost
+            self.booked.append(row.cost_usd - request.cost)
         assert sum(total.cost_usd for total in self.session.totals()) == self.bench.sim.bill + sum(
             self.booked
         )
 
     @rule(moves=st.lists(MOVE, min_size=6, max_size=20))
-    def long_task(self, moves):
+    def long_task_and_resume(self, moves):
         self.task(moves, None, interrupt=False)
+        self.resume()
 
     def foresee(self, moves):
         """The simulator's script for these moves, and the route of each request that it will get."""
@@ -278,3 +281,59 @@ TestRouting.settings = settings(
     stateful_step_count=6,
     phases=[Phase.generate],
 )
+
+DOWN, GONE, REFUSED = FAILURES["overloaded"], FAILURES["gone"], refusal("cyber")
+STEP = call("read", path="a")
+CORNERS = {
+    "a stand-in's refusal does not go round through the model that it stands in for": (
+        f"outage_fallback = ['{OPUS_5_5}']",
+        [(SONNET, DOWN), (OPUS_5_5, STEP), *[(OPUS_5_5, REFUSED)] * 3],
+        "refused",
+    ),
+    "when the stand-in fails too, the cooldown ends early": (
+        f"outage_fallback = ['{GPT}']",
+        [(SONNET, DOWN), (GPT, STEP), (GPT, DOWN), (SONNET, "Done.")],
+        "done",
+    ),
+    "a target whose stand-in fails too gives the route back": (
+        f"outage_fallback = ['{GPT}']",
+        [(SONNET, use(HAIKU)), (HAIKU, DOWN), (GPT, DOWN), (SONNET, "Done.")],
+        "done",
+    ),
+    "failed targets give the route back one by one": (
+        "",
+        [
+            (SONNET, use(HAIKU)),
+            (HAIKU, use(GPT)),
+            (GPT, use(FABLE)),
+            (FABLE, GONE),
+            (GPT, GONE),
+            (HAIKU, "Done."),
+        ],
+        "done",
+    ),
+    "use ends a cooldown": (
+        f"outage_fallback = ['{GPT}']",
+        [(SONNET, DOWN), (GPT, use(SONNET)), (SONNET, "Done.")],
+        "done",
+    ),
+    "use holds although a fallback turn was already on that model": (
+        "",
+        [(SONNET, use(OPUS_5_5)), (OPUS_5_5, REFUSED), (SONNET, use(SONNET)), (SONNET, "Done.")],
+        "done",
+    ),
+    "a named fallback that is gone is used up": (
+        f"refusal_fallback = '{GPT}'",
+        [(SONNET, REFUSED), (GPT, GONE)],
+        "refused",
+    ),
+}
+
+
+@pytest.mark.parametrize(("routing", "turns", "status"), CORNERS.values(), ids=CORNERS)
+async def test_where_two_rules_meet(bench, routing, turns, status):
+    bench.sim.served["CLAUDEAI"] = MODELS[:-1]
+    bench.config(f"retries = 0\n[routing]\n{routing}")
+    bench.script(*(reply for _model, reply in turns))
+    assert (await bench.run()).status == status
+    assert bench.models() == [model for model, _reply in turns]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from gearshift.errors import GearshiftError, LimitError, RefusedError, StoreError
 from gearshift.events import Call, Denial, Emit, Event, Result, Status
@@ -14,9 +14,14 @@ NEEDED_APPROVAL = 5
 
 
 class Run:
-    """One piece of work in its own asyncio task, so that a slow consumer never holds a provider up."""
+    """One piece of work in its own asyncio task, so that a slow consumer never holds a provider up.
 
-    def __init__(self) -> None:
+    `ended` is called once, when the work is over and before its result is passed on.
+    """
+
+    def __init__(self, ended: Callable[[], None]) -> None:
+        self._ending = ExitStack()
+        self._ending.callback(ended)
         self.observers: list[Emit] = []
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._work: asyncio.Task[Result] | None = None
@@ -45,11 +50,13 @@ class Run:
         """Do the work, and yield its events. `finish` completes the result. Closing this stops the work."""
 
         async def whole() -> Result:
-            result = finish(await _outcome(work, timeout))
+            with self._ending:
+                result = finish(await _outcome(work, timeout))
             self.emit(result)
             return result
 
         self._work = asyncio.create_task(whole())
+        self._work.add_done_callback(lambda _task: self._ending.close())  # if it never began
         self._work.add_done_callback(lambda _task: self._events.put_nowait(None))
         try:
             while event := await self._events.get():

@@ -85,6 +85,8 @@ class Session:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
+        if self._opened:
+            self._opened.closing = True
         if self._run:
             await self._run.stop()
         await self._stack.aclose()
@@ -252,6 +254,8 @@ class Session:
         """
         from gearshift.agent.undoing import undo_task
 
+        if self._turnstile.locked():
+            raise UsageError(_("A task is running. Interrupt it, or wait for it, before you undo."))
         return undo_task(self._state.history, self._state.snapshots, self.settings.folder, skip=skip)
 
     def diff(self) -> str:
@@ -282,10 +286,12 @@ class Session:
         """Run work as a task of this session, after any that is running."""
         if not title.strip():
             raise UsageError(_("The task is empty. Say what should be done."))
-        state, run, jobs = self._state, Run(), list[Task]()
+        state, run, jobs = self._state, Run(self._turnstile.release), list[Task]()
         permissions = state.workspace.permissions
 
         async def begin() -> str:
+            if state.closing:
+                raise UsageError(_("The session was closed before this task began."))
             permissions.mode, permissions.approve, permissions.denied = mode, self.approve, []
             number = state.log.begin_task(state.workspace.mask(well_formed(title)))
             run.observers.append(partial(activity.record, state.store, state.log.id, number))
@@ -303,7 +309,8 @@ class Session:
             scope = Scope(state.log.id, state.log.task)
             return accounted(result, state.ledger, scope, calls, files, permissions.denied)
 
-        async with self._turnstile, aclosing(run.events(begin, finish, timeout)) as events:
+        await self._turnstile.acquire()  # released by the work, since a reader may never ask for more
+        async with aclosing(run.events(begin, finish, timeout)) as events:
             self._run = run
             async for event in events:
                 yield event

@@ -59,6 +59,7 @@ class State:
         self.workspace = Workspace(settings, permissions, Outputs(store, log.id), self.snapshots, secrets)
         self.warnings = list(settings.warnings)
         self.trace = open_tracing(stack, settings.env, self.warnings.append)
+        self.closing = False
         self._stack = stack
         self._warned: set[str] = set()
         self._mcp_tools: list[Tool] | None = None

@@ -77,7 +77,7 @@ class Store:
         name = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
         if name.startswith(("BUSY", "LOCKED")):
             message = _("The store {path} is locked by another program ({cause}). Close that program.")
-        elif isinstance(error, OSError) or name.startswith(_OF_THE_DISK):
+        elif isinstance(error, OSError | sqlite3.ProgrammingError) or name.startswith(_OF_THE_DISK):
             message = _(
                 "Cannot write to the store {path}: {cause}. Check that the disk has free space and that the "
                 "folder is writable, or set GEARSHIFT_HOME to one that is. What was saved is kept."
