@@ -39,3 +39,6 @@ pins: .venv/installed  ## Pin today's versions of every dependency
 
 bench: .venv/installed-dev  ## The bill; GEARSHIFT_WORKLOADS=FOLDER replays recorded conversations
 	"$(BIN)/python" -m benchmarks.bill $(FLAGS)
+
+endurance: .venv/installed-dev  ## The long run of the tests that try to break things; about ten minutes
+	GEARSHIFT_ENDURANCE=1 "$(BIN)/pytest" -q tests/endurance tests/agent/test_guarantees.py
