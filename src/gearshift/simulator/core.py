@@ -100,7 +100,7 @@ class Simulator(Setup):
     @property
     def bill(self) -> Decimal:
         """USD for all calls so far whose price is known."""
-        return sum((charge.cost or 0 for charge in self._charges), Decimal(0))
+        return sum((charge.cost or Decimal(0) for charge in self._charges), Decimal(0))
 
     @property
     def unpriced(self) -> int:

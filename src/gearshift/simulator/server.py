@@ -129,7 +129,7 @@ class Server:
                 await write(response.ping)
         elif how.drop is not None:
             for connection in self._uvicorn.server_state.connections:
-                if connection.client == request.client:
+                if connection.transport.get_extra_info("peername") == request.client:
                     connection.transport.close()
         else:
             await write(b"", more=False)

@@ -35,6 +35,6 @@ def route(setup: Setup, http: HttpRequest, data: bytes) -> Wire:
     path = path.removeprefix(base_path(provider, protocol))
     wire = WIRES[protocol]
     if protocol.startswith("openai"):
-        siblings = [Chat, Responses, Anthropic] if provider == "COPILOT" else [Chat, Responses]
+        siblings: list[type[Wire]] = [Chat, Responses, *[Anthropic] * (provider == "COPILOT")]
         wire = next((sibling for sibling in siblings if sibling.endpoint == path), wire)
     return wire(setup, provider, path, http, data)

@@ -32,7 +32,7 @@ FIELDS = {
         "image": "source transformations",
         "thinking": "thinking signature",
         "tool_use": "id name input caller toolset_name",
-        "tool_result": "tool_use_id content is_error toolset_name",
+        "tool_result": "tool_use_id content is_error status toolset_name",
     }.items()
 }
 
@@ -227,6 +227,7 @@ class Anthropic(ClaudeWire):
                 "type": "model",
                 "id": model,
                 "display_name": model,
+                "lifecycle": "active",
                 "created_at": "2026-01-01T00:00:00Z",
                 "max_input_tokens": self.setup.window(model),
                 "max_tokens": traits(model).max_output if traits(model).claude else None,

@@ -96,6 +96,8 @@ class Wire(ABC):
                 self.provider, self.protocol, named["model"], self.body, self.headers, blocks
             )
             self.check()
+            if not isinstance(self.output_limit(), int | None):
+                raise Rejected("The output limit should be a valid integer")
         except KeyError as missing:
             raise Rejected(f"{missing.args[0]}: Field required") from None
         except (AttributeError, IndexError, TypeError) as failure:

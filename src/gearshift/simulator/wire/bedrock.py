@@ -126,13 +126,11 @@ class Bedrock(ClaudeWire):
 
     def check(self) -> None:
         if self.request.results and "toolConfig" not in self.body:
-            raise Rejected(
-                "The toolConfig field must be defined when using toolUse and toolResult content blocks."
-            )
+            raise Rejected("The toolConfig field must be defined when using toolUse and toolResult blocks.")
         blocks.check_pairs(
             self.request.blocks,
             "Expected toolResult blocks for the following Ids: {}",
-            "The number of toolResult blocks exceeds the number of toolUse blocks of previous turn: {}",
+            "The number of toolResult blocks exceeds the toolUse blocks of previous turn: {}",
         )
         if self.traits.claude:
             self.check_claude()
@@ -149,8 +147,8 @@ class Bedrock(ClaudeWire):
     def unknown_model(self, name: str) -> Rejected:
         if name in self._foundation_models():
             return Rejected(
-                f"Invocation of model ID {name} with on-demand throughput isn't supported. Retry your request "
-                "with the ID or ARN of an inference profile that contains this model."
+                f"Invocation of model ID {name} with on-demand throughput isn't supported. "
+                "Retry your request with the ID or ARN of an inference profile that contains this model."
             )
         return Rejected("The provided model identifier is invalid.")
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from itertools import pairwise
 from typing import Any
 
 from gearshift.simulator.answer import compact, content_size, json_object
@@ -111,5 +112,5 @@ def check_template(roles: list[str]) -> None:
     """What the strict chat templates of open models raise."""
     if "system" in roles[1:]:
         raise Rejected("System message must be at the beginning.")
-    if any(role == following == "user" for role, following in zip(roles, roles[1:], strict=False)):
+    if any(role == following == "user" for role, following in pairwise(roles)):
         raise Rejected("Conversation roles must alternate user/assistant/user/assistant/...")

@@ -38,10 +38,10 @@ def _field(holder: Json, name: str) -> Any:
 
 
 class Gemini(Wire):
-    """`POST /v1beta/models/ID:generateContent`, its streaming twin, and `GET /v1beta/models`."""
+    """`POST /v1beta/models/ID:generateContent`, its streaming twin and `GET /v1beta/models`; also `/v1`."""
 
     protocol = "gemini"
-    endpoint = r"/v1beta/models/(?P<model>.+):(?:(?P<stream>streamGenerateContent)|generateContent)"
+    endpoint = r"/v1(?:beta)?/models/(?P<model>.+):(?:(?P<stream>streamGenerateContent)|generateContent)"
 
     def key(self) -> str:
         return self.headers.get("x-goog-api-key") or self.query.get("key", "")
@@ -224,7 +224,7 @@ class Gemini(Wire):
         }
 
     def look_up(self) -> Json:
-        if self.path != "/v1beta/models":
+        if self.path not in ("/v1beta/models", "/v1/models"):
             return super().look_up()
         models, more = self.page(
             self.served, self.query.get("pageToken"), self.query.get("pageSize", 50), 1000

@@ -129,7 +129,7 @@ class OpenAIWire(Wire):
     def unknown_model(self, name: str) -> Rejected:
         if self.provider == "OPENROUTER":
             return Rejected(f"{name} is not a valid model ID")
-        status = 404 if self.protocol == "openai_chat" else 400
+        status = 404 if self.protocol == "openai_chat" and self.provider != "DEEPSEEK" else 400
         return Rejected(f"The model `{name}` does not exist.", status, "model_not_found")
 
     def overflow(self, size: int, window: int) -> Rejected:

@@ -167,7 +167,7 @@ class Responses(OpenAIWire):
 
     def stream(self, answer: Answer) -> Iterator[bytes]:
         response = self.whole(answer)
-        self._opening = response | {"output": [], "incomplete_details": None, "usage": None}
+        self._opening: Json = response | {"output": [], "incomplete_details": None, "usage": None}
         yield self._event("response.created", response=self._opening | {"status": "in_progress"})
         for index, item in enumerate(response["output"]):
             empty: dict[str, Json] = {
