@@ -84,7 +84,7 @@ class Providers:
         await asyncio.shield(self._detection)
 
     async def send(self, model: Model, request: Request, stream: Stream) -> Reply:
-        """Make one attempt at a call. A refusal or a policy stop is a reply; a failure is a `ProviderError`."""
+        """Make one attempt at a call. A refusal is a reply, and a failure a `ProviderError`."""
         provider = self.all[model.provider]
         by_prefix = (
             protocol for prefix, protocol in provider.protocol_by_prefix if model.id.startswith(prefix)

@@ -209,7 +209,7 @@ def _object(args: Any) -> Json:
         return {}
     if not isinstance(args, dict):
         raise ValueError(f"found a {type(args).__name__}")
-    level = [args]
+    level: list[Any] = [args]
     for _depth in range(MAX_DEPTH):
         inner = (item for value in level for item in (value.values() if isinstance(value, dict) else value))
         if not (level := [item for item in inner if isinstance(item, dict | list)]):

@@ -18,9 +18,9 @@ _RULES: tuple[tuple[Fault, str], ...] = (
     ("transient", r"throttlingexception|too many tokens, please wait|perminute"),
     (
         "quota",
-        r"insufficient_quota|insufficient (balance|credits?)|credit balance is too low|billing_(error|hard_limit)"
-        r"|exceeded_current_quota|quota_exceeded|perday|(spending|usage|monthly spend) limits?|out of credits"
-        r"|used all available credits|budget has been exceeded|key limit exceeded",
+        r"insufficient_quota|insufficient (balance|credits?)|credit balance is too low|billing_error"
+        r"|billing_hard_limit|exceeded_current_quota|quota_exceeded|perday|(spending|usage) limits?"
+        r"|out of credits|used all available credits|budget has been exceeded|key limit exceeded",
     ),
     (
         "stale_reasoning",

@@ -126,7 +126,7 @@ class _Screen:
         self._closed = False
 
     def suspects(self, text: str) -> bool:
-        return text.lstrip().startswith("{") or any(mark in text for mark in self._marks)
+        return text.lstrip().startswith("{") or "\n{" in text or any(mark in text for mark in self._marks)
 
     def take(self, event: Event) -> None:
         if self._emit is None:

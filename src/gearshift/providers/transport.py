@@ -129,7 +129,7 @@ class Transport:
                 raise ProviderError(message, "invalid") from None
             builder = builder.proxy(through.no_proxy(self._variable("no_proxy")))
         elif scheme == "http":
-            # With no proxy and no redirect this client never speaks TLS, so it need not load root certificates.
+            # With no proxy and no redirect this client never speaks TLS. This spares it loading the roots.
             builder = builder.danger_accept_invalid_certs(True)
         return builder.build()
 

@@ -20,7 +20,8 @@ _NEXT = re.compile(
       | (?P<call><tool_call\b)
       | (?P<function><function=|<invoke\s+name=|<function\s+name=)
       | (?P<stray></tool_call>)
-      | ^[ \t]*+(?:(?P<object>\{)(?=\s*+"(?:name|type|arguments)")|(?P<tag><(?P<name>@?[\w-]++)(?=[\s/>])))""",
+      | ^[ \t]*+(?:(?P<object>\{)(?=\s*+"(?:name|type|arguments)")
+                 | (?P<tag><(?P<name>@?[\w-]++)(?=[\s/>])))""",
     re.MULTILINE | re.VERBOSE,
 )
 _ATTRIBUTE = re.compile(r"""\s*+(\w++)\s*+=\s*+(["']?)""")

@@ -18,7 +18,8 @@ _STOPS: dict[str, Stop] = {
     "pause_turn": "length",
     "refusal": "refusal",
 }
-# Refusals before any output that are free: platform.claude.com/docs/en/build-with-claude/refusals-and-fallback
+# Free when they come before any output. See
+# platform.claude.com/docs/en/build-with-claude/refusals-and-fallback
 _FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
 
 

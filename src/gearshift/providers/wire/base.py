@@ -57,7 +57,7 @@ class Adapter(ABC):
         return None
 
     async def probe(self) -> str | None:
-        """Look for a provider that nothing names. The source of its credential ("" for none), if it is there."""
+        """Look for a provider that nothing names. If it is there, its credential's source, or ""."""
         return None
 
     def secrets(self) -> list[str]:

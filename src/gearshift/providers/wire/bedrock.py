@@ -125,7 +125,7 @@ class Bedrock(HttpAdapter):
         self._region: str | None = None
 
     async def url(self, path: str) -> str:
-        """The address of a path. AWS serves the listings from another host; any other base URL serves both."""
+        """The address of a path. AWS has another host for listings; any other base URL serves both."""
         if self.provider.base_url != BUILT_IN["BEDROCK"].base_url:
             return self.provider.url(path)
         service = "bedrock-runtime" if path.startswith("/model/") else "bedrock"

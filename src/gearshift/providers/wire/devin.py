@@ -25,8 +25,8 @@ from gearshift.providers.wire.base import Adapter, Job, stalled
 from gearshift.text import well_formed
 
 BEGIN, END = "<<<GEARSHIFT_REPLY_BEGIN>>>", "<<<GEARSHIFT_REPLY_END>>>"
-_BRIEF = f"""Write only the assistant's next reply to the conversation above. Do not use your own tools, read \
-files or run commands. Put the reply between these two lines:
+_BRIEF = f"""Write only the assistant's next reply to the conversation above. Do not use your own \
+tools, read files or run commands. Put the reply between these two lines:
 {BEGIN}
 {END}
 """
@@ -135,7 +135,7 @@ def _document(output: str) -> Any:
 def _family(row: Json) -> list[Listed]:
     """A family's variants, the first of which answers to the family's names; or one flat row."""
     names = tuple(filter(None, (row.get("slug"), *(row.get("aliases") or ()))))
-    models = []
+    models: list[Listed] = []
     for variant in row.get("variants") or [row]:
         id = variant.get("model_uid") or variant.get("id") or row["slug"]
         models.append(

@@ -10,7 +10,8 @@ from gearshift.providers.family import THINKING_TOKENS, effort_level, generation
 from gearshift.providers.handoff import CAPTION, Called, ModelTurn, Said, UserTurn, has_text
 from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, failure
 
-# "skip_thought_signature_validator", for calls made elsewhere: ai.google.dev/gemini-api/docs/thought-signatures
+# "skip_thought_signature_validator", for calls made elsewhere. See
+# ai.google.dev/gemini-api/docs/thought-signatures
 NO_SIGNATURE = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
 _SIGNATURE = "thoughtSignature"
 _REFUSALS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "MODEL_ARMOR")
