@@ -1,4 +1,4 @@
-"""Brings the Portuguese catalog up to date with the source, compiles it, and prints what is left to translate.
+"""Updates the Portuguese catalog from the source, compiles it, and prints what is left to translate.
 
 Run it with `make translations`, fill in each empty `msgstr` of the .po file, and run it again.
 """
@@ -60,6 +60,8 @@ _ABOUT = """\
 
 class _Catalog(Catalog):
     """A catalog whose header has no dates, names or versions, so that it changes only with its messages."""
+
+    num_plurals = 2  # Babel would add a third form, for millions
 
     @property
     def mime_headers(self) -> list[tuple[str, str]]:

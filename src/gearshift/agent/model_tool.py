@@ -87,7 +87,7 @@ class ModelTool(Tool):
                 return Output(await self._use(await self._resolve(parse_args(rest, _Target).model)))
             case "reset":
                 self._router.reset()
-                return Output(f"Back on the session model, {self._task.model.handle}.")
+                return Output(_("Back on the session model, {model}.").format(model=self._task.model.handle))
             case "delegate":
                 order = parse_args(rest, Delegation)
                 model = await self._resolve(order.model)
@@ -119,15 +119,23 @@ class ModelTool(Tool):
         routes, route, budget = self._router.routes, self._router.route, self._task.gateway.budget
         override, hint = routes.override, routes.hint
         unpriced = sum(call.cost_usd is None for call in self._task.gateway.calls)
-        left = ", ".join(f"{dollars(usd)} of {key}" for key, usd in budget.left().items())
+        left = ", ".join(
+            _("{amount} of {key}").format(amount=dollars(usd), key=key) for key, usd in budget.left().items()
+        )
         lines = [
-            f"Session model: {self._task.model.handle}",
-            f"Route override: {f'{override.model.handle} (via {override.via})' if override else 'none'}",
-            f"Skill hint: {f'{hint.model.handle} ({hint.reason})' if hint else 'none'}",
-            f"Context: {count(self._turns.history.tokens)} tokens on {route.model.handle}",
-            f"Spent in this task: {dollars(budget.spent)}"
-            + f", and {unpriced} calls of unknown price" * bool(unpriced),
-            f"Budget left: {left or 'no cap set'}",
+            _("Session model: {model}").format(model=self._task.model.handle),
+            _("Route override: {route}").format(
+                route=f"{override.model.handle} (via {override.via})" if override else _("none")
+            ),
+            _("Skill hint: {route}").format(
+                route=f"{hint.model.handle} ({hint.reason})" if hint else _("none")
+            ),
+            _("Context: {tokens} tokens on {model}").format(
+                tokens=count(self._turns.history.tokens), model=route.model.handle
+            ),
+            _("Spent in this task: {amount}").format(amount=dollars(budget.spent))
+            + _(", and {count} calls of unknown price").format(count=unpriced) * bool(unpriced),
+            _("Budget left: {left}").format(left=left or _("no cap set")),
         ]
         for tier in TIERS:
             try:
@@ -137,7 +145,7 @@ class ModelTool(Tool):
                 continue
             if model and model.handle != route.model.handle:
                 verdict = (
-                    self._quote(model) if self._turns.history.fits(model) else "Its window is too small."
+                    self._quote(model) if self._turns.history.fits(model) else _("Its window is too small.")
                 )
                 lines.append(f"{tier}: {model.handle} {price_label(model)}. {verdict}")
         return "\n".join(lines)
@@ -148,7 +156,7 @@ class ModelTool(Tool):
             if self._router.route.via == "refusal fallback":  # nobody has approved it for more than a turn
                 await self._task.permit(model)
             self._router.use(model)
-            return f"Already on {model.handle}; its cache is kept."
+            return _("Already on {model}; its cache is kept.").format(model=model.handle)
         if model.context_window and not history.fits(model):
             raise ToolError(
                 f"Not switched: the conversation is about {history.tokens:,} tokens, which with room for a "
@@ -158,12 +166,16 @@ class ModelTool(Tool):
         cost = self._quote(model)
         await self._task.permit(model, cost)
         self._router.use(model)
-        parts = [f"The rest of this task runs on {model.handle}."]
+        parts = [_("The rest of this task runs on {model}.").format(model=model.handle)]
         if model.provider != current.provider:
-            parts.append(f"The provider changes from {current.provider} to {model.provider}.")
+            parts.append(
+                _("The provider changes from {old} to {new}.").format(
+                    old=current.provider, new=model.provider
+                )
+            )
         parts.append(cost)
         if "tools" not in model.capabilities:
-            parts.append("It has no native tools, so tool calls fall back to the text protocol.")
+            parts.append(_("It has no native tools, so tool calls fall back to the text protocol."))
         return " ".join(parts)
 
     def _quote(self, model: Model) -> str:

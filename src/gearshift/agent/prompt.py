@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from gearshift.agent.notes import project_instructions
 from gearshift.agent.skills import Skill
 from gearshift.catalog.model import Model
+from gearshift.i18n import untranslated
 from gearshift.routing.handles import known_tiers
 from gearshift.routing.listing import price_label
 from gearshift.routing.registry import Registry
@@ -36,5 +37,6 @@ def instructions(settings: Settings, skills: Iterable[Skill]) -> str:
 def routes(registry: Registry, session_model: Model) -> str:
     """The starting model and the tiers, with prices, so that routing needs no `list` turn."""
     models = [("starting model", session_model), *known_tiers(registry, session_model).items()]
-    rows = (f"{name}: {model.handle} {price_label(model).removesuffix(' per 1M')}" for name, model in models)
+    with untranslated():
+        rows = [f"{name}: {m.handle} {price_label(m).removesuffix(' per 1M')}" for name, m in models]
     return "\n".join(["Models, with input/output price per 1M tokens:", *rows])

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 from gearshift.errors import GearshiftError, LimitError, RefusedError, StoreError
 from gearshift.events import Call, Denial, Emit, Event, Result, Status
-from gearshift.i18n import _
+from gearshift.i18n import _, speaking
 from gearshift.store.ledger import Ledger, Scope, grand_total
 
 INTERRUPTED = 130
@@ -16,10 +16,12 @@ NEEDED_APPROVAL = 5
 class Run:
     """One piece of work in its own asyncio task, so that a slow consumer never holds a provider up.
 
-    `ended` is called once, when the work is over and before its result is passed on.
+    `ended` is called once, when the work is over and before its result is passed on. The work speaks
+    `language`, or without one the process's.
     """
 
-    def __init__(self, ended: Callable[[], None]) -> None:
+    def __init__(self, ended: Callable[[], None], language: str | None) -> None:
+        self._language = language
         self._ending = ExitStack()
         self._ending.callback(ended)
         self.observers: list[Emit] = []
@@ -50,7 +52,7 @@ class Run:
         """Do the work, and yield its events. `finish` completes the result. Closing this stops the work."""
 
         async def whole() -> Result:
-            with self._ending:
+            with self._ending, speaking(self._language):
                 result = finish(await _outcome(work, timeout))
             self.emit(result)
             return result

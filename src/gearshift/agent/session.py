@@ -18,7 +18,7 @@ from gearshift.agent.task import Task
 from gearshift.catalog.model import Model
 from gearshift.errors import TaskError, UsageError
 from gearshift.events import Approve, Event, Notice, Result, Started, Total
-from gearshift.i18n import _
+from gearshift.i18n import _, speaking
 from gearshift.messages import Message, User
 from gearshift.routing.handles import resolve
 from gearshift.routing.registry import Listing
@@ -78,7 +78,8 @@ class Session:
 
     async def __aenter__(self) -> Self:
         try:
-            self._opened = await self._open(self._stack)
+            with speaking(self.settings.language):
+                self._opened = await self._open(self._stack)
         except BaseException:
             await self._stack.aclose()
             raise
@@ -220,14 +221,16 @@ class Session:
     async def set_model(self, handle: str) -> Model:
         """Change the session model, from the next task on."""
         state = self._state
-        model = await resolve(state.registry, handle, state.model)
+        with speaking(self.settings.language):
+            model = await resolve(state.registry, handle, state.model)
         state.log.set_model(model.handle)
         state.model, self._lead = model, None
         return model
 
     async def models(self, provider: str | None = None) -> list[Listing]:
         """The models of every configured provider, or of one."""
-        return await self._state.registry.listing(provider)
+        with speaking(self.settings.language):
+            return await self._state.registry.listing(provider)
 
     def skills(self) -> list[Skill]:
         """The skills that can be loaded."""
@@ -286,7 +289,7 @@ class Session:
         """Run work as a task of this session, after any that is running."""
         if not title.strip():
             raise UsageError(_("The task is empty. Say what should be done."))
-        state, run, jobs = self._state, Run(self._turnstile.release), list[Task]()
+        state, run, jobs = self._state, Run(self._turnstile.release, self.settings.language), list[Task]()
         permissions = state.workspace.permissions
 
         async def begin() -> str:

@@ -15,7 +15,7 @@ from gearshift.text import printable
 
 
 @click.command("config", help=_("Show each setting with its source."))
-@click.argument("section", required=False)
+@click.argument("section", required=False, metavar=_("[SECTION]"))
 @json_option
 @config_option
 def command(section: str | None, as_json: bool, **options: Any) -> None:

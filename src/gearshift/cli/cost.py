@@ -29,7 +29,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 @click.command("cost", help=_("Show what was spent, from the ledger."))
 @click.option("--session", metavar="ID", help=_("Only this session."))
 @click.option(
-    "--since", metavar="DAY", help=_("From this day on: 2027-01-31, today, or 7d for the last 7 days.")
+    "--since", metavar=_("DAY"), help=_("From this day on: 2027-01-31, today, or 7d for the last 7 days.")
 )
 @click.option("--by", type=click.Choice(get_args(Grouping)), default="model", help=_("What to add up by."))
 @click.option("--calls", is_flag=True, help=_("List each call, oldest first."))

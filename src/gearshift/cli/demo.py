@@ -31,7 +31,7 @@ def command(dash: bool) -> int:
         "The loop, the adapters, the tools and the ledger are real. Nothing is charged, and the work is\n"
         "done in a temporary repository."
     )
-    click.echo(f"{intro}\n\n> {script.TASK}\n", err=True)
+    click.echo(f"{intro}\n\n> {_(script.TASK)}\n", err=True)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="gearshift-demo-")))
         simulator, folder = stack.enter_context(Simulator()), scratch / "shop"
@@ -45,7 +45,9 @@ def command(dash: bool) -> int:
         if dash:
             stack.enter_context(dashboard_until_interrupted(settings.paths))
         before = repository.call_sites(folder, "pkg.old")
-        status = perform(Session(script.LEAD, settings=settings), lambda session: session.stream(script.TASK))
+        status = perform(
+            Session(script.LEAD, settings=settings), lambda session: session.stream(_(script.TASK))
+        )
         moved = repository.call_sites(folder, "pkg.new")
         outro = _("{moved} of {before} call sites migrated. The costs are list prices for scripted replies.")
         click.echo("\n" + outro.format(moved=moved, before=before), err=True)

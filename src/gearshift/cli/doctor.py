@@ -23,13 +23,14 @@ from gearshift.tools.rules import RuleSet
 
 Report = dict[str, list[Finding]]
 _TITLES = {"providers": N_("Providers"), "models": N_("Models"), "setup": N_("Set-up")}
+_PARTS = {"settings": N_("settings"), "store": N_("store"), "tracing": N_("tracing")}
 _MARKS = {"ok": "✓", "warning": "!", "broken": "✗", "off": "-"}
 _LARGEST_CHECKED = 256 << 20  # a check reads the whole store
 _LOCK_MILLISECONDS = 3000
 
 
 @click.command("doctor", help=_("Check providers, settings and the store. It spends no tokens."))
-@click.argument("provider", required=False)
+@click.argument("provider", required=False, metavar=_("[PROVIDER]"))
 @json_option
 @config_option
 def command(provider: str | None, as_json: bool, **options: Any) -> int:
@@ -113,7 +114,8 @@ def _text(report: Report) -> str:
 
 
 def _rows(finding: Finding) -> Iterator[tuple[str, str]]:
-    head = f"  {_MARKS[finding.status]} {finding.name}"
+    name = _(_PARTS[finding.name]) if finding.name in _PARTS else finding.name
+    head = f"  {_MARKS[finding.status]} {name}"
     if finding.status == "off":
         yield head, f"{finding.detail}: {finding.fix}"
         return

@@ -11,9 +11,10 @@ import click
 
 from gearshift import __version__
 from gearshift.cli import signals
-from gearshift.cli.options import session_options, settings_from
+from gearshift.cli.language import heed_language_setting, language_for
+from gearshift.cli.options import session_options
 from gearshift.errors import GearshiftError, UsageError
-from gearshift.i18n import _, locale_language, use_language
+from gearshift.i18n import _
 from gearshift.text import printable
 
 COMMANDS = (
@@ -44,6 +45,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = __import__(f"gearshift.cli.{cmd_name}", fromlist=["command"]).command
+        command.options_metavar = _("[OPTIONS]")
         return command
 
 
@@ -54,9 +56,9 @@ def dispatch(args: list[str]) -> int:
             setattr(sys, name, stream := os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", encoding="utf-8" if "--json" in args else None)
-    use_language(os.environ.get("GEARSHIFT_LANG") or locale_language(os.environ))
     try:
-        return _run(args)
+        with language_for(args):
+            return _run(args)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE):
             raise
@@ -77,8 +79,7 @@ def _run(args: list[str]) -> int:
     if args[:1] in _TASKS:
         signals.raise_on_stop()
     try:
-        if "--help" in args or "-h" in args:
-            _language_from_settings()
+        heed_language_setting()
         status = _group().main(args, prog_name="gearshift", standalone_mode=False)
     except click.ClickException as error:
         error.show()
@@ -99,6 +100,8 @@ def _group() -> click.Group:
     @click.group(
         cls=_Commands,
         help=about,
+        options_metavar=_("[OPTIONS]"),
+        subcommand_metavar=_("[COMMAND] [ARGS]..."),
         invoke_without_command=True,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
@@ -118,11 +121,6 @@ def _group() -> click.Group:
         return None
 
     return group
-
-
-def _language_from_settings() -> None:
-    with suppress(GearshiftError):  # help is most needed when the settings are wrong
-        settings_from({}, quiet=True)
 
 
 def _ended(args: list[str], cause: GearshiftError | int) -> int:

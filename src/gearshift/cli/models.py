@@ -20,7 +20,7 @@ from gearshift.text import printable
 
 
 @click.command("models", help=_("List the models of the configured providers, with tiers and prices."))
-@click.argument("provider", required=False)
+@click.argument("provider", required=False, metavar=_("[PROVIDER]"))
 @json_option
 @config_option
 def command(provider: str | None, as_json: bool, **options: Any) -> None:

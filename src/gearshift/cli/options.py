@@ -18,9 +18,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def config_option(command: F) -> F:
     """`--config FILE`."""
-    return click.option("--config", metavar="FILE", help=_("One more settings file, above the project's."))(
-        command
-    )
+    return click.option(
+        "--config", metavar=_("FILE"), help=_("One more settings file, above the project's.")
+    )(command)
 
 
 def policy_options(command: F) -> F:
@@ -30,9 +30,9 @@ def policy_options(command: F) -> F:
             "--yes", "-y", is_flag=True, help=_("Answer every question with yes. Deny rules still hold.")
         ),
         click.option(
-            "--allow", multiple=True, metavar="RULE", help=_("Allow calls, as in 'shell(pytest *)'.")
+            "--allow", multiple=True, metavar=_("RULE"), help=_("Allow calls, as in 'shell(pytest *)'.")
         ),
-        click.option("--deny", multiple=True, metavar="RULE", help=_("Forbid calls. Deny beats allow.")),
+        click.option("--deny", multiple=True, metavar=_("RULE"), help=_("Forbid calls. Deny beats allow.")),
         click.option("--budget", metavar="USD", help=_("A hard cap on each task's spend.")),
         click.option(
             "--max-turns", type=click.IntRange(min=1), metavar="N", help=_("The most turns in a task.")
@@ -77,7 +77,7 @@ def task_options(command: F) -> F:
     """How a task that runs without the terminal ends and reports."""
     seconds = click.FloatRange(min=0, min_open=True)
     timeout = click.option(
-        "--timeout", type=seconds, metavar="SECONDS", help=_("Stop the task after this long.")
+        "--timeout", type=seconds, metavar=_("SECONDS"), help=_("Stop the task after this long.")
     )
     as_json = click.option("--json", "as_json", is_flag=True, help=_("Print one JSON event a line."))
     return timeout(as_json(command))

@@ -14,11 +14,11 @@ from gearshift.i18n import _
 @click.command(
     "run", help=_("Do one task. Piped input is attached to it; - reads the task itself from there.")
 )
-@click.argument("words", nargs=-1, metavar="TASK")
+@click.argument("words", nargs=-1, metavar=_("TASK"))
 @session_options
 @task_options
-@click.option("--skill", "skills", multiple=True, metavar="NAME", help=_("Load a skill first."))
-@click.option("--check", metavar="COMMAND", help=_("A command that must pass for the task to be done."))
+@click.option("--skill", "skills", multiple=True, metavar=_("NAME"), help=_("Load a skill first."))
+@click.option("--check", metavar=_("COMMAND"), help=_("A command that must pass for the task to be done."))
 @click.option(
     "--cascade", is_flag=True, help=_("Start on the cheapest tier, and move up while the check fails.")
 )

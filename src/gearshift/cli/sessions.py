@@ -17,7 +17,11 @@ from gearshift.store.sessions import delete_session, find_session, list_sessions
 @click.command("sessions", help=_("List this folder's sessions, or delete some."))
 @click.option("--all", "everywhere", is_flag=True, help=_("List the sessions of every folder."))
 @click.option(
-    "--limit", type=click.IntRange(min=1, max=10**9), default=50, help=_("How many to list, newest first.")
+    "--limit",
+    type=click.IntRange(min=1, max=10**9),
+    default=50,
+    metavar="N",
+    help=_("How many to list, newest first."),
 )
 @click.option(
     "--delete", multiple=True, metavar="ID", help=_("Erase a session. Its cost stays in the ledger.")

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
+from gearshift.i18n import N_, _
 from gearshift.simulator import Reply, Request, Step, call, refusal
 
-TASK = "Migrate every call of pkg/old to pkg/new, then run the tests."
+TASK = N_("Migrate every call of pkg/old to pkg/new, then run the tests.")
 LEAD = "CLAUDEAI:claude-opus-5"
 READER = "GOOGLEAI:gemini-3.5-flash-lite"
 EDITOR = "CLAUDEAI:claude-haiku-4-5-20251001"
@@ -29,18 +30,18 @@ def steps(seconds: float) -> list[Step]:
 
 
 def _replies() -> list[_Scripted]:
-    question = "Which files call pkg.old, and how often?"
+    question = _("Which files call pkg.old, and how often?")
     return [
         call("model", cmd="list"),
         call("model", cmd="delegate", model=READER, prompt=question, inputs=["shop/*.py"]),
         _survey,
         Reply(
-            text="The edits are mechanical, so a cheaper model can make them.",
+            text=_("The edits are mechanical, so a cheaper model can make them."),
             calls=[("model", {"cmd": "use", "model": EDITOR})],
         ),
         _edits,
         call("model", cmd="reset"),
-        refusal(category="cyber", explanation="A scripted false alarm, to show the recovery."),
+        refusal(category="cyber", explanation=_("A scripted false alarm, to show the recovery.")),
         call("shell", command=TESTS),
         _verdict,
     ]
@@ -60,5 +61,5 @@ def _edits(request: Request) -> Reply:
 
 def _verdict(request: Request) -> str:
     if request.last.strip().endswith("OK"):
-        return "Every call now uses pkg.new, and the tests pass."
-    return f"The tests fail:\n{request.last}"
+        return _("Every call now uses pkg.new, and the tests pass.")
+    return _("The tests fail:") + f"\n{request.last}"

@@ -48,9 +48,15 @@ def config_text(settings: Settings, section: str | None = None) -> str:
     """The settings as text."""
     blocks = []
     for title, rows in settings_in(settings, section).items():
-        cells = [("", row.key, "-" if row.value is None else to_json(row.value), row.source) for row in rows]
+        cells = [
+            ("", row.key, "-" if row.value is None else to_json(row.value), _source(row)) for row in rows
+        ]
         blocks.append(f"{_(title) if title == _EFFICIENCY_TITLE else title}\n{table(cells)}")
     return "\n\n".join(blocks) or _("Nothing is set in this section.")
+
+
+def _source(row: Setting) -> str:
+    return _("default") if row.source == "default" else row.source
 
 
 def _safe(key: str, value: object) -> object:

@@ -4,10 +4,13 @@ import time
 from collections.abc import Iterable, Sequence
 
 from gearshift.events import Call, Total
-from gearshift.i18n import _, ngettext
+from gearshift.i18n import N_, _, ngettext
 from gearshift.store.ledger import grand_total
 from gearshift.store.sessions import SessionInfo
 from gearshift.text import count, dollars, printable
+
+_GROUPINGS = {"model": N_("model"), "day": N_("day"), "project": N_("project")}
+_USAGE = (N_("input"), N_("cache_read"), N_("cache_write"), N_("output"), N_("cost"))
 
 
 def table(rows: Iterable[Sequence[str]], right: range = range(0)) -> str:
@@ -33,7 +36,7 @@ def total_cost(total: Total) -> str:
 def cost_table(totals: Sequence[Total], by: str = "model") -> str:
     """Spend under each key, the cache hit rate, and the estimate against the session model alone."""
     whole = grand_total(totals)
-    rows = [[by, "calls", "input", "cache_read", "cache_write", "output", "cost"]]
+    rows = [[_(_GROUPINGS.get(by, by)), _("calls"), *map(_, _USAGE)]]
     for total in [*totals, *[whole] * (len(totals) > 1)]:
         counts = map(count, (total.input, total.cache_read, total.cache_write, total.output))
         rows.append([total.key, str(total.calls), *counts, total_cost(total)])
@@ -61,9 +64,7 @@ def cost_table(totals: Sequence[Total], by: str = "model") -> str:
 
 def calls_table(calls: Iterable[Call]) -> str:
     """One row for each call."""
-    rows = [
-        ["time", "session", "model", "via", "outcome", "input", "cache_read", "cache_write", "output", "cost"]
-    ]
+    rows = [[_("time"), _("session"), _("model"), "via", _("outcome"), *map(_, _USAGE)]]
     for call in calls:
         counts = map(str, (call.input, call.cache_read, call.cache_write, call.output))
         cost = "~" * (call.estimated and call.cost_usd is not None) + dollars(call.cost_usd)
@@ -73,7 +74,7 @@ def calls_table(calls: Iterable[Call]) -> str:
 
 def sessions_table(sessions: Iterable[tuple[SessionInfo, Total]], *, folders: bool = False) -> str:
     """One row for each session, with what it spent."""
-    rows = [["id", "updated", "tasks", "cost", "model", *["folder"] * folders, "title"]]
+    rows = [["id", _("updated"), _("tasks"), _("cost"), _("model"), *[_("folder")] * folders, _("title")]]
     for info, total in sessions:
         head = [info.id, moment(info.updated), str(info.tasks), total_cost(total), info.model]
         rows.append([*head, *[info.folder] * folders, info.title])

@@ -153,8 +153,8 @@ async def _new(talk: Conversation, _argument: str) -> None:
 
 
 async def _help(talk: Conversation, _argument: str) -> None:
-    rows = [(f"/{name} {command.argument}", _(command.about)) for name, command in COMMANDS.items()]
-    keys = [(key, _(about)) for key, about in KEYS.items() if talk.ui.styled]
+    rows = [(command.usage(name), _(command.about)) for name, command in COMMANDS.items()]
+    keys = [(_(key), _(about)) for key, about in KEYS.items() if talk.ui.styled]
     talk.transcript.columns([*rows, *[("", "")] * bool(keys), *keys])
 
 

@@ -45,7 +45,7 @@ class PromptCompleter(Completer):
     def _commands(self, start: str) -> Iterator[Completion]:
         for name, command in COMMANDS.items():
             if name.startswith(start):
-                yield Completion(f"/{name}", -len(start) - 1, f"/{name} {command.argument}", _(command.about))
+                yield Completion(f"/{name}", -len(start) - 1, command.usage(name), _(command.about))
         for name, about in self._skills().items():
             if name.startswith(start) and name not in COMMANDS and name.isprintable():
                 yield Completion(f"/{name}", -len(start) - 1, display_meta=printable(one_line(about, 60)))

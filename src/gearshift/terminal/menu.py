@@ -15,16 +15,20 @@ class Command(Struct, frozen=True):
     argument: str = ""
     at_once: bool = False
 
+    def usage(self, name: str) -> str:
+        """How the command is written."""
+        return f"/{name} {self.argument and _(self.argument)}"
+
 
 COMMANDS = {
-    "coder": Command(N_("Do a task, editing files freely (the default)"), "[TASK]"),
-    "agent": Command(N_("Do a task, asking before each edit"), "[TASK]"),
-    "ask": Command(N_("Answer without changing anything"), "[TASK]"),
+    "coder": Command(N_("Do a task, editing files freely (the default)"), N_("[TASK]")),
+    "agent": Command(N_("Do a task, asking before each edit"), N_("[TASK]")),
+    "ask": Command(N_("Answer without changing anything"), N_("[TASK]")),
     "model": Command(N_("Choose the session model; --save keeps it"), "[HANDLE]"),
-    "switch": Command(N_("Choose a provider, then its model"), "[PROVIDER]"),
+    "switch": Command(N_("Choose a provider, then its model"), N_("[PROVIDER]")),
     "moa": Command(N_("Ask a panel of models and merge their answers"), "PROMPT"),
     "cost": Command(N_("Show what this session spent, by model and via"), at_once=True),
-    "config": Command(N_("Show the settings and their sources"), "[SECTION]", at_once=True),
+    "config": Command(N_("Show the settings and their sources"), N_("[SECTION]"), at_once=True),
     "dash": Command(N_("Watch all your sessions live, in a browser"), at_once=True),
     "skills": Command(N_("List the skills; /NAME runs one"), at_once=True),
     "diff": Command(N_("Show what the last task changed"), at_once=True),
@@ -36,13 +40,13 @@ COMMANDS = {
     "exit": Command(N_("Leave; the session is kept"), at_once=True),
 }
 KEYS = {
-    "@PATH": N_("Name a file, with completion"),
-    "!COMMAND": N_("Run a command; the model sees its output"),
+    N_("@PATH"): N_("Name a file, with completion"),
+    N_("!COMMAND"): N_("Run a command; the model sees its output"),
     "Enter": N_("Send; during a task, add to that task"),
     "Alt-Enter, Ctrl-J": N_("Start a new line"),
     "Esc, Ctrl-C": N_("Stop the task and keep the session"),
     "Ctrl-O": N_("Expand folded output, the latest first"),
-    "Up, Ctrl-R": N_("Recall or search earlier messages"),
+    N_("Up, Ctrl-R"): N_("Recall or search earlier messages"),
     "Ctrl-G": N_("Write the message in your editor"),
     "Ctrl-D": N_("Leave; the session is kept"),
 }
