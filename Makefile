@@ -8,7 +8,7 @@ override TASK := $(value TASK)
 export TASK
 MAKEOVERRIDES =
 
-.PHONY: run test lint test-local endurance bench pins
+.PHONY: run test lint test-local endurance bench pins translations
 
 run: .venv/installed  ## The demo; or, with TASK="...", that task in DIR
 	@if [ -z "$$TASK" ]; then "$(BIN)/gearshift" demo; else cd "$(DIR)" && "$(BIN)/gearshift" run $(FLAGS) -- "$$TASK"; fi
@@ -21,6 +21,9 @@ lint: .venv/installed-dev
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
+
+translations: .venv/installed-dev  ## Update and compile the Portuguese catalog
+	"$(BIN)/python" scripts/update_translations.py
 
 pins: .venv/installed  ## Pin today's versions of every dependency
 	"$(BIN)/pip" install -q uv

@@ -106,14 +106,16 @@ async def run_job(task: Task, first: Model | None, job: Job) -> Report:
     costs = [call.cost_usd for call in calls if call.cost_usd is not None]
     cost = dollars(sum(costs, Decimal(0)) if len(costs) == len(calls) else None)
     diff = task.workspace.mask("".join(change.diff for change in changes))
+    verdict = _("Worker {models}: not done, {cost}.") if failure else _("Worker {models}: done, {cost}.")
     lines = [
-        f"Worker {' then '.join(tried)}: {'not done' if failure else 'done'}, {cost}.",
+        verdict.format(models=_(" then ").join(tried), cost=cost),
         summary[:_SUMMARY_CHARS],
     ]
-    lines.append(f"Changed: {_listed(changes)}")
+    lines.append(_("Changed: {files}").format(files=_listed(changes)))
     if diff:
         lines.append(f"Diff: output:{keep(task.workspace, Output(diff))[1]}")
-    lines.append(_what_failed(failure) if failure else f"The check `{job.check}` passed." * bool(job.check))
+    passed = _("The check `{command}` passed.").format(command=job.check) * bool(job.check)
+    lines.append(_what_failed(failure) if failure else passed)
     return Report("\n".join(filter(None, lines)), summary, diff, failure)
 
 
@@ -166,7 +168,7 @@ def _what_failed(failure: Exception) -> str:
 def _listed(changes: list[Change]) -> str:
     shown = [f"{change.path} +{change.added} -{change.removed}" for change in changes[:_LISTED_FILES]]
     more = len(changes) - len(shown)
-    return ", ".join(shown + [f"and {more} more"] * bool(more)) or "no files"
+    return ", ".join(shown + [f"and {more} more"] * bool(more)) or _("no files")
 
 
 async def _failure(task: Task, check: str) -> str | None:
