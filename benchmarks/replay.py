@@ -43,21 +43,21 @@ class Player:
         self._stage, self._turns = stage, turns
         self._gaps = gaps(turns, pauses)
         self._parts: dict[str, list[str]] = {}
-        self._recalled = -1
+        self._recalled: set[str] = set()  # for this turn; a pruning may come between two recalls
 
     def __call__(self, request: Request) -> Reply:
         if not request.tools:
             raise BenchmarkError("The window filled up. A replay cannot tell what a summary would lose.")
         turn = self._turns[self.at]
         if lost := self._lost(turn, request.text):
-            if self._recalled == self.at:
-                raise BenchmarkError(f"Turn {self.at} could not read back {', '.join(lost)}.")
-            self._recalled, self.recalls = self.at, self.recalls + 1
+            if failed := self._recalled & lost.keys():
+                raise BenchmarkError(f"Turn {self.at} could not read back {', '.join(failed)}.")
+            self._recalled, self.recalls = self._recalled | lost.keys(), self.recalls + 1
             return Reply(calls=[self._recall(part, line, request) for part, line in lost.items()])
         calls = [self._call(f"{self.at}.{k}", call) for k, call in enumerate(turn.calls)]
         text = lines(f"t{self.at}", turn.text) if turn.text or not calls else ""
         self._stage.wait(self._gaps[self.at])
-        self.at += 1
+        self.at, self._recalled = self.at + 1, set()
         return Reply(text, calls, lines(f"r{self.at}", turn.thinking) if turn.thinking else "")
 
     def _lost(self, turn: Turn, view: str) -> dict[str, int]:

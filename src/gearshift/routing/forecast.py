@@ -100,7 +100,7 @@ def pruning_pays(outlook: Outlook, backlog: Backlog, reader: Reader, home: Reade
     Nobody knows how long a conversation will last, so this is rent or buy: the rewrite is bought once the
     rereads that it would have spared have cost a multiple of it.
     """
-    if not backlog.saving or backlog.turns < KEPT_TURNS:
+    if not backlog.saving or backlog.turns < KEPT_TURNS or _leaves_too_little(outlook, backlog, reader):
         return False
     price, rewrite = _weights(reader.model), _rewrite(outlook, backlog, reader)
     if home.model.handle != reader.model.handle:
@@ -120,6 +120,12 @@ def _weights(model: Model) -> Price:
     if model.price and model.price != FREE:
         return model.price
     return _LOCAL if model.local else _USUAL
+
+
+def _leaves_too_little(outlook: Outlook, backlog: Backlog, reader: Reader) -> bool:
+    """Whether the pruned prompt would be too short to cache, and so cost more than the whole one does."""
+    cache, rates, left = reader.model.cache, _weights(reader.model).base, outlook.tokens - backlog.saving
+    return bool(cache and left < cache.minimum and left * rates.input > outlook.tokens * rates.cache_read)
 
 
 def _rewrite(outlook: Outlook, backlog: Backlog, reader: Reader) -> Decimal:
