@@ -1,5 +1,6 @@
 """Each adapter over loopback: what it sends, and what it makes of the answer."""
 
+import asyncio
 from decimal import Decimal
 
 import pytest
@@ -386,3 +387,39 @@ async def test_what_is_sent_fits_the_vendors_request_type(bench, protocol):
     history += [User("Note.", "note"), Assistant("Mine.", (ToolCall("f:1", "read", {}),))]
     await bench.ask(target, "Ok.", *history, effort="high", max_tokens=5000, cache="1h")
     globals()[f"check_{protocol}"](bench.body)
+
+
+async def test_a_cancelled_call_leaves_what_had_arrived(bench):
+    bench.sim.script(Reply("word " * 400, chunk=50, stall=-400))
+    began = asyncio.Event()
+    stream = Stream(lambda _: began.set())
+    attempt = asyncio.create_task(bench.providers.send(CLAUDE, request(), stream))
+    await began.wait()
+    attempt.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await attempt
+    assert (stream.accepted, stream.model) == (True, CLAUDE.id)
+    assert stream.chars > 0
+    assert stream.usage.prompt > 0
+
+
+async def test_text_denser_than_ollamas_window_is_tried_again_in_a_larger_one(bench):
+    faults, windows = [], []
+    for _ in range(2):
+        with pytest.raises(ProviderError) as caught:
+            await bench.ask(
+                replace(OLLAMA, context_window=32_768),
+                error(400, "the input length exceeds the context length"),
+                User("1" * 20_000),
+            )
+        faults.append(caught.value.fault)
+        windows.append(bench.body["options"]["num_ctx"])
+    assert (faults, windows) == (["transient", "overflow"], [16_384, 32_768])
+
+
+async def test_openrouters_reasoning_fragments_go_back_joined(bench):
+    target = model("OPENROUTER:openai/gpt-5.6-terra")
+    detail = {"type": "reasoning.text", "index": 0}
+    pieces = [detail | {"text": "One "}, detail | {"text": "two."}, detail | {"signature": "s"}]
+    reply = await bench.ask(target, chat(*({"reasoning_details": [p]} for p in pieces), {"content": "Hi."}))
+    assert reply.native.blocks == [{"reasoning_details": [detail | {"text": "One two.", "signature": "s"}]}]

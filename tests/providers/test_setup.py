@@ -8,6 +8,10 @@ from providers.support import HOSTED, custom, document, model, request, serving,
 
 from gearshift.errors import HandleError, ProviderError, SettingsError
 from gearshift.providers.client import Stream
+from gearshift.providers.table import Provider
+from gearshift.providers.transport import Transport
+from gearshift.providers.wire.ollama import Ollama
+from gearshift.settings.load import load_settings
 
 HELLO = document({"choices": [{"message": {"content": "Hi."}}]})
 
@@ -206,3 +210,12 @@ async def test_devin_lists_its_rates(devin, shape):
     providers = devin(f"print('[update] available'); print({shape % row!r})")
     (listed,) = await providers.list_models(providers.all["DEVIN"])
     assert (listed.id, listed.price.base.input, listed.price.base.output) == ("swe-2", 5, 25)
+
+
+@pytest.mark.parametrize(("answer", "found"), [(document({"version": "0.24.0"}), ""), (document([]), None)])
+async def test_only_ollama_passes_for_ollama(tmp_path, answer, found):
+    transport = Transport({})
+    async with serving(lambda _: answer) as (url, _):
+        settings = load_settings(tmp_path, env={"GEARSHIFT_HOME": str(tmp_path)})
+        assert await Ollama(Provider("OLLAMA", "ollama", url), settings, transport).probe() == found
+        await transport.aclose()

@@ -132,3 +132,8 @@ def test_any_text_gives_prose_and_calls(text, native):
 def test_any_argument_survives(values):
     text = "\n".join(f"<tool_call name=\"write\" args='{json.dumps({'path': v})}' />" for v in values)
     assert [call.args["path"] for call in read_calls(text, TOOLS, native=False)[1].made] == values
+
+
+async def test_xml_that_names_no_tool_is_a_native_models_answer(bench):
+    text = 'The entry is:\n<function name="main">\n<returns>int</returns>\n</function>'
+    assert (await bench.ask(CHAT, text)).text == text

@@ -150,9 +150,13 @@ class Providers:
         except ProviderError as error:
             status = f" (HTTP {error.status})" if error.status and error.status != 200 else ""
             message = f"{provider.name}{status}: {self._safe(str(error))}"
+            fix = None
             if error.fault == "auth":
                 source = self.credential_source(provider)
                 fix = _("check {source}").format(source=source) if source else self.how_to_configure(provider)
+            elif error.status == 404:
+                fix = _("check the model's id and the provider's base URL")
+            if fix:
                 message = _("{problem}. To fix it, {fix}.").format(problem=message.rstrip("."), fix=fix)
             error.args = (message,)
             error.code = error.code and self._safe(error.code)

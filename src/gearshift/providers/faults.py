@@ -53,7 +53,7 @@ _RULES: tuple[tuple[Fault, str], ...] = (
         r"|not a valid model|invalid model|model identifier is invalid|supported api model names"
         r"|model\b.{0,100}(not found|does not exist)|on-demand throughput|\bcode=1211\b",
     ),
-    ("invalid", r"cannot use both"),  # llama.cpp answers a bad request with a 500
+    ("invalid", r"cannot use both|requires more system memory"),  # 500s of local servers that no retry mends
 )
 _BY_STATUS: dict[int, Fault] = {
     401: "auth",

@@ -32,6 +32,7 @@ _FUNCTION = re.compile(r"""<(?:function=|(?:invoke|function)\s+name=)["']?([^\s"
 _PARAMETER = re.compile(r"""\s*+<parameter(?:=|\s+name=)["']?([^\s"'<>]++)["']?\s*+>""")
 _FUNCTION_END = re.compile(r"\s*+</(?:function|invoke)>")
 _CALL_END = re.compile(r"\s*+</tool_call>")
+_UNNAMED = "tool_call"
 _ARGUMENT_KEYS = ("args", "arguments", "parameters", "input")
 _decode = json.JSONDecoder(strict=False).raw_decode
 
@@ -71,7 +72,8 @@ class _Reader:
                 self._add(start, None, f"Not run: the tool call could not be read ({cause}). {how}")
                 self._kept = self._at = len(text)
         self._prose.append(text[self._kept :])
-        if self._native and any(piece.strip() for piece in self._prose[1:]):
+        known = all(call.name in (*self._tools, _UNNAMED) for call in self._calls.made)
+        if self._native and (not known or any(piece.strip() for piece in self._prose[1:])):
             return text, Calls()
         return "".join(self._prose).rstrip(), self._calls
 
@@ -126,7 +128,7 @@ class _Reader:
             raise ValueError("it names no tool")
         self._match(_CALL_END)
         self._drop(start, self._at)
-        self._calls.add(None, name or "tool_call", args, error)
+        self._calls.add(None, name or _UNNAMED, args, error)
 
     def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         if found := pattern.match(self._text, self._at):
