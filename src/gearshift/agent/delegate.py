@@ -12,10 +12,11 @@ from gearshift.agent.task import Task, all_of
 from gearshift.catalog.model import Model
 from gearshift.errors import ProviderError, ToolError
 from gearshift.events import Progress
+from gearshift.i18n import _
 from gearshift.messages import Refusal
 from gearshift.routing.router import refusal_cause
 from gearshift.text import CHARS_PER_TOKEN
-from gearshift.tools.base import Args, Output
+from gearshift.tools.base import Args, Output, reporting
 
 MOST_INPUTS = 200
 AT_ONCE = 8
@@ -54,27 +55,34 @@ async def delegate(task: Task, model: Model, order: Delegation) -> Output:
     await _approve_outputs(task, parts)
     if not order.each:
         return Output(f"{model.handle}: {await _run(task, model, order, parts[0])}")
+    return await _fan_out(task, model, order, parts)
 
-    slots, finished = asyncio.Semaphore(AT_ONCE), 0
 
-    async def one(part: _Part) -> tuple[bool, str]:
-        nonlocal finished
+async def _fan_out(task: Task, model: Model, order: Delegation, parts: list[_Part]) -> Output:
+    """One call for each input, a few at a time. Each fails alone."""
+    slots, answers, failures = asyncio.Semaphore(AT_ONCE), dict[str, str](), dict[str, str]()
+    names = [part.inputs[0] for part in parts]
+
+    async def one(name: str, part: _Part) -> None:
         async with slots:
             try:
-                worked, text = True, await _run(task, model, order, part)
+                answers[name] = await _run(task, model, order, part)
             except (ToolError, OSError) as error:
-                worked, text = False, str(error)
-        finished += 1
-        task.emit(Progress(part.inputs[0], finished, len(parts), None if worked else text))
-        return worked, text
+                failures[name] = str(error)
+        task.emit(Progress(name, len(answers) + len(failures), len(parts), failures.get(name)))
 
-    results = list(zip(names, await all_of(map(one, parts)), strict=True))
-    failures = [f"FAILED {name}: {text}" for name, (worked, text) in results if not worked]
-    answers = [f"## {name}\n{text}" for name, (worked, text) in results if worked]
-    head = f"{model.handle}: {len(answers)} of {len(parts)} " + (
-        f"written to {order.output}." if order.output else "answered."
-    )
-    return Output("\n".join([head, *failures, *([] if order.output else answers)]), is_error=not answers)
+    def report() -> str:
+        done = f"written to {order.output}" if order.output else "answered"
+        lines = [f"{model.handle}: {len(answers)} of {len(parts)} {done}."]
+        if left := [name for name in names if name not in answers and name not in failures]:
+            lines.append(f"Not done: {', '.join(left)}")
+        lines += [f"FAILED {name}: {failures[name]}" for name in names if name in failures]
+        lines += [f"## {name}\n{answers[name]}" for name in names if name in answers and not order.output]
+        return "\n".join(lines)
+
+    with reporting(report):
+        await all_of(map(one, names, parts))
+    return Output(report(), is_error=not answers)
 
 
 def _output_path(order: Delegation, inputs: list[str]) -> str | None:
@@ -133,7 +141,9 @@ async def _run(task: Task, model: Model, order: Delegation, part: _Part) -> str:
     if reply.outcome == "length":
         raise ToolError(f"The answer was cut off at the output limit, so {part.output} was not written.")
     change = await task.workspace.save(part.output, _file_content(reply.text, part.output), approved=True)
-    return f"wrote {change.path} (+{change.added} -{change.removed} lines)."
+    return _("wrote {path} (+{added} -{removed} lines).").format(
+        path=change.path, added=change.added, removed=change.removed
+    )
 
 
 async def _prompt(task: Task, model: Model, prompt: str, part: _Part) -> str:

@@ -66,7 +66,7 @@ class CheckError(TaskError):
 
     def __init__(self, command: str, output: str, answer: str) -> None:
         super().__init__(_("The check `{command}` did not pass.").format(command=command))
-        self.output, self.answer = output, answer
+        self.command, self.output, self.answer = command, output, answer
 
 
 async def run_checked(task: Task, loop: Loop, check: str | None) -> str:
@@ -127,7 +127,7 @@ def _worker(task: Task, model: Model, brief: str) -> Loop:
     toolbox = Toolbox(tools, workspace, task.emit, by=model.handle)
     history.append(Checkpoint("prefix", Prefix(task.instructions, tools=toolbox.specs)))
     history.append(User(brief))
-    return Loop(turns, toolbox, task.settings.max_turns)
+    return Loop(turns, toolbox)
 
 
 async def _ladder(task: Task, first: Model | None, asked_as: str) -> AsyncIterator[Model]:
@@ -162,13 +162,15 @@ def _handover(task: Task, failure: Exception, changes: list[Change]) -> str:
 
 
 def _what_failed(failure: Exception) -> str:
-    return f"{failure}\n{failure.output}" if isinstance(failure, CheckError) else str(failure)
+    if isinstance(failure, CheckError):
+        return f"The check `{failure.command}` failed.\n{failure.output}"
+    return str(failure)
 
 
 def _listed(changes: list[Change]) -> str:
     shown = [f"{change.path} +{change.added} -{change.removed}" for change in changes[:_LISTED_FILES]]
     more = len(changes) - len(shown)
-    return ", ".join(shown + [f"and {more} more"] * bool(more)) or _("no files")
+    return ", ".join(shown + [_("and {count} more").format(count=more)] * bool(more)) or _("no files")
 
 
 async def _failure(task: Task, check: str) -> str | None:
