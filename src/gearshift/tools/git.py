@@ -1,10 +1,16 @@
-"""Tells whether git can be run in a folder without running something that the folder chose."""
+"""What a reading git command may do: run something that the folder chose, or print files it does not name."""
 
 import os
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 # Settings with which `status`, `diff`, `log` or `show` start a program, and those that load more settings.
 _PROGRAM_SETTINGS = ("fsmonitor", "external", "textconv", "command", "showsignature", "[filter", "[include")
+_PATCHES = ("-p", "-u", "-U", "--patch", "--unified", "--word-diff", "--check")
+_SUMMARIES = ("-s", "--no-patch", "--stat", "--numstat", "--shortstat", "--summary", "--name-", "--quiet")
+_LAYOUTS = ("--oneline", "--pretty", "--format", "--graph", "--check")
+_SECONDS = 2
 
 
 def runs_no_programs(folder: Path) -> bool:
@@ -20,6 +26,50 @@ def runs_no_programs(folder: Path) -> bool:
         if os.path.lexists(place / "HEAD"):  # files that `write` can make would pass for a bare repository
             return False
     return False
+
+
+def patched_files(argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> list[Path] | None:
+    """The files whose lines a read-only `git diff`, `log` or `show` would print, as git itself lists them.
+
+    None when that cannot be known in time.
+    """
+    name, *args = argv[2:] if argv[1] == "--no-pager" else argv[1:]
+    flags = [arg for arg in args[: args.index("--") if "--" in args else None] if arg.startswith("-")]
+    grouped = (flag for flag in flags if not flag.startswith(("--", "-S", "-G")))
+    asked = any(flag.startswith(_PATCHES) for flag in flags) or any(
+        set(flag) & set("puU") for flag in grouped
+    )
+    usual = name != "log" and not any(flag.startswith(_SUMMARIES) for flag in flags)
+    if name not in ("diff", "log", "show") or not (asked or usual):
+        return []
+    blobs = [arg for arg in args if name == "show" and arg[:1] != "-" and re.match("[^:{]+:", arg)]
+    args = [
+        arg
+        for arg in args
+        if arg not in blobs and not (arg in flags and arg.startswith(_LAYOUTS + _SUMMARIES))
+    ]
+    if blobs and all(arg in flags for arg in args):
+        return []  # `HEAD:a` names its file
+    import subprocess
+
+    listing = ["--name-only", "-z", "--no-renames", "--no-relative", *["--format="] * (name != "diff")]
+    own = {k: v for k, v in env.items() if k in ("PATH", "HOME", "XDG_CONFIG_HOME") or k.startswith("GIT_")}
+    try:
+        listed = subprocess.run(
+            ["git", name, *listing, *args],
+            cwd=folder,
+            env=own,
+            input=b"",
+            capture_output=True,
+            timeout=_SECONDS,
+            check=False,
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return None
+    if b"--name-only" in listed.stderr:  # at odds with another flag; other errors stop the command itself too
+        return None
+    top = next(place for place in (folder, *folder.parents) if os.path.lexists(place / ".git"))
+    return [top / os.fsdecode(path) for path in set(listed.stdout.split(b"\0")) if path]
 
 
 def _settings_file(git: Path) -> Path:

@@ -13,7 +13,7 @@ from gearshift.settings.schema import Settings
 from gearshift.tools.bash.parse import Command, Line, Word
 from gearshift.tools.bash.readonly import is_reader, read_only_paths, reads_folders
 from gearshift.tools.bash.wrappers import Reach, Words, program
-from gearshift.tools.git import runs_no_programs
+from gearshift.tools.git import patched_files, runs_no_programs
 from gearshift.tools.rules import RuleSet, absolute, escape, literal_start
 
 _MOST_ENTRIES = 10_000
@@ -158,7 +158,7 @@ class Review:
                 if argv is None:
                     return False
                 names += _path_forms(_operands(argv))
-                if reads_folders(argv) and not self._all_within(argv, folder, self._may_read):
+                if not self._unnamed_pass(argv, folder, self._may_read):
                     return False
             for name in names:
                 # `../a` after `cd b` is outside only from a folder that the line has left by then.
@@ -169,7 +169,8 @@ class Review:
 
     def _may_reach_denied(self, words: Words) -> bool:
         name = program(words)
-        if not is_reader(name) and not reads_folders([name, *(word.text for word in words[1:])]):
+        written = [name, *(word.text for word in words[1:])]
+        if not is_reader(name) and not reads_folders(written) and not _reads_history(written):
             return False
         if self._moves_unseen:
             return True
@@ -177,12 +178,17 @@ class Review:
             args = self._expand(words[1:], folder)
             if args is None:
                 return True
-            argv = [name, *args]
-            if reads_folders(argv) and not self._all_within(
-                argv, folder, lambda p: not self._denied("read", p)
-            ):
+            if not self._unnamed_pass([name, *args], folder, lambda p: not self._denied("read", p)):
                 return True
         return False
+
+    def _unnamed_pass(self, argv: list[str], folder: Path, passes: Callable[[Path], bool]) -> bool:
+        """Whether the files that a command reads without naming them pass."""
+        if _reads_history(argv) and runs_no_programs(folder):
+            found = patched_files(argv, folder, self._settings.env)
+            if found is None or not all(map(passes, found)):
+                return False
+        return not reads_folders(argv) or self._all_within(argv, folder, passes)
 
     def _all_within(self, argv: list[str], folder: Path, passes: Callable[[Path], bool]) -> bool:
         """Whether every file that a recursive reader could reach passes. Too many to check is a no."""
@@ -250,6 +256,12 @@ class Review:
                     return None
             argv += found or ["./" + word.text if word.text.startswith("~") and not word.home else word.text]
         return argv
+
+
+def _reads_history(argv: list[str]) -> bool:
+    """Whether this is a read-only git command that can print patches."""
+    patches = argv[:1] == ["git"] and any(name in argv[1:3] for name in ("diff", "log", "show"))
+    return patches and read_only_paths(argv) is not None
 
 
 def _is_folder(path: Path) -> bool:
