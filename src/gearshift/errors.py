@@ -7,7 +7,7 @@ GearshiftError
 ├── StoreError          the store is full, damaged, locked or from a newer version
 ├── ProviderError       a call failed; `fault` says how
 ├── LimitError          a budget, time, turn or loop limit was reached
-│   └── StuckError      the turn or loop limit: a stronger model may do better
+│   └── StuckError      going in circles, or out of rounds: a stronger model may do better
 ├── RefusedError        the provider refused, and no fallback is left
 │   └── PolicyError     an operator's or account's policy stopped the reply; never resent or rerouted
 ├── TaskError           the model gave no usable reply, or the task's check failed

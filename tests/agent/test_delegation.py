@@ -176,3 +176,38 @@ async def test_a_check_alone_gates_an_ordinary_run(bench):
     assert (await bench.run(check="test -f ok.txt")).text == "Now done."
     assert (await bench.run(check="false")).exit_status == 1
     assert set(bench.models()) == {SONNET}
+
+
+def endless(request):
+    return call("write", path=f"made/{len(request.results)}.txt", content=request.model)
+
+
+async def test_workers_draw_on_the_turn_limit_of_the_task(bench):
+    bench.script(task(), then=endless)
+    result = await bench.run(flags={"max_turns": 4})
+    assert (result.status, bench.models()) == ("limit", [SONNET, HAIKU, HAIKU, HAIKU])
+
+
+async def test_after_a_stop_the_lead_learns_what_its_worker_had_written(bench):
+    bench.script(task(), then=endless)
+    await bench.run(flags={"max_turns": 3})
+    bench.script()
+    await bench.run(resume=True)
+    assert "made/0.txt, made/1.txt" in bench.requests[-1].last
+
+
+async def test_answers_paid_for_before_a_budget_stop_are_there_after_a_resume(bench):
+    for n in range(12):
+        bench.file(f"in/{n:02}.txt", words(40_000, f"page{n:02}"))
+    bench.script(
+        delegate(inputs=["in/*"], each=True), then=lambda r: "About " + re.search(r"page\d+", r.text)[0]
+    )
+    result = await bench.run(flags={"budget": {"task_usd": 0.08}})
+    answered = sum(c.via == "delegate" and c.outcome == "end" for c in result.calls)
+    assert result.status == "limit"
+    assert 0 < answered < 12
+    bench.script()
+    await bench.run(resume=True)
+    told = bench.requests[-1].last
+    assert told.count("About page") == answered
+    assert re.search("Not done: .*in/11.txt", told)

@@ -252,3 +252,34 @@ async def test_misuse_names_its_fix(bench):
         await bench.run(" ")
     with pytest.raises(UsageError, match="folder or settings"):
         Session(folder=bench.work, settings=bench.session().settings)
+
+
+@pytest.mark.parametrize(
+    "first", [call("read", path="a.txt"), call("write", path="a.txt", content="the model's\n")]
+)
+async def test_what_the_user_saves_between_two_runs_is_not_overwritten_unread(bench, first):
+    page = bench.file("a.txt", "old\n")
+    bench.script(first)
+    await bench.run()
+    page.write_text("the user's\n")
+    overwrite = call("write", path="a.txt", content="new\n")
+    bench.script(overwrite)
+    await bench.run(resume=True)
+    assert page.read_text() == "the user's\n"
+    assert "changed since you read it" in bench.requests[-1].last
+    bench.script(call("read", path="a.txt"), overwrite)
+    await bench.run(resume=True)
+    assert page.read_text() == "new\n"
+
+
+async def test_the_model_is_told_once_that_read_only_mode_has_ended(bench):
+    await bench.run(mode="ask")
+    await bench.run(resume=True)
+    await bench.run(resume=True)
+    assert [request.text.count("no longer read-only") for request in bench.requests] == [0, 1, 1]
+
+
+async def test_instructions_may_link_to_another_agents_rules(bench):
+    (bench.work / "AGENTS.md").symlink_to(bench.file(".cursorrules", "Use pears."))
+    await bench.run()
+    assert "Use pears." in bench.requests[0].system

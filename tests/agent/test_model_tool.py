@@ -192,3 +192,21 @@ async def test_a_cache_that_never_hits_draws_one_warning(bench):
     bench.script(*(call("shell", command=f"echo {n}") for n in range(5)))
     await bench.run(words(36_000))
     assert bench.notices() == ""
+
+
+async def test_an_envelope_may_be_quoted(bench):
+    bench.script(call("model", cmd="use", args=f'{{"model": "{HAIKU}"}}'))
+    await bench.run()
+    assert bench.models() == [SONNET, HAIKU]
+
+
+async def test_status_names_every_tier_and_marks_the_one_in_use(bench):
+    bench.config(f'[tiers]\nfast-cheap = "{HAIKU}"')
+    bench.script(use(HAIKU), call("model", cmd="status"))
+    await bench.run()
+    tiers = dict(line.split(": ", 1) for line in bench.requests[-1].last.splitlines()[-3:])
+    assert {tier: "In use" in text for tier, text in tiers.items()} == {
+        "fast-cheap": True,
+        "balanced": False,
+        "frontier": False,
+    }

@@ -23,6 +23,7 @@ from gearshift.store.ledger import day_of
 from gearshift.tools.toolbox import Toolbox
 
 _READ_ONLY = "This task is read-only: files cannot be changed."
+_WRITABLE = "Tasks are no longer read-only: files can be changed."
 
 
 class Lead:
@@ -49,9 +50,7 @@ class Lead:
         self.begin(text)
         for skill in chosen:
             self._history.append(User(await load_skill(skill, self.turns), "skill"))
-        return await run_checked(
-            self._task, Loop(self.turns, self._toolbox, self._task.settings.max_turns, inbox), check
-        )
+        return await run_checked(self._task, Loop(self.turns, self._toolbox, inbox), check)
 
     async def cascade(self, text: str, skills: Sequence[str], check: str) -> str:
         """Give the task to workers from the cheapest tier up. The conversation gets only their report."""
@@ -77,10 +76,13 @@ class Lead:
             routes = prompt.routes(task.registry, task.model) if task.settings.routing.model_tool else ""
             history.append(Checkpoint("prefix", Prefix(task.instructions, routes, tools)))
         today = f"Today is {day_of(time.time())}."
-        if not any(isinstance(m, User) and m.kind == "note" and today in m.text for m in history.messages):
+        notes = [m.text.strip("[]") for m in history.messages if isinstance(m, User) and m.kind == "note"]
+        if today not in notes:
             history.note(today)
         if task.workspace.permissions.mode == "ask":
             history.note(_READ_ONLY)
+        elif [note for note in notes if note in (_READ_ONLY, _WRITABLE)][-1:] == [_READ_ONLY]:
+            history.note(_WRITABLE)
         history.append(User(text))
 
     def answer(self, text: str) -> None:

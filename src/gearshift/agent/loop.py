@@ -4,6 +4,7 @@ from collections import deque
 
 from msgspec.structs import replace
 
+from gearshift.agent.task import TurnLimit
 from gearshift.agent.turns import Turns
 from gearshift.agent.watch import Circles
 from gearshift.errors import StuckError, TaskError
@@ -21,13 +22,16 @@ _EMPTY = "Your reply was empty. Call a tool, or give your answer."
 
 
 class Loop:
-    """Runs one conversation through a task. `inbox` holds what the user typed meanwhile."""
+    """Runs one conversation through a task. `inbox` holds what the user typed meanwhile.
+
+    With `rounds`, it has a limit of its own in place of the task's, and is stuck when it gets there.
+    """
 
     def __init__(
-        self, turns: Turns, toolbox: Toolbox, max_turns: int, inbox: deque[str] | None = None
+        self, turns: Turns, toolbox: Toolbox, inbox: deque[str] | None = None, *, rounds: int | None = None
     ) -> None:
         self.history = turns.history
-        self.turns_left = self._max_turns = max_turns
+        self._limit = TurnLimit(rounds, StuckError) if rounds else turns.task.turn_limit
         self._turns = turns
         self._toolbox = toolbox
         self._inbox = deque() if inbox is None else inbox
@@ -56,10 +60,7 @@ class Loop:
                 raise _no_usable_reply(served)
 
     async def _reply(self) -> Served:
-        if not self.turns_left:
-            message = _("Stopped at the limit of {count} turns. Raise it with --max-turns.")
-            raise StuckError(message.format(count=self._max_turns))
-        self.turns_left -= 1
+        self._limit.take()
         while self._inbox:
             self.history.append(User(self._inbox.popleft(), "message"))
         return await self._turns.next()

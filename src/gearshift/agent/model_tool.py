@@ -1,6 +1,8 @@
 """The `model` tool: the model's own view of the providers, and its hand on the route."""
 
-from msgspec import Struct
+from contextlib import suppress
+
+from msgspec import DecodeError, Struct, json
 
 from gearshift.agent.delegate import Delegation, delegate
 from gearshift.agent.turns import Turns
@@ -14,7 +16,7 @@ from gearshift.routing.listing import price_label, render_listing
 from gearshift.routing.quote import quote
 from gearshift.settings.schema import TIERS
 from gearshift.text import count, dollars, one_line, well_formed
-from gearshift.tools.base import Effect, Output, Tool, parse_args, schema
+from gearshift.tools.base import Effect, Output, Tool, parse_args, reporting, schema
 
 _COMMANDS = ("list", "status", "use", "reset", "delegate", "task")
 _DESCRIPTION = """\
@@ -99,10 +101,14 @@ class ModelTool(Tool):
                 await self._task.permit(model, one_line(job.prompt, 200))
                 if job.check:
                     await self._task.workspace.permissions.require_shell(job.check)
-                report = await run_job(self._task, model, job)
+                with reporting(self._written):
+                    report = await run_job(self._task, model, job)
                 self._router.shown = None  # the worker's route was the last one shown
                 return Output(report.text, is_error=not report.done, diff=report.diff)
         raise ToolError(f"Unknown cmd {cmd!r}. Set cmd to one of: {', '.join(_COMMANDS)}.")
+
+    def _written(self) -> str:
+        return f"Files written so far in this task: {', '.join(self._task.workspace.changed()) or 'none'}."
 
     async def _resolve(self, handle: str) -> Model:
         return await resolve(self._task.registry, handle, self._task.model, self._router.route.model)
@@ -143,7 +149,9 @@ class ModelTool(Tool):
             except HandleError as error:
                 lines.append(f"{tier}: {error}")
                 continue
-            if model and model.handle != route.model.handle:
+            if model and model.handle == route.model.handle:
+                lines.append(f"{tier}: {model.handle} {price_label(model)}. In use.")
+            elif model:
                 verdict = (
                     self._quote(model) if self._turns.history.fits(model) else _("Its window is too small.")
                 )
@@ -204,6 +212,9 @@ class ModelTool(Tool):
 def _unwrap(args: Json) -> tuple[str, Json]:
     """The command and its arguments, flat or in an `args` envelope. Some models send all, the rest empty."""
     envelope = args.get("args")
+    if isinstance(envelope, str):  # small models quote nested JSON
+        with suppress(DecodeError, UnicodeError, RecursionError):
+            envelope = json.decode(envelope)
     given = args | (envelope if isinstance(envelope, dict) else {})
     rest = {key: value for key, value in given.items() if value and key not in ("cmd", "args")}
     return str(args.get("cmd", "")).strip().lower(), rest

@@ -9,6 +9,8 @@ from gearshift.settings.load import folders_between
 from gearshift.settings.schema import Settings
 from gearshift.text import read_text
 
+_NOTE_ENDS = (".md", ".mdc", ".markdown", "rules")  # the last for other agents' files, as `.cursorrules`
+
 
 def find_note(folder: Path, *stems: str) -> Path | None:
     """The first of these Markdown files that a folder has, in any letter case that people use."""
@@ -22,8 +24,8 @@ def find_note(folder: Path, *stems: str) -> Path | None:
 
 
 def read_note(path: Path) -> str:
-    """A note's text. A cloned repository could link one to a private key, so a link must lead to Markdown."""
-    if path.is_symlink() and path.resolve().suffix.lower() not in (".md", ".mdc", ".markdown"):
+    """A note's text. A cloned repository could link one to a private key, so a link must lead to a note."""
+    if path.is_symlink() and not path.resolve().name.lower().endswith(_NOTE_ENDS):
         message = _(
             "{path} links to {target}, which is not a Markdown file. Remove the link, or rename its target."
         )

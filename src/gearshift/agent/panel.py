@@ -99,10 +99,10 @@ async def _advise(task: Task, model: Model, prompt: str) -> str:
     history.append(User(prompt))
     turns = Turns(task, history, Routes(Route(model, "panel")), f"{task.session}-panel", fallbacks=False)
     try:
-        return await Loop(turns, toolbox, ROUNDS).run()
+        return await Loop(turns, toolbox, rounds=ROUNDS).run()
     except StuckError:
         history.note("No more tool calls. Answer now, from what you have seen.")
-        return await Loop(turns, toolbox, 1).run()
+        return await Loop(turns, toolbox, rounds=1).run()
 
 
 async def _merge(task: Task, prompt: str, answers: dict[str, str]) -> str:

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from gearshift.agent import prompt
 from gearshift.agent.history import History
 from gearshift.agent.skills import Skill, find_skills
-from gearshift.agent.task import Task
+from gearshift.agent.task import Task, TurnLimit
 from gearshift.agent.tracing.setup import open_tracing
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, StoreError, UsageError
@@ -87,6 +87,7 @@ class State:
             settings=self.settings,
             registry=self.registry,
             gateway=Gateway(self.registry, budget, self.log.id, self.log.task, model, emit),
+            turn_limit=TurnLimit(self.settings.max_turns),
             workspace=self.workspace,
             tools=lambda workspace: [*builtin_tools(workspace), *more_tools],
             instructions=self.workspace.mask(prompt.instructions(self.settings, skills.values())),

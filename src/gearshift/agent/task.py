@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from gearshift.agent.skills import Skill
 from gearshift.catalog.model import Model
-from gearshift.errors import HandleError, PolicyError, ToolError
+from gearshift.errors import HandleError, LimitError, PolicyError, ToolError
 from gearshift.events import Emit, Refused
+from gearshift.i18n import _
 from gearshift.messages import Refusal, Request, User, Via
 from gearshift.routing.gateway import Gateway, Order, Served
 from gearshift.routing.handles import needs_approval
@@ -24,6 +25,21 @@ from gearshift.tools.workspace import Workspace
 T = TypeVar("T")
 
 
+class TurnLimit:
+    """The turns that a task may take, its workers' included."""
+
+    def __init__(self, most: int, error: type[LimitError] = LimitError) -> None:
+        self._most = self._left = most
+        self._error = error
+
+    def take(self) -> None:
+        """Count a turn, or raise if none is left."""
+        if not self._left:
+            message = _("Stopped at the limit of {count} turns. Raise it with --max-turns.")
+            raise self._error(message.format(count=self._most))
+        self._left -= 1
+
+
 class Task(Struct, frozen=True, kw_only=True):
     """One task's surroundings. `tools` makes every tool but `model` and `skill` for a workspace."""
 
@@ -32,6 +48,7 @@ class Task(Struct, frozen=True, kw_only=True):
     settings: Settings
     registry: Registry
     gateway: Gateway
+    turn_limit: TurnLimit
     workspace: Workspace
     tools: Callable[[Workspace], list[Tool]]
     instructions: str

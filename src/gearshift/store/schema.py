@@ -53,4 +53,10 @@ _V1 = (
         END""",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_V1,)
+_V2 = (
+    """CREATE TABLE seen (
+        session TEXT NOT NULL, path BLOB NOT NULL, digest TEXT NOT NULL,
+        PRIMARY KEY (session, path)) WITHOUT ROWID""",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_V1, _V2)

@@ -130,7 +130,7 @@ def delete_session(store: Store, session: str) -> None:
     try:
         store.execute("PRAGMA secure_delete = ON")
         with store.transaction():
-            for table in ("entries", "outputs", "snapshots", "activity"):
+            for table in ("entries", "outputs", "snapshots", "seen", "activity"):
                 store.execute(f"DELETE FROM {table} WHERE session = ?", (session,))
             store.execute("DELETE FROM sessions WHERE id = ?", (session,))
     finally:

@@ -1,4 +1,4 @@
-"""Files as they were before a task changed them, for undo."""
+"""Files as they were before a task changed them, for undo, and as the model last saw them."""
 
 import os
 import time
@@ -58,6 +58,16 @@ class Snapshots:
             "DELETE FROM snapshots WHERE session = ? AND task = ? AND path = ?",
             (self._session, task, bytes(path)),
         )
+
+    def saw(self, path: Path, digest: str) -> None:
+        """Note what a file held when the session's model read or wrote it."""
+        self._store.execute("REPLACE INTO seen VALUES (?, ?, ?)", (self._session, bytes(path), digest))
+
+    def seen(self, path: Path) -> str | None:
+        """The digest last noted for a file, by this process or an earlier one."""
+        sql = "SELECT digest FROM seen WHERE session = ? AND path = ?"
+        rows = self._store.execute(sql, (self._session, bytes(path)))
+        return rows[0][0] if rows else None
 
 
 def last_to_change(store: Store, folder: Path) -> str | None:

@@ -1,6 +1,8 @@
 """What a tool is, what it returns, and how its arguments are read."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Literal, TypeVar
 
 import msgspec
@@ -58,6 +60,18 @@ class Tool(ABC):
     @abstractmethod
     async def run(self, args: Json) -> Output:
         """Get permission for the call and make it. A failure raises `ToolError`."""
+
+
+@contextmanager
+def reporting(progress: Callable[[], str]) -> Iterator[None]:
+    """If the task stops during this block, the call's result will hold `progress()`, so that work which was
+    paid for is not done again after a resume. The toolbox reads it from the exception's notes.
+    """
+    try:
+        yield
+    except BaseException as stop:
+        stop.add_note(progress())
+        raise
 
 
 def parse_args(args: Json, shape: type[T]) -> T:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 
-from gearshift.errors import HandleError, ToolError, UsageError
+from gearshift.errors import HandleError, LimitError, ToolError, UsageError
 from gearshift.events import Emit, ToolFinished, ToolStarted
 from gearshift.i18n import _
 from gearshift.messages import ToolCall, ToolResult, ToolSpec
@@ -97,6 +97,11 @@ class Toolbox:
             text, number = keep(self._workspace, output)
             result = ToolResult(call.id, call.name, text, output.is_error, number, output.images)
             diff = output.diff
+        except (LimitError, asyncio.CancelledError) as stop:
+            if progress := getattr(stop, "__notes__", None):
+                text, number = keep(self._workspace, Output("\n".join([result.text, *progress])))
+                result = ToolResult(call.id, call.name, text, is_error=True, output=number)
+            raise
         finally:
             done(result)
             self._emit(

@@ -60,6 +60,7 @@ class Workspace:
         self._snapshots = snapshots
         self._task = _Task()
         self._seen: dict[Path, str] = {}  # what each file held when the model last read or wrote it
+        self._resumable = True  # so the store holds that too
         self._promised: dict[Path, str] = {}  # what each held when a write to it was approved in advance
         self._cleared: set[Path] = set()  # gathered inputs, which are loaded without a second question
 
@@ -72,7 +73,7 @@ class Workspace:
     def fork(self) -> "Workspace":
         """A workspace for a worker. It shares everything but the record of what has been read."""
         fork = copy.copy(self)
-        fork._seen, fork._promised, fork._cleared = {}, {}, set()
+        fork._seen, fork._promised, fork._cleared, fork._resumable = {}, {}, set(), False
         return fork
 
     def mask(self, text: str) -> str:
@@ -99,8 +100,11 @@ class Workspace:
         return data
 
     def saw(self, path: Path, digest: str) -> None:
-        """Note what a file held when the model read it."""
-        self._seen[_real(path)] = digest
+        """Note what a file held when the model read or wrote it."""
+        real = _real(path)
+        if self._resumable and self._seen.get(real) != digest:
+            self._snapshots.saw(real, digest)
+        self._seen[real] = digest
 
     async def gather(self, patterns: list[str], most: int) -> list[str]:
         """The inputs that these paths, globs and `output:N` names stand for, under the rule for `read`.
@@ -172,7 +176,8 @@ class Workspace:
         """What a file that is about to be changed holds. One that changed since it was read is declined."""
         real = _real(self.target(name))
         data = files.contents(real, name)
-        if data is not None and real in self._seen and self._seen[real] != files.digest(data):
+        seen = self._seen.get(real) or (self._snapshots.seen(real) if self._resumable else None)
+        if data is not None and seen and seen != files.digest(data):
             raise ToolError(f"{name} changed since you read it. Read it again first.")
         return data
 
@@ -201,7 +206,7 @@ class Workspace:
                 watch.note(real, before)
             files.replace_file(real, after)
             self._task.changed[change.path] = None
-        self._seen[real] = digest
+        self.saw(real, digest)
         return replace(change, diff="") if self.permissions.hides(str(real)) else change
 
     async def watch(self) -> "Watch":
