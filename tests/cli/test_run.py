@@ -156,3 +156,19 @@ def test_the_demo_migrates_every_call_site_with_no_key(bench):
     ):
         assert shown in done.stderr
     assert bench.ledger()["calls"] == []
+
+
+def test_a_task_that_begins_with_a_skills_name_loads_it(bench):
+    bench.file(
+        ".agents/skills/tidy/SKILL.md", f"---\ndescription: Tidies\nmodel: {HAIKU}\n---\nSort by colour."
+    )
+    bench.cli("run", "/tidy the socks")
+    bench.cli("run", "/tidy/socks is missing")
+    assert [(r.model, "Sort by colour." in r.text) for r in bench.requests] == [
+        (HAIKU, True),
+        (SONNET, False),
+    ]
+
+
+def test_a_task_in_place_of_a_command_points_to_run(bench):
+    assert "gearshift run" in bench.cli("fix the tests", status=2).stderr

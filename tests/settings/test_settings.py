@@ -199,3 +199,9 @@ def test_any_table_gives_settings_or_an_error_that_names_its_source(tmp_path, fl
     except SettingsError as error:
         outcome = str(error)
     assert outcome == tmp_path.name or outcome.startswith(("the options given", "flag"))
+
+
+@pytest.mark.parametrize(("word", "meant"), [("False", "off"), ("0", "off"), ("none", "off"), ("on", "auto")])
+def test_the_refusal_fallback_takes_the_words_of_a_switch(tmp_path, word, meant):
+    env = {"GEARSHIFT_HOME": str(tmp_path), "CHATCLI_AGENT_REFUSAL_FALLBACK": word}
+    assert load_settings(tmp_path, env=env).routing.refusal_fallback == meant

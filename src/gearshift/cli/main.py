@@ -42,6 +42,8 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if " " in cmd_name.strip() and not ctx.resilient_parsing:
+            raise UsageError(_('To run a task, put run before it: gearshift run "TASK"'))
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = __import__(f"gearshift.cli.{cmd_name}", fromlist=["command"]).command

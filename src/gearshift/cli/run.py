@@ -29,6 +29,9 @@ def command(words: tuple[str, ...], **options: Any) -> int:
 
     def start(session: Session) -> Events:
         chosen = {name: options[name] for name in ("skills", "check", "cascade", "timeout")}
+        if task.startswith("/"):  # `/NAME` loads a skill, as it does in the terminal
+            name = task.split(maxsplit=1)[0][1:].lower()
+            chosen["skills"] += tuple(skill.name for skill in session.skills() if skill.name.lower() == name)
         return session.stream(
             task, mode="ask" if options["read_only"] else "coder", attachment=attachment, **chosen
         )

@@ -188,7 +188,8 @@ def _environment(env: Mapping[str, str]) -> Iterator[tuple[str, Json]]:
     for name, value in given("GEARSHIFT_LANG"):
         yield name, {"language": value}
     for name, value in given("CHATCLI_AGENT_REFUSAL_FALLBACK", "GEARSHIFT_REFUSAL_FALLBACK"):
-        yield name, {"routing": {"refusal_fallback": value}}
+        modes = dict.fromkeys((*_OFF, "none"), "off") | dict.fromkeys(_ON, "auto")
+        yield name, {"routing": {"refusal_fallback": modes.get(value.lower(), value)}}
     switches = given("CHATCLI_AGENT_MODEL_TOOL", "GEARSHIFT_MODEL_TOOL")
     for name, value in sorted(switches, key=lambda pair: pair[1].lower() in _OFF):  # either one off wins
         if value.lower() not in _OFF + _ON:
