@@ -24,7 +24,8 @@ from providers.support import (
     without,
 )
 
-from gearshift.messages import Assistant, Message, ToolCall, ToolResult, User
+from gearshift.messages import Assistant, Message, Native, ToolCall, ToolResult, User
+from gearshift.providers.handoff import HandOff
 from gearshift.simulator import Reply, call
 
 HAIKU = model("CLAUDEAI:claude-haiku-4-5-20251001")
@@ -112,6 +113,28 @@ async def test_any_history_moves_through_each_dialect(bench, dialect):
     await for_all(
         8, cases, lambda c: converse(bench, [c[0], dialect, dialect, CLAUDE, c[0], dialect], c[1], c[2])
     )
+
+
+@pytest.mark.parametrize("target", [CLAUDE, without(CLAUDE, "vision")], ids=["seeing", "blind"])
+async def test_a_hand_off_gives_the_same_whatever_it_was_given_before(connect, target):
+    provider = connect().all[target.provider]
+    native = Native(
+        provider=provider.name, protocol="anthropic", model=target.id, blocks=[{"type": "thinking"}]
+    )
+
+    def messages(turn):
+        calls = tuple(ToolCall(id, name, args) for name, args, id in turn["calls"])
+        reply = Assistant(turn["text"], calls, native if turn["thinking"] else None)
+        return [reply, *answers(reply, turn)]
+
+    @given(st.lists(st.tuples(st.integers(0, 20), st.sampled_from([0, 1, 99]), TURNS), max_size=12))
+    def rewrite(edits):
+        history, used = [User("Go.")], HandOff(provider, "anthropic", target)
+        for start, removed, turn in edits:
+            history[start : start + removed] = messages(turn)
+            assert used.turns(history) == HandOff(provider, "anthropic", target).turns(history)
+
+    rewrite()
 
 
 async def thought_and_call(bench, target, *history, id="c1", **fields):

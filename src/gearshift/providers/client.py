@@ -15,7 +15,7 @@ from gearshift.providers import credentials
 from gearshift.providers.codec import reading
 from gearshift.providers.decoder import Stream
 from gearshift.providers.family import output_limit
-from gearshift.providers.handoff import BLIND, hand_off
+from gearshift.providers.handoff import BLIND, HandOff, Turn
 from gearshift.providers.table import RETIRED, Provider, canonical, load_providers, retirement
 from gearshift.providers.text_tools import send_with_tools
 from gearshift.providers.transport import Transport
@@ -25,6 +25,7 @@ from gearshift.text import one_line, printable, well_formed
 
 __all__ = ["Providers", "Stream", "output_limit"]
 
+KEPT_HAND_OFFS = 8
 LISTING_SECONDS = 30
 MAX_MESSAGE = 600
 MIN_SECRET = 8
@@ -50,6 +51,7 @@ class Providers:
         self._settings = settings
         self._transport = Transport(settings.env)
         self._adapters: dict[tuple[str, str], Adapter] = {}
+        self._hand_offs: dict[tuple[object, ...], HandOff] = {}  # the one used longest ago is first
         self._detected: dict[str, str] = {}
         self._detection: asyncio.Task[None] | None = None
 
@@ -91,9 +93,7 @@ class Providers:
         )
         protocol = model.protocol or next(by_prefix, provider.protocol)
         with self._explained(provider):
-            job = Job(
-                model, request, hand_off(request.messages, provider, protocol, model), stream, stream.emit
-            )
+            job = Job(model, request, self._turns(provider, protocol, model, request), stream, stream.emit)
             reply = await send_with_tools(self._adapter(provider, protocol), job)
         if reply.refusal and reply.refusal.explanation:
             return replace(
@@ -125,6 +125,13 @@ class Providers:
             await asyncio.wait([self._detection])
             self._detection = None
         await self._transport.aclose()
+
+    def _turns(self, provider: Provider, protocol: str, model: Model, request: Request) -> list[Turn]:
+        key = (request.cache_key, model.handle, protocol, model.capabilities)
+        hand_off = self._hand_offs[key] = self._hand_offs.pop(key, None) or HandOff(provider, protocol, model)
+        if len(self._hand_offs) > KEPT_HAND_OFFS:
+            del self._hand_offs[next(iter(self._hand_offs))]
+        return hand_off.turns(request.messages)
 
     def _adapter(self, provider: Provider, protocol: str) -> Adapter:
         if (adapter := self._adapters.get((provider.name, protocol))) is None:

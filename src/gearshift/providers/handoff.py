@@ -9,6 +9,8 @@ provider attached to them, and those with no mark come last.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
+from operator import is_
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -84,26 +86,58 @@ class UserTurn(Struct, frozen=True, gc=False):
 Turn = UserTurn | ModelTurn
 
 
-def hand_off(messages: Sequence[Message], provider: Provider, protocol: str, model: Model) -> list[Turn]:
-    """History as turns that alternate, and that start and end with the user's."""
-    target = _Target(provider, protocol, model)
-    turns: list[Turn] = []
+class _Stage(Struct, frozen=True, gc=False):
+    """Where the pass stood after a reply: the messages read, the reply's calls, and the target's state."""
+
+    read: int = 0
     calls: Sequence[tuple[str, Called]] = ()
-    results: list[ToolResult] = []
-    texts: list[str] = []
-    for message in messages:
-        if isinstance(message, ToolResult):
-            results.append(message)
-        elif isinstance(message, User):
-            if has_text(message.text):
-                texts.append(message.text)
-        elif message.calls or has_text(message.text):
-            turns.append(target.user_turn(calls, results, texts))
-            calls = [(call.id, target.call(call, message.native)) for call in message.calls]
-            turns.append(target.model_turn(message, [called for _id, called in calls]))
-            results, texts = [], []
-    turns.append(target.user_turn(calls, results, texts))
-    return turns
+    ids: int = 0
+    past_image: bool = False
+
+
+class HandOff:
+    """Hands one conversation to one model, request after request.
+
+    The result depends only on the messages given. Those that are the very objects of the last call are not
+    worked through again, so that a long conversation's turns stay as quick as a short one's.
+    """
+
+    def __init__(self, provider: Provider, protocol: str, model: Model) -> None:
+        self._target = _Target(provider, protocol, model)
+        self._messages: Sequence[Message] = ()
+        self._turns: list[Turn] = []  # two for each stage but the first
+        self._stages = [_Stage()]
+
+    def turns(self, messages: Sequence[Message]) -> list[Turn]:
+        """History as turns that alternate, and that start and end with the user's."""
+        stage, target = self._rewind(messages), self._target
+        calls = stage.calls
+        results: list[ToolResult] = []
+        texts: list[str] = []
+        for read, message in enumerate(messages[stage.read :], stage.read + 1):
+            if isinstance(message, ToolResult):
+                results.append(message)
+            elif isinstance(message, User):
+                if has_text(message.text):
+                    texts.append(message.text)
+            elif message.calls or has_text(message.text):
+                asked = target.user_turn(calls, results, texts)
+                calls = [(call.id, target.call(call, message.native)) for call in message.calls]
+                self._turns += asked, target.model_turn(message, [called for _id, called in calls])
+                self._stages.append(_Stage(read, calls, len(target.ids), target.past_image))
+                results, texts = [], []
+        return [*self._turns, target.user_turn(calls, results, texts)]
+
+    def _rewind(self, messages: Sequence[Message]) -> _Stage:
+        """Go back to the last reply before which nothing has changed."""
+        same = sum(takewhile(bool, map(is_, messages, self._messages)))
+        while self._stages[-1].read > same:
+            del self._stages[-1], self._turns[-2:]
+        stage, target, self._messages = self._stages[-1], self._target, tuple(messages)
+        if len(target.ids) > stage.ids:
+            target.ids = dict.fromkeys(islice(target.ids, stage.ids), 1)
+        target.past_image = stage.past_image
+        return stage
 
 
 def has_text(text: str) -> bool:
@@ -136,9 +170,9 @@ class _Target:
         self._blind = "vision" not in model.capabilities
         # The server drops another Claude's thinking if it must; leaving it out here could open a gap.
         self._reads_any_claude = protocol in ("anthropic", "bedrock") and is_claude(model.id)
-        self._ids: dict[str, int] = {}
+        self.ids: dict[str, int] = {}  # each id in use, and the suffix up to which its variants are too
         self._names: dict[str, str] = {}
-        self._past_image = False
+        self.past_image = False
 
     def call(self, call: ToolCall, native: Native | None) -> Called:
         id = call.id
@@ -147,10 +181,10 @@ class _Target:
         if not (as_it_came and id and (self._provider.any_call_id or len(id) <= MAX_ID)):
             id = _legal(id[:MAX_ID]) or "call"
         base = id
-        while id in self._ids:
-            self._ids[base] += 1
-            id = f"{base[: MAX_ID - 8]}_{self._ids[base]}"
-        self._ids[id] = 1
+        while id in self.ids:
+            self.ids[base] += 1
+            id = f"{base[: MAX_ID - 8]}_{self.ids[base]}"
+        self.ids[id] = 1
         if (name := self._names.get(call.name)) is None:
             name = _legal(call.name.lstrip("@"))
             name = self._names[call.name] = (name if name[:1].isalpha() else f"tool{name}")[:MAX_NAME]
@@ -171,7 +205,7 @@ class _Target:
             said: list[Part] = [Said(message.text, _NOTHING)] if has_text(message.text) else []
             return ModelTurn([*said, *calls], own, message.stale)
         # Reasoning is bound to the prompt that it was made under, and an image's stand-in changes that.
-        stale = message.stale or (self._past_image and (native.blocks[0] == BLIND) != self._blind)
+        stale = message.stale or (self.past_image and (native.blocks[0] == BLIND) != self._blind)
         opaque = not stale or self._protocol == "openai_chat"  # some dialects demand theirs back
         return ModelTurn(list(_parts(message.text, calls, native.blocks, opaque)), own, stale)
 
@@ -188,7 +222,7 @@ class _Target:
         if result is None:
             return ToolResult(called.id, called.name, INTERRUPTED, is_error=True)
         text, images = result.text, result.images
-        self._past_image = self._past_image or bool(images)
+        self.past_image = self.past_image or bool(images)
         if images and (self._blind or result.is_error):  # an error result may hold only text
             lines = (f"[{image.media_type} image left out: this model cannot see it]" for image in images)
             text, images = "\n".join((text, *lines)).lstrip(), ()
