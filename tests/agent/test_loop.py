@@ -1,5 +1,6 @@
 import asyncio
 import itertools
+import json
 import sqlite3
 from contextlib import closing
 
@@ -123,6 +124,15 @@ async def test_a_whole_call_in_a_cut_off_reply_does_not_run(bench):
     await bench.run()
     assert not (bench.work / "a.txt").exists()
     assert "cut off" in bench.requests[1].last
+
+
+async def test_a_text_call_that_cannot_be_read_is_sent_back_with_the_syntax(bench):
+    bench.config('[models."WORK:small"]\ntools = false')
+    bench.script("<tool_call>{oops}</tool_call>", "Done.")
+    assert (await bench.run(model="WORK:small")).text == "Done."
+    (result,) = bench.seen(events.ToolFinished)
+    assert "<tool_call" in result.text
+    assert "Unknown tool" not in result.text
 
 
 async def test_an_answer_that_is_cut_off_is_continued(bench):
@@ -283,3 +293,19 @@ async def test_instructions_may_link_to_another_agents_rules(bench):
     (bench.work / "AGENTS.md").symlink_to(bench.file(".cursorrules", "Use pears."))
     await bench.run()
     assert "Use pears." in bench.requests[0].system
+
+
+async def test_a_new_session_model_is_announced_once_and_the_prefix_stays(bench):
+    await bench.run()
+    for model in ("claude-opus-5", None, "claude-sonnet-5"):
+        await bench.run(model=model, resume=True)
+    assert [request.text.count("session model is now") for request in bench.requests] == [0, 1, 1, 2]
+    assert "now CLAUDEAI:claude-opus-5 ($5.00/$25.00 per 1M)" in bench.requests[1].text
+    assert bench.requests[-1].extends(bench.requests[0])
+
+
+async def test_events_have_the_type_that_they_have_in_json(bench):
+    await bench.run()
+    assert [event.type for event in bench.events] == [
+        json.loads(events.to_json(e))["type"] for e in bench.events
+    ]

@@ -109,10 +109,10 @@ class Toolbox:
             )
 
     async def _output(self, call: ToolCall, tool: Tool | None) -> Output:
-        if tool is None:
-            problem = f"Unknown tool {call.name}. The tools are: {', '.join(s.name for s in self.specs)}."
-        elif call.error:
+        if call.error:
             problem = call.error
+        elif tool is None:
+            problem = f"Unknown tool {call.name}. The tools are: {', '.join(s.name for s in self.specs)}."
         elif not self._offered(tool):
             problem = READ_ONLY
         elif (copied := copied_stub(call.args, self._workspace.outputs)) and tool.effect(call.args) != "read":
