@@ -73,8 +73,8 @@ def test_a_killed_session_resumes_with_all_its_finished_work(bench, big, size, d
         )
         session = bench.cli("sessions", "--json").stdout
         resume = ("run", "Go on.", "--yes", "--json", "--resume", json.loads(session)[0]["id"])
-        for _ in range(PER_SESSION - 1):
-            moment, aimed = time.monotonic() + dice.uniform(0, span * 1.5), dice.random() < 1 / 4
+        for _ in range(PER_SESSION):
+            moment, aimed = time.monotonic() + dice.uniform(0, span * 2.5), dice.random() < 1 / 4
             old = drafts(bench.work)
 
             def due(moment=moment, aimed=aimed, old=old):
@@ -113,7 +113,7 @@ def test_a_killed_session_resumes_with_all_its_finished_work(bench, big, size, d
         assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert store.execute("SELECT count(reserved) FROM calls").fetchall() == [(0,)]
     report(
-        f"{1 + kills // PER_SESSION * (PER_SESSION + 1)} kills; the random ones by last event {dict(moments)}; "
+        f"{1 + kills // PER_SESSION * (PER_SESSION + 2)} kills; the random ones by last event {dict(moments)}; "
         f"{len(bench.requests)} calls, {len(logged)} commands; "
         f"ledger ${ledger['total_usd']:.4f}, bill ${bench.sim.bill:.4f}"
     )

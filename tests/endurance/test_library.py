@@ -1,6 +1,8 @@
 """A `Session` used in an order that its author did not foresee."""
 
 import asyncio
+import subprocess
+import sys
 
 import pytest
 
@@ -66,3 +68,34 @@ async def test_an_interruption_after_any_step_of_the_loop_leaves_a_session_that_
             statuses.add((await running).status)
             assert (await bench.follow(session.stream("Answer."))).status == "done"
     assert "interrupted" in statuses <= {"done", "interrupted"}
+
+
+SLOW_THREAD = """
+import asyncio, threading, time, gearshift
+
+class Busy(asyncio.SelectorEventLoop):
+    def call_soon_threadsafe(self, *args, **options):
+        handle = super().call_soon_threadsafe(*args, **options)
+        if threading.get_ident() != threading.main_thread().ident:
+            time.sleep(0.1)
+        return handle
+
+class Finalized:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.2)
+
+async def main():
+    async with gearshift.Session() as session:
+        print((await session.run("Hi")).text)
+
+with asyncio.Runner(loop_factory=Busy) as runner:
+    runner.run(main())
+slowly = Finalized()
+"""
+
+
+def test_a_program_exits_cleanly_although_a_network_thread_is_held_up(bench):
+    """The script does what a busy machine does now and then: it holds a thread up just after it woke the loop."""
+    line = [sys.executable, "-c", SLOW_THREAD]
+    done = subprocess.run(line, cwd=bench.work, env=bench.env, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "Done.\n", "")

@@ -46,7 +46,8 @@ def test_many_processes_can_start_at_once_on_a_home_that_does_not_exist(bench, s
 
 @linux
 def test_a_signal_at_any_moment_gives_one_result_line_and_no_traceback(bench, size, dice, report):
-    bench.script(then=lambda request: "Done." if request.results else call("shell", command="sleep 0.02"))
+    bench.script(then=lambda request: "Done." if request.results else call("shell", command="sleep 0.1"))
+    bench.cli("run", "Hi", "--yes")  # a first start is slower than the rest
     began, outcomes = time.monotonic(), Counter()
     bench.cli("run", "Hi", "--yes")
     span = time.monotonic() - began

@@ -28,8 +28,8 @@ CUT_OFF = (
 class Stream:
     """What has arrived so far of one attempt. The gateway reads it when the attempt fails or is cancelled.
 
-    `accepted` says that the provider answered 2xx, so it may bill. `chars` counts text, reasoning and
-    arguments. `usage` and `model` are the latest that the reply gave.
+    `accepted` says that the provider may bill: it was sent the request, and has not turned it away. `chars`
+    counts text, reasoning and arguments. `usage` and `model` are the latest that the reply gave.
     """
 
     def __init__(self, emit: Emit | None = None) -> None:

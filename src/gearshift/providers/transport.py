@@ -1,5 +1,8 @@
 """HTTP. The only module that knows the client library."""
 
+import atexit
+import sys
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -15,6 +18,11 @@ from gearshift.i18n import _
 
 MAX_REPLY = 32 << 20
 CONNECT_SECONDS = 30
+_EXIT_SECONDS = 2
+
+
+class Unsent(ProviderError):
+    """No connection was made, so the provider has not seen the request."""
 
 
 def is_url(text: str) -> bool:
@@ -50,6 +58,7 @@ class Answer:
 
     def __init__(self, response: Response) -> None:
         self.status = response.status
+        self.ok = 200 <= self.status < 300
         self._headers = response.headers
         self._reader = response.body_reader
 
@@ -126,7 +135,7 @@ class Transport:
                 message = _("{name} or ALL_PROXY is not a valid address.").format(
                     name=f"{scheme.upper()}_PROXY"
                 )
-                raise ProviderError(message, "invalid") from None
+                raise Unsent(message, "invalid") from None
             builder = builder.proxy(through.no_proxy(self._variable("no_proxy")))
         elif scheme == "http":
             # With no proxy and no redirect this client never speaks TLS. This spares it loading the roots.
@@ -144,9 +153,25 @@ def _library_error() -> type[Exception]:
 
 
 def _translate(error: Exception, origin: str) -> ProviderError:
+    from pyreqwest.exceptions import BuilderError, ConnectTimeoutError
+
     causes = getattr(error, "details", {}).get("causes")
+    # The library's ConnectError also covers a connection that closed after the request was written.
+    connecting = any(cause["message"].endswith("(Connect)") for cause in causes or ())
+    kind = Unsent if connecting or isinstance(error, BuilderError | ConnectTimeoutError) else ProviderError
     cause = causes[-1]["message"] if causes else error.args[0]
     message = _("The connection to {origin} failed: {cause}.").format(origin=origin, cause=cause)
     if "certificate" in cause.lower():
-        return ProviderError(f"{message} {_('To trust a private authority, set SSL_CERT_FILE.')}", "invalid")
-    return ProviderError(message, "transient")
+        return kind(f"{message} {_('To trust a private authority, set SSL_CERT_FILE.')}", "invalid")
+    return kind(message, "transient")
+
+
+@atexit.register
+def _wait_for_threads() -> None:
+    """The library's threads wake the event loop from Python, and abort the process if it exits under them."""
+    deadline = time.monotonic() + _EXIT_SECONDS
+    while time.monotonic() < deadline and any(
+        frame.f_code.co_name in ("call_soon_threadsafe", "_write_to_self")
+        for frame in sys._current_frames().values()
+    ):
+        time.sleep(0.001)

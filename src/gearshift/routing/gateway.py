@@ -83,11 +83,12 @@ class Gateway:
                 return await self._attempt(replace(order, model=model))
             except ProviderError as error:
                 if error.fault == "no_tools" and "tools" in model.capabilities and order.request.tools:
-                    if "tools" not in self._registry.without_tools(model).capabilities:
-                        notice = _("{model} has no native tools; its calls fall back to the text protocol.")
-                        self._emit(Notice(notice.format(model=model.handle)))
-                        continue
-                    raise
+                    self._registry.without_tools(model)
+                    if "tools" in self._registry.model(model.provider, model.id).capabilities:
+                        raise  # the user's settings insist
+                    notice = _("{model} has no native tools; its calls fall back to the text protocol.")
+                    self._emit(Notice(notice.format(model=model.handle)))
+                    continue
                 wait = _wait(error, retried, settings.retry_seconds)
                 if error.fault != "transient" or retried >= settings.retries or wait > LONGEST_WAIT:
                     raise

@@ -20,7 +20,7 @@ from gearshift.providers.decoder import Decoder, Stream
 from gearshift.providers.framing import DONE, framing
 from gearshift.providers.handoff import Turn, UserTurn
 from gearshift.providers.table import Provider
-from gearshift.providers.transport import Answer, Transport, is_header
+from gearshift.providers.transport import Answer, Transport, Unsent, is_header
 from gearshift.settings.schema import Settings
 
 LINGER_SECONDS = 0.1
@@ -100,13 +100,17 @@ class HttpAdapter(Adapter):
         try:
             async with asyncio.timeout(2 * self.settings.stall_seconds) as deadline:
                 headers = await self._headers("POST", url, body) | self._initiator(job)
+                job.stream.accepted = True  # until a failure to connect, or a status, shows otherwise
                 async with self.transport.open("POST", url, headers, body) as answer:
+                    job.stream.accepted = answer.ok
                     await check(answer)
-                    job.stream.accepted = True
                     await self._receive(job, answer, decoder, deadline)
         except TimeoutError:
             if decoder.stop is None:
                 raise stalled(self.settings.stall_seconds * (1 if job.stream.chars else 2)) from None
+        except Unsent:
+            job.stream.accepted = False
+            raise
         except ProviderError as error:
             if verdict := _verdict(error, job.stream):
                 return verdict
@@ -168,7 +172,7 @@ class HttpAdapter(Adapter):
 
 async def check(answer: Answer) -> None:
     """Raise the error that a status other than 2xx stands for."""
-    if not 200 <= answer.status < 300:
+    if not answer.ok:
         from gearshift.providers.faults import from_response
 
         raise from_response(answer.status, answer.header, await answer.read())
