@@ -14,7 +14,10 @@ Status = Literal["done", "failed", "refused", "limit", "interrupted"]
 
 
 class _Event(Struct, frozen=True, tag_field="type"):
-    pass
+    @property
+    def type(self) -> str:
+        """The event's `type` in JSON, such as `route`."""
+        return str(self.__struct_config__.tag)
 
 
 class Started(_Event, frozen=True, tag="start"):

@@ -212,3 +212,15 @@ async def test_a_local_session_sends_nothing_to_a_cloud(bench):
         assert (await bench.follow(session.compact())).status == "done"
         assert (await asyncio.wait_for(session.run("More."), 60)).status == "failed"
     assert {request.provider for request in bench.requests} == {"OLLAMA"}
+
+
+@pytest.mark.parametrize("failure", [error(404, "not_found_error", "No such model."), refusal("cyber")])
+async def test_when_the_cheap_tier_cannot_compact_the_model_itself_does(bench, failure):
+    bench.config(TIERS)
+    bench.file("big.txt", words(12_000))
+    bench.script(call("read", path="big.txt"), "Read.", failure, "It was a long file.")
+    async with bench.session() as session:
+        await session.run("Read it.")
+        result = await bench.follow(session.compact())
+        assert "It was a long file." in session.messages[0].text
+    assert (result.status, bench.models()[2:]) == ("done", [HAIKU, SONNET])

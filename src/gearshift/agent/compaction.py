@@ -8,7 +8,7 @@ from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, ProviderError
 from gearshift.events import Notice
 from gearshift.i18n import _
-from gearshift.messages import Assistant, Message, ToolResult, User
+from gearshift.messages import Assistant, Message, Reply, ToolResult, User
 from gearshift.routing.forecast import KEPT_TURNS
 from gearshift.routing.handles import needs_approval, tier_model
 from gearshift.store.entries import Checkpoint
@@ -36,15 +36,18 @@ async def compact(task: Task, history: History, model: Model, *, shrink: float =
         return None
     before, transcript = history.tokens, [_line(message) for message in old]
     summariser = await _summariser(task, model, history.to_tokens(sum(map(len, transcript))))
-    window = summariser.context_window
-    most = min(sum(map(len, transcript)), room(window) * CHARS_PER_TOKEN * 3 // 4 if window else 1 << 62)
-    prompt = "\n".join([*_fitted(transcript, int(most * shrink)), "", _INSTRUCTION])
-    limit = min(_SUMMARY_TOKENS, window // 8 if window else _SUMMARY_TOKENS)
+    cheaper = summariser.handle != model.handle  # a saving and not a need, so its failure ends nothing
     try:
-        reply = (await task.ask(summariser, prompt, "compaction", limit)).reply
+        reply = await _summary(task, summariser, transcript, shrink)
+        failed = reply is not None and reply.outcome == "refusal"
     except ProviderError as error:
-        if error.fault != "overflow":
+        if not cheaper:
             raise
+        task.emit(Notice(str(error), "warning"))
+        reply, failed = None, True
+    if cheaper and failed:
+        summariser, reply = model, await _summary(task, model, transcript, shrink)
+    if reply is None:
         return False
     head = (User(f"[Summary of the conversation so far]\n{reply.text.strip()}", "summary"), *kept)
     if reply.outcome != "end" or not reply.text.strip() or sum(map(size, head)) >= sum(map(size, old)):
@@ -56,6 +59,20 @@ async def compact(task: Task, history: History, model: Model, *, shrink: float =
         Notice(notice.format(before=count(before), after=count(history.tokens), model=summariser.handle))
     )
     return True
+
+
+async def _summary(task: Task, model: Model, transcript: list[str], shrink: float) -> Reply | None:
+    """A model's summary of as much of the transcript as it has room for. None if that still overflows."""
+    window = model.context_window
+    most = min(sum(map(len, transcript)), room(window) * CHARS_PER_TOKEN * 3 // 4 if window else 1 << 62)
+    prompt = "\n".join([*_fitted(transcript, int(most * shrink)), "", _INSTRUCTION])
+    limit = min(_SUMMARY_TOKENS, window // 8 if window else _SUMMARY_TOKENS)
+    try:
+        return (await task.ask(model, prompt, "compaction", limit)).reply
+    except ProviderError as error:
+        if error.fault != "overflow":
+            raise
+        return None
 
 
 def _tail_start(history: History) -> int:

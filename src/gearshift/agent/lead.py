@@ -79,6 +79,8 @@ class Lead:
         notes = [m.text.strip("[]") for m in history.messages if isinstance(m, User) and m.kind == "note"]
         if today not in notes:
             history.note(today)
+        if history.prefix.routes and (news := prompt.new_model(task.model, history.prefix.routes, notes)):
+            history.note(news)
         if task.workspace.permissions.mode == "ask":
             history.note(_READ_ONLY)
         elif [note for note in notes if note in (_READ_ONLY, _WRITABLE)][-1:] == [_READ_ONLY]:
