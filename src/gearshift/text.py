@@ -1,6 +1,8 @@
 """Small text helpers that every layer shares."""
 
+from collections.abc import Sequence
 from decimal import Decimal
+from itertools import takewhile
 from pathlib import Path
 
 from gearshift.errors import SettingsError
@@ -41,6 +43,11 @@ def one_line(text: str, width: int = 100) -> str:
     """The start of a text, on one line of at most `width` characters."""
     line = " ".join(text[: width * 4].split())
     return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
+
+
+def common_start(old: Sequence[str], new: Sequence[str]) -> int:
+    """How many lines, or characters, two texts start with in common."""
+    return sum(takewhile(bool, map(str.__eq__, old, new)))
 
 
 def count(tokens: int) -> str:

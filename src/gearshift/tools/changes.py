@@ -1,15 +1,15 @@
 """Describes a change to a file: line counts and a unified diff."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterator
 
 from msgspec import Struct
 
+from gearshift.text import common_start
 from gearshift.tools.files import is_binary, to_view
 
 _CONTEXT = 3
-_MOST_COMPARED = 4000  # lines on each side; matching them takes more than linear time
+_MOST_COMPARED = 50_000  # lines on each side, from the first change to the last
 
 
 class Change(Struct, frozen=True):
@@ -48,18 +48,13 @@ def _lines(data: bytes | None) -> list[str]:
     return [*lines, last + "\n\\ No newline at end of file"] if last else lines
 
 
-def common_start(old: Sequence[str], new: Sequence[str]) -> int:
-    """How many lines, or characters, two texts start with in common."""
-    return sum(takewhile(bool, map(str.__eq__, old, new)))
-
-
 def _hunks(old: list[str], new: list[str], skipped: int) -> Iterator[str]:
-    from difflib import SequenceMatcher
+    from gearshift.tools.matching import LineMatcher
 
     def span(start: int, end: int) -> str:
         return f"{skipped + start + (end > start)},{end - start}"
 
-    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
+    for group in LineMatcher(old, new).get_grouped_opcodes(_CONTEXT):
         yield f"@@ -{span(group[0][1], group[-1][2])} +{span(group[0][3], group[-1][4])} @@\n"
         for tag, old_start, old_end, new_start, new_end in group:
             yield from (f"{' ' if tag == 'equal' else '-'}{line}\n" for line in old[old_start:old_end])

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from itertools import accumulate, chain, islice, repeat
 
 from gearshift.errors import ToolError
-from gearshift.tools.changes import common_start
+from gearshift.text import common_start
 from gearshift.tools.files import encoding_of, is_binary
 
 

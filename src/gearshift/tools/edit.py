@@ -2,10 +2,10 @@
 
 from gearshift.errors import ToolError
 from gearshift.messages import Json, ToolSpec
-from gearshift.text import one_line
+from gearshift.text import common_start, one_line
 from gearshift.tools import files
 from gearshift.tools.base import Args, Effect, Output, Tool, parse_args, schema
-from gearshift.tools.changes import common_start, describe
+from gearshift.tools.changes import describe
 from gearshift.tools.document import Document
 from gearshift.tools.read import missing
 from gearshift.tools.workspace import Workspace
