@@ -1,6 +1,7 @@
 """How model ids compare: spelling, dated snapshots, hosts' prefixes and versions."""
 
 import re
+from functools import lru_cache
 
 from gearshift.text import one_line, printable, well_formed
 
@@ -43,6 +44,7 @@ def split(id: str) -> tuple[str, str]:
     return folder + slash + region, name
 
 
+@lru_cache(maxsize=4096)  # a listing compares each of its ids with each of the catalog's
 def core(id: str) -> str:
     """What one model's ids on different hosts have in common."""
     return stem(split(id)[1])
