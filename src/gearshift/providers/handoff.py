@@ -63,6 +63,7 @@ class ModelTurn(Struct, frozen=True, gc=False):
     parts: list[Part]
     own: bool = False
     stale: bool = False
+    anchor: bool = False
 
 
 class UserTurn(Struct, frozen=True, gc=False):
@@ -151,15 +152,24 @@ def flagged(result: ToolResult) -> str:
 
 
 def request_ends(turns: Sequence[Turn]) -> list[int]:
-    """The turns that a cache marker should follow: where the last request to this model ended, and the last.
+    """The turns that a cache marker should follow, three at most.
 
-    A marker looks back only 20 blocks, so the final one alone would miss after a wide turn, or after a
-    spell on another model.
+    They are where the pruned part ends, where the last request to this model ended, and the last. A marker
+    looks back only 20 blocks, so the final one alone would miss after a wide turn, or after a spell on
+    another model. Just after a pruning, what is still cached ends where the pruned part used to.
     """
+    anchors: list[int] = []  # the latest first
+    last: list[int] = []
+    stale = True
     for index in range(len(turns) - 2, 0, -2):
-        if isinstance(turn := turns[index], ModelTurn) and turn.own:
-            return [index - 1, len(turns) - 1]
-    return [len(turns) - 1]
+        if isinstance(turn := turns[index], ModelTurn):
+            if turn.anchor:
+                anchors.append(index - 1)
+            if turn.own and not last:
+                last, stale = [index - 1], turn.stale
+            if len(anchors) == 2 or (anchors and not stale):
+                break
+    return sorted({*[*anchors, *last][:2], len(turns) - 1})
 
 
 class _Target:
@@ -203,11 +213,11 @@ class _Target:
         own = self._made(native)
         if not (native and native.blocks and (own or self._shares(native))):
             said: list[Part] = [Said(message.text, _NOTHING)] if has_text(message.text) else []
-            return ModelTurn([*said, *calls], own, message.stale)
+            return ModelTurn([*said, *calls], own, message.stale, message.anchor)
         # Reasoning is bound to the prompt that it was made under, and an image's stand-in changes that.
         stale = message.stale or (self.past_image and (native.blocks[0] == BLIND) != self._blind)
         opaque = not stale or self._protocol == "openai_chat"  # some dialects demand theirs back
-        return ModelTurn(list(_parts(message.text, calls, native.blocks, opaque)), own, stale)
+        return ModelTurn(list(_parts(message.text, calls, native.blocks, opaque)), own, stale, message.anchor)
 
     def _made(self, native: Native | None) -> bool:
         return native is not None and native.model == self._model and self._is_origin(native)

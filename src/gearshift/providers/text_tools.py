@@ -86,7 +86,7 @@ def _model_text(turn: ModelTurn) -> ModelTurn:
         for part in parts
         if isinstance(part, Called)
     )
-    return ModelTurn([Said("\n".join(filter(None, (said, *calls))), {})], turn.own)
+    return ModelTurn([Said("\n".join(filter(None, (said, *calls))), {})], turn.own, turn.stale, turn.anchor)
 
 
 def _user_text(turn: UserTurn) -> UserTurn:

@@ -47,7 +47,7 @@ class _Future(Struct, frozen=True):
                 readers = (readers[0].after_pruning(backlog), readers[1].after_pruning(backlog))
                 backlog = Backlog(0, 0, tokens - sum(size for size, _later in latest), 0)
             aged = latest[0][1] if len(latest) == KEPT_TURNS else 0
-            usual = round(outlook.growth * middle([later / size for size, later in latest if size] or [0]))
+            usual = round(outlook.growth * middle([later / size for size, later in latest if size] or [0.0]))
             pruning = Pruning(
                 Backlog(
                     backlog.saving + aged, backlog.reread + backlog.saving, backlog.settled, backlog.turns + 1
