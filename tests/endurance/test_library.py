@@ -28,6 +28,12 @@ async def test_a_stream_that_is_kept_but_never_finished_blocks_no_later_task(ben
         await kept.aclose()
 
 
+async def test_a_closed_session_still_gives_the_id_to_resume_it_by(bench):
+    async with bench.session() as session:
+        await session.run("First.")
+    assert (await bench.run(resume=session.id)).session == session.id
+
+
 async def test_closing_a_session_ends_its_running_task_and_begins_no_waiting_one(bench):
     bench.script(Reply("Late.", delay=60))
     async with bench.session() as session:

@@ -71,6 +71,7 @@ class Session:
         self._tools = _function_tools(tools)
         self._stack = AsyncExitStack()
         self._opened: State | None = None
+        self._last_id: str | None = None
         self._turnstile = asyncio.Lock()
         self._run: Run | None = None
         self._inbox: deque[str] | None = None
@@ -80,6 +81,7 @@ class Session:
         try:
             with speaking(self.settings.language):
                 self._opened = await self._open(self._stack)
+            self._last_id = self._opened.log.id
         except BaseException:
             await self._stack.aclose()
             raise
@@ -95,8 +97,8 @@ class Session:
 
     @property
     def id(self) -> str:
-        """The id to resume this session by."""
-        return self._state.log.id
+        """The id to resume this session by. It can still be read after closing."""
+        return self._last_id or self._state.log.id
 
     @property
     def model(self) -> Model:
