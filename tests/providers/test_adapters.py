@@ -423,3 +423,44 @@ async def test_openrouters_reasoning_fragments_go_back_joined(bench):
     pieces = [detail | {"text": "One "}, detail | {"text": "two."}, detail | {"signature": "s"}]
     reply = await bench.ask(target, chat(*({"reasoning_details": [p]} for p in pieces), {"content": "Hi."}))
     assert reply.native.blocks == [{"reasoning_details": [detail | {"text": "One two.", "signature": "s"}]}]
+
+
+UNSPLIT = [
+    (
+        CLAUDE,
+        {
+            "type": "message",
+            "content": [],
+            "stop_reason": "end_turn",
+            "usage": {"cache_creation_input_tokens": 900},
+        },
+    ),
+    (
+        BEDROCK,
+        {
+            "output": {"message": {"content": []}},
+            "stopReason": "end_turn",
+            "usage": {"cacheWriteInputTokens": 900},
+        },
+    ),
+]
+
+
+@pytest.mark.parametrize(("target", "body"), UNSPLIT)
+@pytest.mark.parametrize(("ttl", "for_an_hour"), [("5m", 0), ("1h", 900)])
+async def test_writes_that_a_gateway_does_not_split_last_as_long_as_was_asked(
+    bench, target, body, ttl, for_an_hour
+):
+    reply = await bench.ask(target, raw(body), cache=ttl)
+    assert (reply.usage.cache_write, reply.usage.cache_write_1h) == (900, for_an_hour)
+
+
+@pytest.mark.parametrize("delivery", [{}, {"split": 1}], ids=["whole", "bytewise"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"], ids=["LF", "CRLF", "CR"])
+async def test_a_stream_may_take_any_form_that_the_standard_allows(bench, end, delivery):
+    lines = [
+        *('\ufeffdata:{"choices": [{"delta":', 'data: {"content": "One "}}]}', ""),
+        *(": comment", "event: ping", "data: still here", ""),
+        *('data: {"choices": [{"delta": {"content": "two."}, "finish_reason": "stop"}]}', ""),
+    ]
+    assert (await bench.ask(CHAT, raw(end.join(lines).encode(), **delivery))).text == "One two."

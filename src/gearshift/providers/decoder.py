@@ -61,10 +61,12 @@ class Decoder(ABC):
     """Builds one reply from a protocol's events, or from its whole body.
 
     `stop` is set once the reply is known to be complete, and `done` once nothing more will come.
+    `for_an_hour` says how the request asked to be cached, for gateways that do not split writes by lifetime.
     """
 
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
+        self.for_an_hour = False
         self.parts: list[Draft] = []
         self.stop: Stop | None = None
         self.done = False

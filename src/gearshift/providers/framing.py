@@ -1,5 +1,6 @@
 """Cutting a response body into events, by its content type, in time linear in its size."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -57,32 +58,42 @@ class Lines(Whole):
 
 
 class ServerSentEvents(Lines):
-    """`text/event-stream`. Comments are keep-alives, and an event's name matters only when it is `error`."""
+    """`text/event-stream`. Comments and `ping` events are keep-alives, and an `error` is a failure."""
 
     def __init__(self) -> None:
         super().__init__()
         self._data: list[bytes] = []
         self._size = 0
-        self._failed = False
+        self._name = b""
+        self._began = self._after_return = False
+
+    def feed(self, chunk: bytes) -> Iterator[Any]:
+        """The events that these bytes complete. The standard lets a line end in CRLF, LF or CR."""
+        rest = chunk.removeprefix(b"\n") if self._after_return else chunk
+        if chunk:
+            self._after_return = chunk.endswith(b"\r")
+        return super().feed(rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rest else rest)
 
     def _events(self, lines: list[bytes]) -> Iterator[Any]:
+        if not self._began:
+            self._began, lines[0] = True, lines[0].removeprefix(BOM_UTF8)
         for line in lines:
             if line.startswith(b"data:"):
                 self._data.append(line[5:])
                 self._size += len(line)
                 if self._size > MAX_REPLY:
                     raise too_large()
-            elif not line or line == b"\r":
-                if data := b"\n".join(self._data).strip():
+            elif not line:
+                if self._name != b"ping" and (data := b"\n".join(self._data).strip()):
                     yield self._event(data)
-                self._data, self._size, self._failed = [], 0, False
+                self._data, self._size, self._name = [], 0, b""
             elif line.startswith(b"event:"):
-                self._failed = line[6:].strip() == b"error"
+                self._name = line[6:].strip()
             elif line.startswith(b"error:"):  # llama.cpp's own field
-                self._data, self._failed = [line[6:]], True
+                self._data, self._name = [line[6:]], b"error"
 
     def _event(self, data: bytes) -> Any:
-        if not self._failed:
+        if self._name != b"error":
             return DONE if data == b"[DONE]" else loads(data)
         try:
             event = loads(data)

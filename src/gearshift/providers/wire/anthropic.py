@@ -102,14 +102,14 @@ class AnthropicDecoder(Decoder):
             key: value for key, value in usage.items() if value is not None
         }
         written = tokens(counts.get("cache_creation_input_tokens"))
+        split = counts.get("cache_creation")
+        hour = tokens(split.get("ephemeral_1h_input_tokens")) if split else written * self.for_an_hour
         self.stream.usage = Usage(
             input=tokens(counts.get("input_tokens")),
             cache_read=tokens(counts.get("cache_read_input_tokens")),
             cache_write=written,
             output=tokens(counts.get("output_tokens")),
-            cache_write_1h=min(
-                written, tokens(counts.get("cache_creation", {}).get("ephemeral_1h_input_tokens"))
-            ),
+            cache_write_1h=min(written, hour),
         )
 
     def _finish(self) -> None:

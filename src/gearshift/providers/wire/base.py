@@ -97,6 +97,7 @@ class HttpAdapter(Adapter):
     async def post(self, job: Job, url: str, body: bytes) -> Reply:
         """Send a rendered request, and decode the reply as it arrives."""
         decoder = self.decoder(job.stream)
+        decoder.for_an_hour = job.request.cache == "1h"
         try:
             async with asyncio.timeout(2 * self.settings.stall_seconds) as deadline:
                 headers = await self._headers("POST", url, body) | self._initiator(job)

@@ -101,9 +101,9 @@ class BedrockDecoder(Decoder):
         self.named(str(router.get("invokedModelId") or "").rpartition("/")[2])
         if usage := event.get("usage"):
             written = tokens(usage.get("cacheWriteInputTokens"))
-            hour = sum(
-                tokens(d.get("inputTokens")) for d in usage.get("cacheDetails") or () if d.get("ttl") == "1h"
-            )
+            hour = written * self.for_an_hour
+            if split := usage.get("cacheDetails"):
+                hour = sum(tokens(part.get("inputTokens")) for part in split if part.get("ttl") == "1h")
             self.stream.usage = Usage(
                 input=tokens(usage.get("inputTokens")),
                 cache_read=tokens(usage.get("cacheReadInputTokens")),
