@@ -1,6 +1,6 @@
 """Turns styled text into what a terminal shows. Nothing else writes an escape sequence for a style."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from rich.color import ColorSystem
 from rich.console import Console, RenderableType
@@ -43,10 +43,10 @@ class Painter:
         return "".join(parts)
 
 
-def diff_rows(diff: str) -> list[Text]:
+def diff_rows(diff: str) -> Iterator[Text]:
     """A unified diff in colour. Inside a hunk, a line that looks like a file's header is a change."""
-    rows, left = [], 0
-    for line in printable(diff).rstrip("\n").split("\n"):
+    left = 0
+    for line in map(printable, diff.rstrip("\n").split("\n")):
         if line.startswith("@@ "):
             sizes = (span.partition(",")[2] or "1" for span in line.split()[1:3])
             style, left = "cyan", sum(int(size) for size in sizes if size.isdecimal())
@@ -55,5 +55,4 @@ def diff_rows(diff: str) -> list[Text]:
             left -= used
         else:
             style = "bold" if line.startswith(("--- ", "+++ ")) else "dim"
-        rows.append(Text(line, style))
-    return rows
+        yield Text(line, style)

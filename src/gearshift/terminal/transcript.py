@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import islice
 
 from rich.table import Column, Table
 from rich.text import Text
@@ -232,18 +233,27 @@ class Transcript:
         if call and call is not self._headed:
             self._write([heading])
         if result.diff and not seen:
-            changes = diff_rows(result.diff)
-            for row in changes:  # a minified file is one line; /diff shows all of it
-                row.truncate(self._ui.width * _PROSE_ROWS, overflow="ellipsis")
-            named = not routing and len(changes) > 2 and result.diff.startswith("--- ")  # by the heading
-            self._first_rows(
-                heading, [Text.assemble(indent, row) for row in changes[2 * named :]], _DIFF_ROWS, indent
-            )
+            self._change(heading, result.diff, indent, named=not routing)
         if result.is_error or routing:
             style = "red" if result.is_error else "dim"
             self.output(heading, result.text, _MODEL_LINES, style, indent, prose=result.name != "shell")
         elif seen or not result.diff:
             self.output(heading, result.text, _OUTPUT_LINES, "dim", indent)
+
+    def _change(self, heading: Text, diff: str, indent: str, *, named: bool) -> None:
+        """Show the start of a diff, without its header if the heading has `named` the file."""
+        count, room = diff.rstrip("\n").count("\n") + 1, self._ui.width * _PROSE_ROWS
+        first = 2 if named and count > 2 and diff.startswith("--- ") else 0
+
+        def rows(start: int, end: int) -> list[Text]:
+            wanted = list(islice(diff_rows(diff), start, end))
+            for row in wanted:  # a minified file is one line; /diff shows all of it
+                row.truncate(room, overflow="ellipsis")
+            return [Text.assemble(indent, row) for row in wanted]
+
+        self._write(rows(first, shown := first + _DIFF_ROWS))
+        if count > shown:
+            self._fold(heading, partial(rows, shown, count), count - shown, indent)
 
     def _first_rows(self, heading: Text, rows: list[Text], most: int, indent: str) -> None:
         self._write(rows[:most])
