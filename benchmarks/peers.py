@@ -1,0 +1,212 @@
+"""Gearshift beside pi and Codex CLI, against scripted models on loopback. Exits 1 if a limit is missed.
+
+    python -m benchmarks.peers --peers FOLDER [--runs 9]
+
+The folder, which GEARSHIFT_PEERS can name instead, holds the peers as docs/speed.md installs them. Everything
+runs in a network namespace that has only loopback, so this needs Linux, `unshare`, `ip` and `openssl`.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import sys
+import tempfile
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+from benchmarks.stub import Stub, new_certificate
+from benchmarks.timing import GEARSHIFT, Place, git, machine, table, write
+from gearshift.simulator import Reply, call
+
+TASK = "Go through the log and say what is in it."
+TURNS, ROWS, ROW_BYTES = 50, 64, 64
+SONNET = ("--model", "CLAUDEAI:claude-sonnet-5")
+LIMITS = [("start", "pi", 0.4), ("start", "Codex CLI", 1.3), ("turn", "pi", 0.7), ("memory", "pi", 0.5)]
+MEASURES = {
+    "start": ("Launch to first request", "{:.0f} ms"),
+    "turn": ("A turn", "{:.1f} ms"),
+    "memory": (f"Peak memory over {TURNS} turns", "{:.0f} MiB"),
+}
+
+# Codex's update checks, telemetry and plugin downloads are off: with no network they could only slow it down.
+CODEX_SETTINGS = """\
+model = "gpt-5.5"
+model_provider = "stub"
+sandbox_mode = "danger-full-access"
+web_search = "disabled"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+otel.metrics_exporter = "none"
+model_providers.stub = {{ name = "stub", base_url = "{url}", wire_api = "responses", env_key = "STUB_KEY" }}
+"""
+CODEX_FEATURES = "apps plugins remote_plugin api_key_model_discovery daemon_auto_start daemon_updates"
+GEARSHIFT_SETTINGS = """\
+providers.STUB = {{ protocol = "openai_chat", base_url = "{url}", api_key_env = "STUB_KEY" }}
+models."STUB:big" = {{ context_window = 1000000, input_usd_per_1m = 5.0, output_usd_per_1m = 25.0 }}
+"""
+
+
+class Agent:
+    """A program, and its figures so far. `shell` is its tool for commands, with the name of the argument."""
+
+    def __init__(
+        self,
+        place: Place,
+        stub: Stub,
+        command: list[str | Path],
+        shell: tuple[str, str] = ("shell", "command"),
+        *,
+        first_start: bool = False,
+    ) -> None:
+        self._place, self._stub, self._command, self._shell = place, stub, command, shell
+        self._first_start = first_start
+        self.figures: dict[str, list[float]] = {measure: [] for measure in MEASURES}
+        for turn in range(TURNS):
+            write(place.work / f"log/{turn}.txt", "".join(f"{row}\n" for row in rows(turn)))
+        git(place.work, "add", ".")
+        git(place.work, "commit", "-m", "Add the log")
+
+    def run(self, turns: int) -> None:
+        """Do a task of this many commands. One with none gives the start, and others the rest."""
+        place, stub, (tool, argument) = self._place, self._stub, self._shell
+        if self._first_start:
+            shutil.rmtree(place.home)
+            place.home.mkdir()
+        commands = [call(tool, **{argument: f"cat log/{turn}.txt"}) for turn in range(turns)]
+        stub.script([*commands, Reply("It holds numbered rows.")])
+        used = place.run(*self._command, TASK)
+        place.require(not stub.replies, "it stopped before the script's end")
+        for turn, body in enumerate(list(stub.bodies)[1:]):
+            place.require(all(row.encode() in body for row in rows(turn)), f"output {turn} did not come back")
+        if turns:
+            self.figures["turn"].append(
+                median(b.arrived - a.answered for a, b in pairwise(stub.exchanges)) * 1e3
+            )
+            self.figures["memory"].append(used.mebibytes)
+        else:
+            self.figures["start"].append((stub.exchanges[0].arrived - used.began) * 1e3)
+
+    def figure(self, measure: str) -> float:
+        """The median, without the first run, which filled the caches."""
+        return median(self.figures[measure][1:])
+
+    def shown(self) -> list[str]:
+        """Each figure with its unit."""
+        return [form.format(self.figure(measure)) for measure, (_title, form) in MEASURES.items()]
+
+
+def rows(turn: int) -> list[str]:
+    """The lines that a turn's command prints: 4 KiB, and never the same twice."""
+    return [f"entry {turn}.{row} ".ljust(ROW_BYTES - 1, "-") for row in range(ROWS)]
+
+
+def contenders(root: Path, peers: Path, stub: Stub) -> dict[str, Agent]:
+    """The three agents, each with a custom provider over plain HTTP and no questions asked."""
+    url = stub.base_url("STUB", "openai_chat")
+    env = {"STUB_KEY": "not-a-key", "PATH": f"{peers}/node/bin:{os.environ['PATH']}"}
+    ours, codex = Place(root / "gearshift", env), Place(root / "codex", env)
+    pi = Place(root / "pi", env | {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1"})
+
+    write(ours.home / ".config/gearshift/config.toml", GEARSHIFT_SETTINGS.format(url=url))
+    features = "".join(f"features.{name} = false\n" for name in CODEX_FEATURES.split())
+    write(codex.home / ".codex/config.toml", CODEX_SETTINGS.format(url=url) + features)
+    provider = {"baseUrl": url, "api": "openai-completions", "apiKey": env["STUB_KEY"]}
+    provider["models"] = [{"id": "big", "contextWindow": 1_000_000}]
+    write(pi.home / ".pi/agent/models.json", json.dumps({"providers": {"stub": provider}}))
+
+    pi_program = installed(peers, "pi/node_modules/.bin/pi")
+    codex_program = installed(peers, "codex/node_modules/@openai/codex-linux-*/vendor/*/bin/codex")
+    return {
+        "Gearshift": Agent(ours, stub, [GEARSHIFT, "run", "--yes", "--model", "STUB:big"]),
+        "pi": Agent(pi, stub, [pi_program, "--model", "stub/big", "-p"], ("bash", "command")),
+        "Codex CLI": Agent(codex, stub, [codex_program, "exec"], ("exec_command", "cmd")),
+    }
+
+
+def installed(peers: Path, pattern: str) -> Path:
+    """A peer's program."""
+    return next(peers.glob(pattern), None) or sys.exit(f"There is no {peers / pattern}. See docs/speed.md.")
+
+
+def everyday(root: Path, stub: Stub, certificate: Path) -> dict[str, Agent]:
+    """Gearshift as people start it: a key, no settings file, and TLS with all of the system's roots."""
+    system = ssl.get_default_verify_paths()
+    roots = write(root / "roots.pem", Path(system.cafile).read_text() + certificate.read_text())
+    env = {"ANTHROPIC_API_KEY": "not-a-key", "ANTHROPIC_BASE_URL": stub.base_url("CLAUDEAI", "anthropic")}
+    env |= {"SSL_CERT_FILE": str(roots), "SSL_CERT_DIR": system.capath or ""}
+
+    def agent(name: str, *flags: str) -> Agent:
+        return Agent(Place(root / name, env), stub, [GEARSHIFT, "run", *flags], first_start=name == "first")
+
+    return {
+        "A catalog model, with `--yes`": agent("named", *SONNET, "--yes"),
+        "Without `--yes`, so each command is analysed": agent("analysed", *SONNET),
+        "The same with `--budget`": agent("budget", *SONNET, "--budget", "50"),
+        "No flags, so no model is named": agent("unnamed"),
+        "The same on a first start, with an empty home": agent("first"),
+    }
+
+
+def isolate(retried: bool) -> None:
+    """Go on only where loopback is the one interface: the peers call their makers' servers if they can."""
+    if [name for _index, name in socket.if_nameindex()] == ["lo"]:
+        subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    elif retried or not shutil.which("unshare"):
+        sys.exit(
+            "The peers run only in a network namespace with nothing but loopback, and none could be made."
+        )
+    else:
+        os.execvp(
+            "unshare",
+            ["unshare", "--map-root-user", "--net", sys.executable, *sys.orig_argv[1:], "--unshared"],
+        )
+
+
+def report(agents: dict[str, Agent], variants: dict[str, Agent]) -> bool:
+    """Print the tables, and say whether every limit holds."""
+    titles, ours = [title for title, _form in MEASURES.values()], agents["Gearshift"]
+
+    def ratio(measure: str, peer: str) -> float:
+        return ours.figure(measure) / agents[peer].figure(measure)
+
+    lines = [[name, *agent.shown()] for name, agent in agents.items()]
+    lines += [
+        [f"Gearshift / {peer}", *(f"{ratio(m, peer):.2f}" for m in MEASURES)] for peer in list(agents)[1:]
+    ]
+    print(table(["", *titles], lines), end="\n\n")
+    print(table(["Over TLS", *titles], ([name, *agent.shown()] for name, agent in variants.items())))
+    print(f"\n{machine()}")
+    missed = [(measure, peer, limit) for measure, peer, limit in LIMITS if ratio(measure, peer) > limit]
+    for measure, peer, limit in missed:
+        print(f"Missed: {MEASURES[measure][0].lower()} is over {limit} times that of {peer}.")
+    return not missed
+
+
+def main(options: argparse.Namespace) -> int:
+    isolate(options.unshared)
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        certificate = new_certificate(root)
+        with Stub() as plain, Stub(certificate) as secure:
+            agents = contenders(root, options.peers.resolve(), plain)
+            variants = everyday(root, secure, certificate)
+            for _round in range(options.runs + 1):
+                for turns in (0, TURNS):
+                    for agent in (agents | variants).values():
+                        agent.run(turns)
+    return int(not report(agents, variants))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    named = os.environ.get("GEARSHIFT_PEERS")
+    parser.add_argument("--peers", type=Path, default=named, required=not named)
+    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
+    sys.exit(main(parser.parse_args()))
