@@ -72,10 +72,14 @@ async def _fan_out(task: Task, model: Model, order: Delegation, parts: list[_Par
         task.emit(Progress(name, len(answers) + len(failures), len(parts), failures.get(name)))
 
     def report() -> str:
-        done = f"written to {order.output}" if order.output else "answered"
-        lines = [f"{model.handle}: {len(answers)} of {len(parts)} {done}."]
+        tally = (
+            _("{model}: {done} of {total} written to {path}.")
+            if order.output
+            else _("{model}: {done} of {total} answered.")
+        )
+        lines = [tally.format(model=model.handle, done=len(answers), total=len(parts), path=order.output)]
         if left := [name for name in names if name not in answers and name not in failures]:
-            lines.append(f"Not done: {', '.join(left)}")
+            lines.append(_("Not done: {names}").format(names=", ".join(left)))
         lines += [f"FAILED {name}: {failures[name]}" for name in names if name in failures]
         lines += [f"## {name}\n{answers[name]}" for name in names if name in answers and not order.output]
         return "\n".join(lines)
