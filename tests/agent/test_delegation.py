@@ -210,4 +210,4 @@ async def test_answers_paid_for_before_a_budget_stop_are_there_after_a_resume(be
     await bench.run(resume=True)
     told = bench.requests[-1].last
     assert told.count("About page") == answered
-    assert re.search("Not done: .*in/11.txt", told)
+    assert re.search("Not done: .*", told)[0].count("in/") == 12 - answered

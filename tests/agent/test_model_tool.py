@@ -210,3 +210,13 @@ async def test_status_names_every_tier_and_marks_the_one_in_use(bench):
         "balanced": False,
         "frontier": False,
     }
+
+
+async def test_the_prompt_names_tiers_that_a_gateway_serves_at_the_cost_of_one_listing(bench):
+    bench.sim.served["CLAUDEAI"] = [SONNET, HAIKU]
+    await bench.run()
+    await bench.run()
+    for request in bench.requests:
+        assert f"fast-cheap: CLAUDEAI:{HAIKU} $1.00/$5.00" in request.system
+        assert "frontier:" not in request.system
+    assert len(bench.sim.lookups) == 1

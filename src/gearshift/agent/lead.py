@@ -17,6 +17,7 @@ from gearshift.errors import StuckError, TaskError, UsageError
 from gearshift.events import Replied
 from gearshift.i18n import _
 from gearshift.messages import Assistant, Usage, User
+from gearshift.routing.handles import learn_tiers
 from gearshift.routing.route import Route, Routes
 from gearshift.store.entries import Checkpoint, Prefix, Turn
 from gearshift.store.ledger import day_of
@@ -47,6 +48,8 @@ class Lead:
     async def run(self, text: str, skills: Sequence[str], check: str | None, inbox: deque[str]) -> str:
         """Run the task on the loop, and return the answer."""
         chosen = self._skills(skills)
+        if self._task.settings.routing.model_tool and not self._history.prefix.routes:
+            await learn_tiers(self._task.registry, self._task.model)
         self.begin(text)
         for skill in chosen:
             self._history.append(User(await load_skill(skill, self.turns), "skill"))

@@ -51,7 +51,7 @@ async def load_skill(skill: Skill, turns: Turns) -> str:
     for field, apply in (("model", _hint_model), ("effort", _hint_effort)) if turns.lead else ():
         try:
             await apply(skill, turns, len(text))
-        except (HandleError, ToolError) as error:
+        except HandleError as error:
             warning = _("The skill {name}'s {field} hint is ignored: {cause}")
             turns.task.emit(Notice(warning.format(name=skill.name, field=field, cause=error), "warning"))
     return turns.task.workspace.mask(text)
@@ -68,7 +68,10 @@ async def _hint_model(skill: Skill, turns: Turns, chars: int) -> None:
                 "window": count(model.context_window or 0),
             }
             raise HandleError(message.format(model=model.handle, **sizes))
-        await task.permit(model)
+        try:
+            await task.permit(model)
+        except ToolError:  # whose words are for the model
+            raise HandleError(_("{model} is not permitted.").format(model=model.handle)) from None
         turns.router.hint(model, skill.name)
 
 

@@ -1,17 +1,21 @@
 """The one resolver of handles: `PROVIDER:model`, a tier, a bare id or alias, or a family."""
 
+import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 
 from gearshift.catalog import curated, names
 from gearshift.catalog.model import FREE, Model
 from gearshift.errors import HandleError
 from gearshift.i18n import _
-from gearshift.providers.table import Provider
+from gearshift.providers.table import BUILT_IN, Provider
 from gearshift.routing import choice
 from gearshift.routing.live import LONGEST_USE
 from gearshift.routing.misses import empty_tier, no_default, not_configured, unknown_model
 from gearshift.routing.registry import Registry
 from gearshift.settings.schema import TIERS, Tier
+
+_MOMENT_SECONDS = 1.0
 
 
 async def resolve(registry: Registry, handle: str, session: Model, active: Model | None = None) -> Model:
@@ -59,6 +63,19 @@ def known_tiers(registry: Registry, session: Model) -> dict[Tier, Model]:
         if model and registry.allowed(model):
             found[tier] = model
     return found
+
+
+async def learn_tiers(registry: Registry, session: Model) -> None:
+    """Give a gateway a moment to list its models, unless that is cached, so that `known_tiers` is right.
+
+    The curated tiers describe the maker's own endpoint, and a gateway may serve few of them.
+    """
+    provider = registry.providers.all[session.provider]
+    by_gateway = provider.like in curated.PREFERRED and provider.base_url != BUILT_IN[provider.like].base_url
+    if by_gateway and len(registry.settings.tiers) < len(TIERS):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_MOMENT_SECONDS):
+                await registry.live.update(provider, registry.clock() - LONGEST_USE)
 
 
 async def default_model(registry: Registry, provider: str) -> Model | None:
