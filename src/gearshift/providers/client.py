@@ -128,7 +128,8 @@ class Providers:
 
     def _turns(self, provider: Provider, protocol: str, model: Model, request: Request) -> list[Turn]:
         key = (request.cache_key, model.handle, protocol, model.capabilities)
-        hand_off = self._hand_offs[key] = self._hand_offs.pop(key, None) or HandOff(provider, protocol, model)
+        known = self._hand_offs.pop(key, None)
+        hand_off = self._hand_offs[key] = known or HandOff(provider, protocol, model)
         if len(self._hand_offs) > KEPT_HAND_OFFS:
             del self._hand_offs[next(iter(self._hand_offs))]
         return hand_off.turns(request.messages)
@@ -161,6 +162,8 @@ class Providers:
             if error.fault == "auth":
                 source = self.credential_source(provider)
                 fix = _("check {source}").format(source=source) if source else self.how_to_configure(provider)
+            elif error.fault == "overflow":
+                fix = _("shorten the input, or use a model with a larger window")
             elif error.status == 404:
                 fix = _("check the model's id and the provider's base URL")
             if fix:

@@ -1,10 +1,12 @@
 """OpenAI Responses, used statelessly: nothing is stored with the provider."""
 
-from gearshift.messages import Image, Json, Refusal, ToolResult
+from msgspec.structs import replace
+
+from gearshift.messages import Image, Json, Refusal, Reply, ToolResult, Usage
 from gearshift.providers.codec import dumps, word
-from gearshift.providers.decoder import Decoder, Kind, Stream
+from gearshift.providers.decoder import CUT_OFF, Decoder, Kind, Stream
 from gearshift.providers.family import effort_level, stated_limit
-from gearshift.providers.handoff import Called, Kept, ModelTurn, Said, flagged, has_text
+from gearshift.providers.handoff import Called, Kept, ModelTurn, Said, UserTurn, flagged, has_text
 from gearshift.providers.wire.base import Job, abnormal_stop, failure
 from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
 
@@ -103,6 +105,14 @@ class Responses(OpenAiAdapter):
     protocol = "openai_responses"
     decoder = ResponsesDecoder
 
+    async def send(self, job: Job) -> Reply:
+        """Make one attempt. Ollama and llama-server call a reply completed even when they cut it off."""
+        reply = await super().send(job)
+        if reply.outcome in ("end", "tool_calls") and reply.usage and _ran_out(job, reply.usage):
+            calls = tuple(replace(call, error=CUT_OFF) for call in reply.calls)
+            return replace(reply, outcome="length", calls=calls)
+        return reply
+
     def render(self, job: Job) -> tuple[str, Json]:
         """The path and the body of a request."""
         model, request = job.model, job.request
@@ -133,10 +143,25 @@ class Responses(OpenAiAdapter):
                 items += _reply_items(turn, seen)
             else:
                 items += map(_output, turn.results)
-                if turn.images:
-                    items.append({"role": "user", "content": [_image(image) for image in turn.images]})
-                items += ({"role": "user", "content": text} for text in turn.texts)
+                if turn.images or turn.texts:
+                    items.append(_user(turn))
         return "/responses", body | {"input": items}
+
+
+def _ran_out(job: Job, usage: Usage) -> bool:
+    """Whether a reply used all of its output limit, or all of a local server's window."""
+    model, limit = job.model, stated_limit(job.model, job.request)
+    if limit and usage.output == max(MIN_OUTPUT, limit):
+        return True
+    return model.local and usage.prompt + usage.output == model.context_window
+
+
+def _user(turn: UserTurn) -> Json:
+    """One message for the whole turn, since strict templates reject two from the user in a row."""
+    if not turn.images:
+        return {"role": "user", "content": "\n\n".join(turn.texts)}
+    texts = ({"type": "input_text", "text": text} for text in turn.texts)
+    return {"role": "user", "content": [*map(_image, turn.images), *texts]}
 
 
 def _reply_items(turn: ModelTurn, seen: set[str]) -> list[Json]:
@@ -184,7 +209,7 @@ def _said(part: Said, paired: bool) -> Json:
             "content": content,
             **part.extra,
         }
-    item = {"role": "assistant", "content": part.text}
+    item = {"type": "message", "role": "assistant", "content": part.text}  # llama-server needs the type
     return item | {"phase": part.extra["phase"]} if "phase" in part.extra else item
 
 

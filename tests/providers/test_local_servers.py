@@ -1,0 +1,49 @@
+"""What real Ollama and llama-server need or get wrong, replayed on the simulator."""
+
+import pytest
+from msgspec.structs import replace
+from providers.support import GPT, NATIVE
+
+from gearshift.errors import ProviderError
+from gearshift.messages import Assistant, User
+from gearshift.simulator import Reply, error
+
+
+async def test_responses_gets_one_user_message_a_turn_and_typed_assistant_messages(bench):
+    await bench.ask(GPT, "Done.", User("[A note.]", "note"), User("Go."), Assistant("Gone."), User("Again."))
+    assert bench.body["input"] == [
+        {"role": "user", "content": "[A note.]\n\nGo."},
+        {"type": "message", "role": "assistant", "content": "Gone."},
+        {"role": "user", "content": "Again."},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("local", "limit", "usage", "outcome"),
+    [
+        (False, 40, {"input": 100, "output": 40}, "length"),
+        (False, 40, {"input": 100, "output": 39}, "tool_calls"),
+        (False, 5, {"input": 100, "output": 16}, "length"),  # the protocol's least limit was sent
+        (True, None, {"input": 8000, "output": 192}, "length"),
+        (True, None, {"input": 8000, "output": 191}, "tool_calls"),
+        (False, None, {"input": 8000, "output": 192}, "tool_calls"),  # a hosted window may count input alone
+    ],
+)
+async def test_a_completed_response_that_ran_out_of_room_is_cut_off(bench, local, limit, usage, outcome):
+    target = replace(GPT, local=local, context_window=8192)
+    reply = await bench.ask(target, Reply("Half", [("read", {})], usage=usage), max_tokens=limit)
+    assert (reply.outcome, reply.text) == (outcome, "Half")
+    assert bool(reply.calls[0].error) == (outcome == "length")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "the input length exceeds the context length",
+        "request (9700 tokens) exceeds the available context size (8192 tokens), try increasing it",
+    ],
+)
+async def test_an_overflow_names_its_fix(bench, message):
+    with pytest.raises(ProviderError, match="use a model with a larger window") as raised:
+        await bench.ask(NATIVE["openai_chat"], error(400, message))
+    assert raised.value.fault == "overflow"
