@@ -117,6 +117,11 @@ class History:
         """How many tokens of the next prompt a model should have cached; if `alone`, had it served all."""
         return self._reader(model, self.last_model if alone else model.handle).warm(ttl)
 
+    def counted(self, model: Model) -> int:
+        """The size that a model gave its last prompt, if the history has only grown since; otherwise 0."""
+        held = self._held.get(model.handle)
+        return held.tokens if held and held.rewrites == self.rewrites else 0
+
     def reader(self, model: Model) -> Reader:
         """A model with what it has cached. One that keeps billing for whole prompts has no cache."""
         if model.unmetered is None and self._misses.get(model.handle, 0) >= _MISSES:

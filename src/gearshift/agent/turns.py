@@ -139,8 +139,8 @@ class Turns:
         )
         away = self.lead and (route.model.handle != home or history.last_model not in (home, None))
         warm_alone = history.warm(self.task.model, ttl, alone=True) if away else None
-        warm = history.warm(route.model, ttl)
-        return Order(route.model, route.via, request, history.tokens, warm, warm_alone, self.lead)
+        warm, counted = history.warm(route.model, ttl), history.counted(route.model)
+        return Order(route.model, route.via, request, history.tokens, warm, warm_alone, self.lead, counted)
 
     def _caches(self, model: Model) -> bool:
         protocol = model.protocol or self.task.registry.providers.all[model.provider].protocol

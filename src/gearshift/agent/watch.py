@@ -5,11 +5,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from gearshift.catalog.model import Model
 from gearshift.i18n import _
 from gearshift.messages import ToolCall, ToolResult
 from gearshift.routing.gateway import Order, Served
-from gearshift.text import count
 
 REPEATS = 3
 _LARGE_PROMPT = 4096  # the highest minimum that any provider sets for caching
@@ -44,7 +42,7 @@ def _essence(call: ToolCall, result: ToolResult) -> tuple[str, bytes, str]:
 
 
 class Counts:
-    """Compares each call's counts with what was sent, and warns once for each model and fault."""
+    """Compares each call's cache counts with what was sent, and warns once for each model."""
 
     def __init__(self) -> None:
         self._misses: dict[str, int] = {}
@@ -55,14 +53,6 @@ class Counts:
         model, usage = order.model, served.reply.usage
         if usage is None or order.tokens < _LARGE_PROMPT or model.handle in self._warned:
             return None
-        if model.local and not order.warm and usage.prompt < order.tokens * 0.4:
-            text = _(
-                "{model} read {read} tokens of about {sent}: its server may be cutting the prompt. "
-                "Give the server a larger context."
-            )
-            return self._once(
-                model, text.format(model=model.handle, read=count(usage.prompt), sent=count(order.tokens))
-            )
         misses = 0 if usage.cache_read else 1 + (self._misses.get(model.handle, 0) if order.warm else 0)
         self._misses[model.handle] = misses
         if caches and misses >= _MISSES and not model.local:
@@ -70,9 +60,6 @@ class Counts:
                 "{model} reported no cache reads for three large turns, so the whole conversation is billed "
                 "again each turn. A proxy may be dropping cache markers or changing requests."
             )
-            return self._once(model, text.format(model=model.handle))
+            self._warned.add(model.handle)
+            return text.format(model=model.handle)
         return None
-
-    def _once(self, model: Model, text: str) -> str:
-        self._warned.add(model.handle)
-        return text

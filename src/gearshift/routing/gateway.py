@@ -16,10 +16,12 @@ from gearshift.providers.client import Stream, output_limit
 from gearshift.routing.budget import Budget
 from gearshift.routing.forecast import cached_usage
 from gearshift.routing.registry import Registry
-from gearshift.text import CHARS_PER_TOKEN
+from gearshift.text import CHARS_PER_TOKEN, count
 
 LONGEST_WAIT = 120
 _LONGEST_BACKOFF = 30
+_USUAL_WINDOWS = tuple(2**power for power in range(9, 21))
+_LARGE_PROMPT = 4096
 
 
 class Order(Struct, frozen=True):
@@ -27,7 +29,8 @@ class Order(Struct, frozen=True):
 
     `tokens` estimates the prompt, and `warm` is how much of it this model is known to have cached.
     `warm_alone` is how much the session model would have cached had it served every turn; None when that
-    makes no difference. `shown` streams the reply to the user.
+    makes no difference. `shown` streams the reply to the user. `counted` is this model's own count of an
+    earlier prompt that this one extends.
     """
 
     model: Model
@@ -37,6 +40,7 @@ class Order(Struct, frozen=True):
     warm: int = 0
     warm_alone: int | None = None
     shown: bool = False
+    counted: int = 0
 
 
 class Served(Struct, frozen=True):
@@ -65,6 +69,7 @@ class Gateway:
         self._session, self._task = session, task
         self._session_model = session_model
         self._emit = emit
+        self._cutters: set[str] = set()
 
     def check(self, model: Model) -> None:
         """Raise HandleError unless policy and budget let this model be called."""
@@ -119,6 +124,14 @@ class Gateway:
             self.calls.append(call)
             self.budget.book(row, call)
             self._emit(call)
+        if reply.usage and model.handle not in self._cutters and _looks_cut(order, reply.usage.prompt):
+            self._cutters.add(model.handle)
+            text = _(
+                "{model} read {read} tokens of about {sent}: its server may be cutting the prompt. "
+                "Give the server a larger context."
+            )
+            sizes = {"read": count(reply.usage.prompt), "sent": count(order.tokens)}
+            self._emit(Notice(text.format(model=model.handle, **sizes), "warning"))
         return Served(reply, call)
 
     def _row(self, order: Order, began: float, outcome: Outcome, stream: Stream, reply: Reply | None) -> Call:
@@ -167,6 +180,21 @@ def _counts(order: Order, outcome: Outcome, stream: Stream, reply: Reply | None)
     if stream.usage and stream.usage.prompt:
         return replace(stream.usage, output=max(output, stream.usage.output)), True
     return cached_usage(order.tokens, order.warm, order.request.cache, output), True
+
+
+def _looks_cut(order: Order, read: int) -> bool:
+    """Whether a local server's count shows that it dropped part of the prompt.
+
+    Outside its native API, Ollama drops the oldest messages, so the count shrinks as the history grows, and
+    cuts the last to exactly its window. Some servers count only what they had not cached, which is little.
+    """
+    if not order.model.local or read >= order.tokens:
+        return False
+    if read in _USUAL_WINDOWS:
+        return True
+    if order.counted:
+        return not order.model.context_window and order.counted / 2 < read < order.counted
+    return order.tokens >= _LARGE_PROMPT and read < order.tokens * 0.4
 
 
 def _wait(error: ProviderError, retried: int, first: float) -> float:
