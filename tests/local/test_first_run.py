@@ -1,0 +1,52 @@
+"""What a new user does: no settings, or a recipe from the manual, and each server on its default port."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from local.models import NARROW, NO_TOOLS, SMOL, TINY, WINDOW
+from local.servers import ollama_env, private_network, program, serving
+
+MANUAL = Path(__file__).parents[2] / "docs" / "providers.md"
+QUESTION = "What is the capital of France?"
+
+
+@pytest.fixture
+def fresh(local):
+    """No key, no variable and no settings, in a network of its own."""
+    (local.home / "config.toml").unlink()
+    local.env = {name: local.env[name] for name in ("PATH", "HOME", "GEARSHIFT_HOME")}
+    with private_network() as local.prefix:
+        yield local
+
+
+def test_ollama_is_found_with_no_set_up(fresh, model_cache, tmp_path):
+    fresh.cli("doctor", status=1)
+    command = [*fresh.prefix, program("ollama", "OLLAMA_BIN"), "serve"]
+    with serving(command, ollama_env(model_cache), tmp_path / "log", "Listening on"):
+        listed = json.loads(fresh.cli("models", "--json").stdout)
+        assert {m["handle"]: (m["context_window"], m["capabilities"]) for m in listed} == {
+            f"OLLAMA:{name}": (WINDOW, [] if name == NO_TOOLS else ["tools"])
+            for name in (SMOL, TINY, NO_TOOLS, NARROW)
+        }
+        assert re.search(r"✓ OLLAMA +answers, with 4 models", fresh.cli("doctor").stdout)
+        assert "Paris" in fresh.cli("run", QUESTION).stdout
+    assert [row["model"].partition(":")[0] for row in fresh.ledger()["calls"]] == ["OLLAMA"]
+
+
+def test_the_llama_cpp_recipe_works_as_written(fresh, ollama, llama_env, tmp_path, monkeypatch):
+    recipe = re.search(r"^\[providers\.LLAMACPP\] +# llama-server (.*)\n(.+\n)+", MANUAL.read_text(), re.M)
+    (fresh.home / "config.toml").write_text(recipe[0])
+    fresh.file("a.txt", "The word is marble.\n")
+    (tmp_path / "model.gguf").symlink_to(ollama[1])
+    command = [*fresh.prefix, program("llama-server", "LLAMA_SERVER_BIN"), *shlex.split(recipe[1])]
+    monkeypatch.chdir(tmp_path)
+    with serving(command, llama_env, tmp_path / "log", "server is listening"):
+        assert "LLAMACPP:model.gguf" in fresh.cli("models").stdout
+        assert re.search(r"✓ LLAMACPP +answers, with 1 model", fresh.cli("doctor").stdout)
+        assert "marble" in fresh.cli("run", "Read the file a.txt").stdout
+    assert [(row["model"], row["cost_usd"]) for row in fresh.ledger()["calls"]] == [
+        ("LLAMACPP:model.gguf", 0)
+    ] * 2
