@@ -34,6 +34,6 @@ async def test_delegates_that_read_exactly_a_window_draw_one_warning(bench, box,
 async def test_a_count_that_shrinks_as_the_history_grows_draws_a_warning(bench, box, second, warned):
     bench.file("a.txt", words(1600))
     first = Reply(calls=[("read", {"path": "a.txt"})], usage={"input": 3900, "output": 9})
-    bench.script(first, Reply("Done.", usage={"input": second, "output": 2}))
+    bench.script(first, Reply("Done.", usage={"input": second, "cache_read": 0, "output": 2}))
     await bench.run(words(12_000), model=box)
     assert (WARNING in bench.notices()) == warned
