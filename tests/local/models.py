@@ -52,10 +52,11 @@ def examples(*, native):
     )
 
 
-def jinja_template():
+def jinja_template(*, tools=True):
     """The chat template for llama-server."""
     native, text = json.dumps(examples(native=True)), json.dumps(examples(native=False))
-    return Template((TEMPLATES / "llama.jinja").read_text()).substitute(examples=native, text_examples=text)
+    template = Template((TEMPLATES / "llama.jinja").read_text())
+    return "{%- set tools = none %}" * (not tools) + template.substitute(examples=native, text_examples=text)
 
 
 def install(program, env, cache):

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from local.models import NARROW, NO_TOOLS, SMOL, TINY, WINDOW
+from local.models import NARROW, NO_TOOLS, SMOL, TINY, WINDOW, jinja_template
 from local.servers import ollama_env, private_network, program, serving
 
 MANUAL = Path(__file__).parents[2] / "docs" / "providers.md"
@@ -36,15 +36,19 @@ def test_ollama_is_found_with_no_set_up(fresh, model_cache, tmp_path):
     assert [row["model"].partition(":")[0] for row in fresh.ledger()["calls"]] == ["OLLAMA"]
 
 
-def test_the_llama_cpp_recipe_works_as_written(fresh, ollama, llama_env, tmp_path, monkeypatch):
+@pytest.mark.parametrize("tools", [True, False], ids=["template with tools", "template without"])
+def test_the_llama_cpp_recipe_works_as_written(fresh, ollama, llama_env, tmp_path, monkeypatch, tools):
+    (tmp_path / "chat.jinja").write_text(jinja_template(tools=tools))
+    env = llama_env | {"LLAMA_ARG_CHAT_TEMPLATE_FILE": "chat.jinja"}
     recipe = re.search(r"^\[providers\.LLAMACPP\] +# llama-server (.*)\n(.+\n)+", MANUAL.read_text(), re.M)
     (fresh.home / "config.toml").write_text(recipe[0])
     fresh.file("a.txt", "The word is marble.\n")
     (tmp_path / "model.gguf").symlink_to(ollama[1])
     command = [*fresh.prefix, program("llama-server", "LLAMA_SERVER_BIN"), *shlex.split(recipe[1])]
     monkeypatch.chdir(tmp_path)
-    with serving(command, llama_env, tmp_path / "log", "server is listening"):
-        assert "LLAMACPP:model.gguf" in fresh.cli("models").stdout
+    with serving(command, env, tmp_path / "log", "server is listening"):
+        [listed] = json.loads(fresh.cli("models", "--json").stdout)
+        assert (listed["handle"], listed["capabilities"]) == ("LLAMACPP:model.gguf", ["tools"] * tools)
         assert re.search(r"✓ LLAMACPP +answers, with 1 model", fresh.cli("doctor").stdout)
         assert "marble" in fresh.cli("run", "Read the file a.txt").stdout
     assert [(row["model"], row["cost_usd"]) for row in fresh.ledger()["calls"]] == [

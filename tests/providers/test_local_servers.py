@@ -2,7 +2,7 @@
 
 import pytest
 from msgspec.structs import replace
-from providers.support import GPT, NATIVE
+from providers.support import GPT, NATIVE, custom, document, serving
 
 from gearshift.errors import ProviderError
 from gearshift.messages import Assistant, User
@@ -47,3 +47,24 @@ async def test_an_overflow_names_its_fix(bench, message):
     with pytest.raises(ProviderError, match="use a model with a larger window") as raised:
         await bench.ask(NATIVE["openai_chat"], error(400, message))
     assert raised.value.fault == "overflow"
+
+
+@pytest.mark.parametrize(
+    ("props", "capabilities"),
+    [
+        (document({"chat_template_caps": {"supports_tools": False}}), ()),
+        (
+            document({"chat_template_caps": {"supports_tools": True}, "modalities": {"vision": True}}),
+            ("vision", "tools"),
+        ),
+        (document({"chat_template": "from before there were caps"}), None),
+        (document([]), None),
+        ((404, {}, []), None),
+    ],
+)
+async def test_llama_server_is_asked_whether_its_template_has_tools(connect, props, capabilities):
+    listing = document({"data": [{"id": "m.gguf", "owned_by": "llamacpp", "meta": {"n_ctx": 4096}}]})
+    async with serving({"/v1/models": listing, "/props": props}.get) as (url, _):
+        providers = connect(providers=custom(f"{url}/v1"))
+        [listed] = await providers.list_models(providers.all["X"])
+    assert (listed.id, listed.context_window, listed.capabilities) == ("m.gguf", 4096, capabilities)

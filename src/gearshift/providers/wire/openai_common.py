@@ -3,9 +3,12 @@
 from binascii import b2a_base64
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from gearshift.catalog.model import MILLION, Listed, Price, Rates
+from gearshift.errors import ProviderError
 from gearshift.messages import Image, Json, Usage
-from gearshift.providers.codec import money, tokens
+from gearshift.providers.codec import money, reading, tokens
 from gearshift.providers.family import generation
 from gearshift.providers.wire.base import HttpAdapter, Job, capabilities, timestamp
 
@@ -34,7 +37,21 @@ class OpenAiAdapter(HttpAdapter):
         """`/models`, with whatever each dialect adds to it."""
         listing = await self.fetch(await self.url("/models"))
         rows = listing if isinstance(listing, list) else listing["data"]
-        return [_listed(row) for row in rows or () if _chats(row)]
+        models = [_listed(row) for row in rows or () if _chats(row)]
+        if len(models) == 1 and rows[0].get("owned_by") == "llamacpp":
+            return [replace(models[0], capabilities=await self._llama_capabilities())]
+        return models
+
+    async def _llama_capabilities(self) -> tuple[str, ...] | None:
+        """llama-server drops the tools when its chat template has no place for them. Only `/props` tells."""
+        root = self.provider.base_url.partition("?")[0].rstrip("/").removesuffix("/v1")
+        try:
+            with reading():
+                props = await self.fetch(f"{root}/props")
+                tools = props["chat_template_caps"]["supports_tools"]
+                return capabilities(vision=_table(props, "modalities").get("vision"), tools=tools)
+        except ProviderError:
+            return None  # an older server, or one behind a gateway
 
 
 def data_url(image: Image) -> str:
