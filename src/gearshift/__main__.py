@@ -13,7 +13,7 @@ def main() -> None:
     from gearshift.cli.main import dispatch
 
     status = dispatch(sys.argv[1:])
-    signals.die_on_stop()
+    signals.exit_on_stop(status)
     gc.freeze()  # the exit need not look through what the process is about to drop
     sys.exit(status)
 

@@ -2,32 +2,35 @@
 
 import asyncio
 import json
-import resource
+import re
 import subprocess
 import sys
 
 import pytest
-from workbench import COMMAND, HAIKU, words
+from workbench import HAIKU, words
 
 from gearshift.simulator import Reply, call
 
 MIB = 1 << 20
+# The hard cap is generous, since allocators reserve far more than they use. The peak in use is what is judged.
+CAPPED = """
+import atexit, pathlib, resource, sys
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+if sys.platform == "linux":
+    resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+    atexit.register(lambda: sys.stderr.write(pathlib.Path("/proc/self/status").read_text()))
+from gearshift.__main__ import main
+main()
+"""
 
 
 def run(bench, *args, memory=256, stdin=b"", status=0):
     """The events of a task that may use this many MiB and a minute of processor time."""
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-        if sys.platform == "linux":
-            resource.setrlimit(resource.RLIMIT_DATA, (memory * MIB, memory * MIB))
-
-    env = bench.env | {"TOKIO_WORKER_THREADS": "2"}  # each thread's stack counts
-    line = [*COMMAND, "run", "Work.", "--yes", "--json", *args]
-    done = subprocess.run(
-        line, cwd=bench.work, env=env, input=stdin, capture_output=True, preexec_fn=cap, timeout=300
-    )
-    assert (done.returncode, b"Traceback" in done.stderr) == (status, False), done.stderr[-2000:]
+    line = [sys.executable, "-c", CAPPED, "run", "Work.", "--yes", "--json", *args]
+    done = subprocess.run(line, cwd=bench.work, env=bench.env, input=stdin, capture_output=True, timeout=300)
+    assert (done.returncode, b"Traceback" in done.stderr) == (status, False), done.stderr[-4000:]
+    if sys.platform == "linux":
+        assert int(re.search(rb"VmHWM:\s*(\d+)", done.stderr)[1]) / 1024 < memory
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
@@ -69,7 +72,7 @@ def test_a_kept_output(bench, size):
 def test_a_file_to_edit(bench):
     under, over = (bench.file(str(n), exactly(32 * MIB + n)) for n in (0, 1))
     bench.script(*(call("edit", path=path.name, old="END", new="FIN") for path in (under, over)))
-    run(bench, memory=768)
+    run(bench, memory=512)
     assert (under.read_bytes()[-4:], over.read_bytes()[-4:]) == (b"FIN\n", b"END\n")
     assert "32 MiB" in bench.requests[-1].last
 
@@ -86,7 +89,7 @@ def test_a_providers_reply(bench, streamed):
         return Reply(raw=(200, "text/event-stream", "".join(frames).encode(), None))
 
     bench.script(reply(32 * MIB - 1024), reply(32 * MIB + 1))
-    assert len(run(bench, "--model", "WORK:big", memory=768)[-1]["text"]) == 32 * MIB - 1024
+    assert len(run(bench, "--model", "WORK:big", memory=512)[-1]["text"]) == 32 * MIB - 1024
     assert "32 MiB" in run(bench, "--model", "WORK:big", status=1)[-1]["error"]
     assert len(bench.requests) == 2
 

@@ -22,6 +22,11 @@ def results(stdout):
     return [event for event in map(json.loads, stdout.splitlines()) if event["type"] == "result"]
 
 
+def in_the_foreground():
+    """A shell starts its background jobs with SIGINT ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def wait_until_in_charge(process):
     """Until Gearshift's own code holds or catches SIGTERM; the moments before are the interpreter's."""
     while process.poll() is None:
@@ -53,7 +58,7 @@ def test_a_signal_at_any_moment_gives_one_result_line_and_no_traceback(bench, si
     span = time.monotonic() - began
     for _ in range(size(8, 300)):
         number = dice.choice([signal.SIGINT, signal.SIGINT, signal.SIGTERM])
-        with bench.start("run", "Hi", "--yes", "--json") as process:
+        with bench.start("run", "Hi", "--yes", "--json", preexec_fn=in_the_foreground) as process:
             wait_until_in_charge(process)
             time.sleep(dice.uniform(0, span))
             for _ in range(dice.choice([1, 1, 5])):
@@ -71,7 +76,7 @@ def test_a_signal_at_any_moment_gives_one_result_line_and_no_traceback(bench, si
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_while_waiting_for_piped_input_gives_a_result_line(bench, number):
-    with bench.start("run", "-", "--json", stdin=subprocess.PIPE) as process:
+    with bench.start("run", "-", "--json", stdin=subprocess.PIPE, preexec_fn=in_the_foreground) as process:
         process.stdin.write("x" * (1 << 20))  # more than a pipe holds, so it is being read
         process.stdin.flush()
         process.send_signal(number)

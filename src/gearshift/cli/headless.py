@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from functools import partial
 
 import click
 from msgspec.structs import replace
@@ -88,9 +89,7 @@ def perform(session: Session, start: Callable[[Session], Events], *, as_json: bo
             if opening:
                 opening.cancel()
 
-        loop = asyncio.get_running_loop()
-        for number in signals.heeded():
-            loop.add_signal_handler(number, stop, number)
+        signals.on_stop(partial(asyncio.get_running_loop().call_soon_threadsafe, stop))
         signals.release()
         try:
             async with session, aclosing(start(session)) as stream:
@@ -103,14 +102,12 @@ def perform(session: Session, start: Callable[[Session], Events], *, as_json: bo
         except asyncio.CancelledError:
             if not caught:
                 raise
+        finally:
+            signals.ignore()
         if caught and result.status == "interrupted":
             result = replace(result, exit_status=128 + caught[0])
-        printer.show(result)  # while signals are still caught, so that there is exactly one result
-        signals.hold()
-        for number in signals.heeded():
-            loop.remove_signal_handler(number)
-        signals.die_on_stop()
-        signals.release()
+        printer.show(result)
+        signals.exit_on_stop(result.exit_status)
         return result.exit_status
 
     if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():

@@ -127,7 +127,7 @@ def _group() -> click.Group:
 
 def _ended(args: list[str], cause: GearshiftError | int) -> int:
     """`--json` promises a result line however a task ends, even one that an error or a signal forestalls."""
-    signals.hold()
+    signals.ignore()
     if args[:1] in _TASKS and "--json" in args:
         from gearshift.agent.runs import failure
         from gearshift.events import Result, to_json

@@ -1,6 +1,8 @@
 """The signals that stop a command. They are held back wherever acting on one would end in a traceback."""
 
+import os
 import signal
+from collections.abc import Callable
 
 STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -10,11 +12,6 @@ class Stopped(BaseException):
 
     def __init__(self, number: int) -> None:
         self.exit_status = 128 + number
-
-
-def heeded() -> list[signal.Signals]:
-    """Those that this process was not told to ignore, as it is under nohup."""
-    return [number for number in STOPS if signal.getsignal(number) is not signal.SIG_IGN]
 
 
 def hold() -> None:
@@ -27,18 +24,31 @@ def release() -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPS)
 
 
+def on_stop(action: Callable[[int], object]) -> None:
+    """Call this for each of them, except one that the process was told to ignore, as under nohup.
+
+    asyncio's own handlers would not do: removing one lets a KeyboardInterrupt through for an instant.
+    """
+    for number in STOPS:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda caught, _frame: action(caught))
+
+
+def ignore() -> None:
+    """Let none of them cut short the report of how the command ended."""
+    on_stop(lambda _number: None)
+
+
 def raise_on_stop() -> None:
     """Make the first of them raise `Stopped`."""
 
-    def stop(number: int, _frame: object) -> None:
-        hold()
+    def stop(number: int) -> None:
+        ignore()
         raise Stopped(number)
 
-    for number in heeded():
-        signal.signal(number, stop)
+    on_stop(stop)
 
 
-def die_on_stop() -> None:
-    """Make them end the process quietly, now that it has said all it has to say."""
-    for number in heeded():
-        signal.signal(number, signal.SIG_DFL)
+def exit_on_stop(status: int) -> None:
+    """Make them end the process at once, now that it has reported this status."""
+    on_stop(lambda _number: os._exit(status))

@@ -22,7 +22,7 @@ def recover(store: Store) -> None:
         paths = [Path(os.fsdecode(path)) for (path,) in store.execute(sql, (session,))]
         prefixes = tuple(map(_draft_prefix, paths))
         for folder in {path.parent for path in paths}:
-            with suppress(OSError):  # the folder may have gone, or be on a disk that is not mounted
+            with suppress(OSError, ValueError):  # the folder may have gone, or its name be damaged
                 for draft in folder.glob(".gearshift-*.tmp"):
                     if draft.name.startswith(prefixes):
                         draft.unlink()

@@ -44,6 +44,8 @@ class Snapshots:
             WHERE session = ? AND task = ? ORDER BY rowid""",
             (self._session, task),
         )
+        if any(b"\0" in path for path, *_rest in rows):
+            raise self._store.explain(ValueError("bad path in snapshots"))
         return [Snapshot(Path(os.fsdecode(p)), before, tuple(filter(None, ds))) for p, before, *ds in rows]
 
     def latest_task(self) -> int | None:
