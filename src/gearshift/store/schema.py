@@ -15,6 +15,9 @@ _V1 = (
         session TEXT NOT NULL, task INTEGER NOT NULL, path BLOB NOT NULL, time REAL NOT NULL,
         digest TEXT NOT NULL, earlier_digest TEXT, before BLOB, PRIMARY KEY (session, task, path))""",
     "CREATE INDEX snapshots_by_time ON snapshots (time)",
+    """CREATE TABLE seen (
+        session TEXT NOT NULL, path BLOB NOT NULL, digest TEXT NOT NULL,
+        PRIMARY KEY (session, path)) WITHOUT ROWID""",
     "CREATE TABLE grants (root TEXT NOT NULL, rule TEXT NOT NULL, PRIMARY KEY (root, rule)) WITHOUT ROWID",
     """CREATE TABLE activity (
         id INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT NOT NULL, task INTEGER NOT NULL,
@@ -53,10 +56,4 @@ _V1 = (
         END""",
 )
 
-_V2 = (
-    """CREATE TABLE seen (
-        session TEXT NOT NULL, path BLOB NOT NULL, digest TEXT NOT NULL,
-        PRIMARY KEY (session, path)) WITHOUT ROWID""",
-)
-
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_V1, _V2)
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_V1,)
