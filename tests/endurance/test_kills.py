@@ -13,7 +13,6 @@ from workbench import words
 from gearshift.simulator import Reply, call
 
 FILLING = words(2_000_000)
-PER_SESSION = 5
 
 
 def versioned(number):
@@ -65,15 +64,15 @@ def big(bench):
 def test_a_killed_session_resumes_with_all_its_finished_work(bench, big, size, dice, report):
     began = time.monotonic()
     kill_when(bench.start("run", "Work.", "--yes", "--json"), lambda: len(bench.requests) > 2)
-    span, kills, moments = time.monotonic() - began, size(5, 200), Counter()
-    for _ in range(kills // PER_SESSION):
+    span, sessions, each, moments = time.monotonic() - began, size(1, 40), size(3, 5), Counter()
+    for _ in range(sessions):
         first = len(bench.requests)
         seen = kill_when(
             bench.start("run", "Work.", "--yes", "--json"), lambda n=first: len(bench.requests) > n
         )
         session = bench.cli("sessions", "--json").stdout
         resume = ("run", "Go on.", "--yes", "--json", "--resume", json.loads(session)[0]["id"])
-        for _ in range(PER_SESSION):
+        for _ in range(each):
             moment, aimed = time.monotonic() + dice.uniform(0, span * 2.5), dice.random() < 1 / 4
             old = drafts(bench.work)
 
@@ -113,7 +112,7 @@ def test_a_killed_session_resumes_with_all_its_finished_work(bench, big, size, d
         assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert store.execute("SELECT count(reserved) FROM calls").fetchall() == [(0,)]
     report(
-        f"{1 + kills // PER_SESSION * (PER_SESSION + 2)} kills; the random ones by last event {dict(moments)}; "
+        f"{1 + sessions * (each + 2)} kills; the random ones by last event {dict(moments)}; "
         f"{len(bench.requests)} calls, {len(logged)} commands; "
         f"ledger ${ledger['total_usd']:.4f}, bill ${bench.sim.bill:.4f}"
     )

@@ -78,13 +78,16 @@ def test_a_file_to_edit(bench):
 
 
 @pytest.mark.parametrize("streamed", [True, False])
-def test_a_providers_reply(bench, streamed):
-    def reply(size):
-        text = "x" * size
+def test_a_providers_reply(bench, streamed, size):
+    if not size(streamed, True):
+        pytest.skip("part of the long run")
+
+    def reply(length):
+        text = "x" * length
         if not streamed:
             body = json.dumps({"choices": [{"message": {"content": text}, "finish_reason": "stop"}]})
             return Reply(raw=(200, "application/json", body.encode(), None))
-        deltas = [{"delta": {"content": text[at : at + MIB]}} for at in range(0, size, MIB)]
+        deltas = [{"delta": {"content": text[at : at + MIB]}} for at in range(0, length, MIB)]
         frames = (f"data: {json.dumps({'choices': [c]})}\n\n" for c in (*deltas, {"finish_reason": "stop"}))
         return Reply(raw=(200, "text/event-stream", "".join(frames).encode(), None))
 

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import aclosing, suppress
-from functools import partial
 
 import click
 from msgspec.structs import replace
@@ -89,7 +88,8 @@ def perform(session: Session, start: Callable[[Session], Events], *, as_json: bo
             if opening:
                 opening.cancel()
 
-        signals.on_stop(partial(asyncio.get_running_loop().call_soon_threadsafe, stop))
+        loop = asyncio.get_running_loop()
+        signals.on_stop(lambda number: loop.call_soon_threadsafe(stop, number))
         signals.release()
         try:
             async with session, aclosing(start(session)) as stream:
