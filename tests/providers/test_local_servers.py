@@ -2,10 +2,11 @@
 
 import pytest
 from msgspec.structs import replace
-from providers.support import GPT, NATIVE, custom, document, serving
+from providers.support import GPT, NATIVE, custom, document, model, request, serving, sse
 
 from gearshift.errors import ProviderError
 from gearshift.messages import Assistant, User
+from gearshift.providers.client import Stream
 from gearshift.simulator import Reply, error
 
 
@@ -68,3 +69,12 @@ async def test_llama_server_is_asked_whether_its_template_has_tools(connect, pro
         providers = connect(providers=custom(f"{url}/v1"))
         [listed] = await providers.list_models(providers.all["X"])
     assert (listed.id, listed.context_window, listed.capabilities) == ("m.gguf", 4096, capabilities)
+
+
+async def test_a_local_server_gets_a_new_connection_for_each_call(connect):
+    body = sse({"choices": [{"delta": {"content": "Hi."}, "finish_reason": "stop"}]}, "[DONE]")
+    async with serving(lambda _: (200, {"Content-Type": "text/event-stream"}, [body])) as (url, seen):
+        providers = connect(providers=custom(url, local=True))
+        for _ in range(3):
+            await providers.send(model("X:m"), request(), Stream())
+    assert [connection for connection, *_ in seen] == [0, 1, 2]

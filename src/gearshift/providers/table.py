@@ -172,7 +172,14 @@ def load_providers(settings: Settings) -> dict[str, Provider]:
     for written, table in settings.providers.items():
         if table.local is not None:
             providers[canonical(written)] = replace(providers[canonical(written)], local=table.local)
-    return providers
+    return {name: _unpooled(provider) for name, provider in providers.items()}
+
+
+def _unpooled(provider: Provider) -> Provider:
+    """llama-server promises keep-alive and hangs up after each stream, so a quick next call would fail."""
+    if not provider.local or provider.protocol == "ollama":
+        return provider
+    return replace(provider, headers={"Connection": "close"} | provider.headers)
 
 
 def _wrong(name: str, problem: str) -> SettingsError:
