@@ -144,6 +144,21 @@ async def thought_and_call(bench, target, *history, id="c1", **fields):
     return [*history, stored(reply), ToolResult(reply.calls[0].id, "read", "A.")]
 
 
+@pytest.mark.parametrize("target", [*PROTOCOLS.values(), *DIALECTS], ids=lambda target: target.handle)
+async def test_a_request_is_the_same_whether_or_not_earlier_ones_came_from_this_process(bench, target):
+    history, sent = [User("Go.")], []
+    for turn in range(5):
+        if turn == 3:  # as after a checkpoint
+            history = [replace(m, stale=True) if isinstance(m, Assistant) else m for m in history]
+        step = Reply("Looking.", [("read", {"path": "a"}, "c1")], "Hmm." * (turn % 2))
+        reply = await bench.ask(target, step if "tools" in target.capabilities else "Ok.", *history)
+        sent.append((msgspec.json.encode(history), bench.body))
+        history += [stored(reply), *answers(reply, {"trouble": {"note"}, "result": f"Result {turn}."})]
+    for history, body in sent:
+        await bench.ask(target, "Ok.", *msgspec.json.decode(history, type=list[Message]))
+        assert bench.body == body
+
+
 def thoughts(bench):
     return [block for block in bench.sim.requests[-1].blocks if block.kind == "thinking"]
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from operator import is_
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from gearshift.catalog.model import Model
@@ -64,6 +64,7 @@ class ModelTurn(Struct, frozen=True, gc=False):
     own: bool = False
     stale: bool = False
     anchor: bool = False
+    encoded: list[Raw] = []
 
 
 class UserTurn(Struct, frozen=True, gc=False):
@@ -75,6 +76,7 @@ class UserTurn(Struct, frozen=True, gc=False):
     results: list[ToolResult]
     texts: list[str]
     images: tuple[Image, ...] = ()
+    encoded: list[Raw] = []
 
     def all_images(self) -> tuple[Image, ...]:
         """Every image of the turn, for protocols in which only a user message can hold one."""
@@ -85,6 +87,7 @@ class UserTurn(Struct, frozen=True, gc=False):
 
 
 Turn = UserTurn | ModelTurn
+"""A turn is made for one model. Its `encoded` is for that model's adapter to fill, when it first sends it."""
 
 
 class _Stage(Struct, frozen=True, gc=False):

@@ -10,7 +10,15 @@ from gearshift.providers.codec import joined, tokens, word
 from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
 from gearshift.providers.family import MIN_THINKING, THINKING_TOKENS, effort_level, output_limit
 from gearshift.providers.handoff import Called, Kept, ModelTurn, Part, Said, Turn, has_text, request_ends
-from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, capabilities, failure, timestamp
+from gearshift.providers.wire.base import (
+    HttpAdapter,
+    Job,
+    abnormal_stop,
+    capabilities,
+    encoded,
+    failure,
+    timestamp,
+)
 
 _STOPS: dict[str, Stop] = {
     "max_tokens": "length",
@@ -147,12 +155,13 @@ class Anthropic(HttpAdapter):
             for tool in request.tools
         ]
         system: list[Json] = [{"type": "text", "text": request.system}] if has_text(request.system) else []
-        messages = [_message(turn) for turn in job.turns]
+        messages: list[object] = [encoded(turn, _message)[0] for turn in job.turns]
         if request.cache:
-            for blocks in (
-                system or tools,
-                *(messages[index]["content"] for index in request_ends(job.turns)),
-            ):
+            marked = [system or tools]
+            for index in request_ends(job.turns):
+                messages[index] = message = _message(job.turns[index])
+                marked.append(message["content"])
+            for blocks in marked:
                 if blocks:
                     blocks[-1]["cache_control"] = cache_marker(request.cache)
         body: Json = {"model": job.model.id, "max_tokens": output_limit(job.model, request), "stream": True}

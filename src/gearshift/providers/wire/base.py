@@ -2,12 +2,12 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from gearshift.catalog.model import Listed, Model
 from gearshift.errors import ProviderError
@@ -169,6 +169,14 @@ class HttpAdapter(Adapter):
         deadline.reschedule(clock() + LINGER_SECONDS)
         with suppress(ProviderError):
             await answer.read()
+
+
+def encoded(turn: Turn, render: Callable[..., Json | list[Json]], *options: object) -> list[Raw]:
+    """The messages that `render` makes of a turn, encoded once for all the requests that hold it."""
+    if not turn.encoded:
+        made = render(turn, *options)
+        turn.encoded.extend(Raw(dumps(message)) for message in (made if isinstance(made, list) else [made]))
+    return turn.encoded
 
 
 async def check(answer: Answer) -> None:

@@ -17,7 +17,7 @@ from gearshift.providers.table import BUILT_IN, Provider
 from gearshift.providers.transport import Transport, is_header
 from gearshift.providers.wire.anthropic import thinking
 from gearshift.providers.wire.aws import Aws
-from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, failure
+from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, encoded, failure
 from gearshift.settings.schema import Settings
 
 DEFAULT_REGION = "us-east-1"
@@ -179,15 +179,16 @@ class Bedrock(HttpAdapter):
             }
             for t in request.tools
         ]
-        messages = [_message(turn, rich) for turn in job.turns]
+        messages: list[object] = [encoded(turn, _message, rich)[0] for turn in job.turns]
         if request.cache and claude and not (0, 0) < generation(model.id, "claude") < (3, 7):
             point = (
                 {"type": "default"} if request.cache == "5m" else {"type": "default", "ttl": request.cache}
             )
-            for blocks in (
-                system or tools,
-                *(messages[index]["content"] for index in request_ends(job.turns)),
-            ):
+            marked = [system or tools]
+            for index in request_ends(job.turns):
+                messages[index] = message = _message(job.turns[index], rich)
+                marked.append(message["content"])
+            for blocks in marked:
                 if blocks:
                     blocks.append({"cachePoint": point})
         body: Json = {}

@@ -8,7 +8,7 @@ from gearshift.providers.codec import tokens, word
 from gearshift.providers.decoder import Decoder
 from gearshift.providers.family import THINKING_TOKENS, effort_level, generation, stated_limit
 from gearshift.providers.handoff import CAPTION, Called, ModelTurn, Said, UserTurn, has_text
-from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, failure
+from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, encoded, failure
 
 # "skip_thought_signature_validator", for calls made elsewhere. See
 # ai.google.dev/gemini-api/docs/thought-signatures
@@ -98,9 +98,9 @@ class Gemini(HttpAdapter):
                 for tool in request.tools
             ]
             body["tools"] = [{"functionDeclarations": declarations}]
-        contents: list[Json] = []
+        contents: list[object] = []
         for turn in job.turns:
-            contents += [_model(turn, old)] if isinstance(turn, ModelTurn) else _user(turn, old)
+            contents += encoded(turn, _model if isinstance(turn, ModelTurn) else _user, old)
         name = quote(model.id.removeprefix("models/"), safe="", errors="replace")
         return self._path(f"/models/{name}:streamGenerateContent?alt=sse"), body | {"contents": contents}
 

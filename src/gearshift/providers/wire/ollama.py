@@ -11,7 +11,7 @@ from gearshift.providers.family import effort_level, output_limit
 from gearshift.providers.handoff import CAPTION, Called, ModelTurn, Said, UserTurn, flagged, has_text
 from gearshift.providers.table import Provider
 from gearshift.providers.transport import Transport
-from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, capabilities, failure
+from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, capabilities, encoded, failure
 from gearshift.providers.wire.inline_thinking import InlineThinking
 from gearshift.providers.wire.openai_chat import function_tool
 from gearshift.settings.schema import Settings
@@ -105,11 +105,11 @@ class Ollama(HttpAdapter):
             body["think"] = level if "gpt-oss" in model.id else level != "low"  # the others take no level
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
-        messages: list[Json] = (
+        messages: list[object] = (
             [{"role": "system", "content": request.system}] if has_text(request.system) else []
         )
         for turn in job.turns:
-            messages += [_assistant(turn)] if isinstance(turn, ModelTurn) else _user(turn)
+            messages += encoded(turn, _assistant if isinstance(turn, ModelTurn) else _user)
         return "/api/chat", body | {"messages": messages}
 
     async def list_models(self) -> list[Listed]:

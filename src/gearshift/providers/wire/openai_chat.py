@@ -2,13 +2,14 @@
 
 from msgspec.structs import replace
 
-from gearshift.messages import Json, Refusal, Reply, ToolSpec
+from gearshift.messages import CacheTtl, Json, Refusal, Reply, ToolSpec
 from gearshift.providers.codec import dumps, joined, loads, word
 from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
 from gearshift.providers.family import effort_level, is_claude, stated_limit
 from gearshift.providers.handoff import (
     CAPTION,
     Called,
+    Kept,
     ModelTurn,
     Said,
     UserTurn,
@@ -16,7 +17,7 @@ from gearshift.providers.handoff import (
     has_text,
     request_ends,
 )
-from gearshift.providers.wire.base import Job, abnormal_stop, failure
+from gearshift.providers.wire.base import Job, abnormal_stop, encoded, failure
 from gearshift.providers.wire.inline_thinking import InlineThinking
 from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
 
@@ -178,36 +179,26 @@ class Chat(OpenAiAdapter):
                 body["tool_stream"] = True
         return "/chat/completions", body | {"messages": self._messages(job)}
 
-    def _messages(self, job: Job) -> list[Json]:
+    def _messages(self, job: Job) -> list[object]:
         """One leading system message, and never two user messages in a row: strict templates demand both."""
-        system = job.request.system
-        messages: list[Json] = [{"role": "system", "content": system}] if has_text(system) else []
-        marked, ends = messages[:], request_ends(job.turns)
-        placeholder = self.provider.reasoning_placeholder
+        system, placeholder = job.request.system, self.provider.reasoning_placeholder
+        # Claude behind a gateway caches only at markers, and only a content part can carry one.
+        ttl = job.request.cache if is_claude(job.model.id) else None
+        head: list[Json] = [{"role": "system", "content": system}] if has_text(system) else []
+        messages: list[object] = [*(_marked(head, ttl) if ttl and head else head)]
+        ends = request_ends(job.turns) if ttl else ()
         for index, turn in enumerate(job.turns):
-            if isinstance(turn, UserTurn):
-                messages += _user_messages(turn)
-                if index in ends:
-                    marked.append(messages[-1])
-                continue
-            message = self._assistant(turn)
-            if "reasoning_content" in message:
-                placeholder = " " if placeholder is None else placeholder  # this server will want it on all
-            elif placeholder is not None:
-                message["reasoning_content"] = placeholder
-            messages.append(message)
-        if job.request.cache and is_claude(job.model.id):
-            from gearshift.providers.wire.anthropic import cache_marker
-
-            # Claude behind a gateway caches only at markers, and only a content part can carry one.
-            for message in messages:
-                if message["role"] != "assistant" and isinstance(message["content"], str):
-                    message["content"] = [{"type": "text", "text": message["content"]}]
-            for message in marked:
-                message["content"][-1]["cache_control"] = cache_marker(job.request.cache)
+            if isinstance(turn, ModelTurn):
+                messages += encoded(turn, self._assistant, placeholder)
+                if placeholder is None and _has_reasoning_content(turn):
+                    placeholder = " "  # this server will want it on all
+            elif ttl and index in ends:
+                messages += _marked(_user_messages(turn), ttl)
+            else:
+                messages += encoded(turn, _user_parts if ttl else _user_messages)
         return messages
 
-    def _assistant(self, turn: ModelTurn) -> Json:
+    def _assistant(self, turn: ModelTurn, placeholder: str | None) -> Json:
         message: Json = {"role": "assistant", "content": None}
         for part in turn.parts:
             if isinstance(part, Called):
@@ -218,6 +209,8 @@ class Chat(OpenAiAdapter):
                 message["content"] = (message["content"] or "") + part.text
             else:
                 message |= self._demanded(part.block) if turn.stale else part.block
+        if placeholder is not None:
+            message.setdefault("reasoning_content", placeholder)
         return message
 
     def _demanded(self, block: Json) -> Json:
@@ -233,6 +226,29 @@ def function_tool(tool: ToolSpec) -> Json:
     """A tool's definition."""
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return {"type": "function", "function": function}
+
+
+def _has_reasoning_content(turn: ModelTurn) -> bool:
+    return any(isinstance(part, Kept) and "reasoning_content" in part.block for part in turn.parts)
+
+
+def _marked(messages: list[Json], ttl: CacheTtl) -> list[Json]:
+    from gearshift.providers.wire.anthropic import cache_marker
+
+    messages = _in_parts(messages)
+    messages[-1]["content"][-1]["cache_control"] = cache_marker(ttl)
+    return messages
+
+
+def _in_parts(messages: list[Json]) -> list[Json]:
+    return [
+        m | {"content": [{"type": "text", "text": m["content"]}]} if isinstance(m["content"], str) else m
+        for m in messages
+    ]
+
+
+def _user_parts(turn: UserTurn) -> list[Json]:
+    return _in_parts(_user_messages(turn))
 
 
 def _user_messages(turn: UserTurn) -> list[Json]:

@@ -7,7 +7,7 @@ from gearshift.providers.codec import dumps, word
 from gearshift.providers.decoder import CUT_OFF, Decoder, Kind, Stream
 from gearshift.providers.family import effort_level, stated_limit
 from gearshift.providers.handoff import Called, Kept, ModelTurn, Said, UserTurn, flagged, has_text
-from gearshift.providers.wire.base import Job, abnormal_stop, failure
+from gearshift.providers.wire.base import Job, abnormal_stop, encoded, failure
 from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
 
 MIN_OUTPUT = 16
@@ -136,15 +136,13 @@ class Responses(OpenAiAdapter):
                 }
                 for tool in request.tools
             ]
-        items: list[Json] = []
+        items: list[object] = []
         seen: set[str] = set()
         for turn in job.turns:
-            if isinstance(turn, ModelTurn):
-                items += _reply_items(turn, seen)
-            else:
-                items += map(_output, turn.results)
-                if turn.images or turn.texts:
-                    items.append(_user(turn))
+            if isinstance(turn, UserTurn):
+                items += encoded(turn, _user_items)
+            else:  # a reply that keeps its reasoning adds to `seen`, and so cannot be skipped
+                items += encoded(turn, _reply_items, seen) if turn.stale else _reply_items(turn, seen)
         return "/responses", body | {"input": items}
 
 
@@ -154,6 +152,11 @@ def _ran_out(job: Job, usage: Usage) -> bool:
     if limit and usage.output == max(MIN_OUTPUT, limit):
         return True
     return model.local and usage.prompt + usage.output == model.context_window
+
+
+def _user_items(turn: UserTurn) -> list[Json]:
+    outputs = [_output(result) for result in turn.results]
+    return [*outputs, _user(turn)] if turn.images or turn.texts else outputs
 
 
 def _user(turn: UserTurn) -> Json:
