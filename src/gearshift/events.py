@@ -107,6 +107,11 @@ class Call(_Event, frozen=True, tag="call", kw_only=True):
     alone_usd: Decimal | None = None
     """An estimate of what the same tokens would have cost on the session model alone."""
 
+    @property
+    def prompt(self) -> int:
+        """All the tokens that the model read."""
+        return self.input + self.cache_read + self.cache_write
+
 
 class Retrying(_Event, frozen=True, tag="retry"):
     """A call failed and is sent again after `wait` seconds. Any text that it streamed is void."""
@@ -148,9 +153,19 @@ class Total(Struct, frozen=True):
     alone_usd: Decimal | None = Decimal(0)
 
     @property
+    def known_usd(self) -> Decimal | None:
+        """`cost_usd`, or None where zero would pass off calls of unknown price as free."""
+        return None if self.unpriced and not self.cost_usd else self.cost_usd
+
+    @property
+    def prompt(self) -> int:
+        """All the tokens that the models read."""
+        return self.input + self.cache_read + self.cache_write
+
+    @property
     def cache_hit_rate(self) -> float:
         """The share of prompt tokens that were read from a cache."""
-        return self.cache_read / max(1, self.input + self.cache_read + self.cache_write)
+        return self.cache_read / max(1, self.prompt)
 
 
 class Denial(Struct, frozen=True):
@@ -223,13 +238,14 @@ def to_json(value: object) -> str:
     try:
         line = _encoder.encode(value).decode()
     except UnicodeEncodeError:  # it quotes an argument or a file's name that is not UTF-8
-        line = _encoder.encode(_encodable(msgspec.to_builtins(value, builtin_types=(Decimal,)))).decode()
+        line = _encoder.encode(encodable(msgspec.to_builtins(value, builtin_types=(Decimal,)))).decode()
     return line if line.isascii() else line.translate(_ESCAPES)
 
 
-def _encodable(value: object) -> object:
+def encodable(value: object) -> object:
+    """Plain data with no lone surrogate in it. A file's name that is not UTF-8 has those."""
     if isinstance(value, dict):
-        return {_encodable(key): _encodable(item) for key, item in value.items()}
+        return {encodable(key): encodable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_encodable, value))
+        return list(map(encodable, value))
     return well_formed(value) if isinstance(value, str) else value

@@ -93,7 +93,7 @@ def accounted(
         status=result.status,
         text=result.text,
         session=task.session,
-        cost_usd=None if total.unpriced and not total.cost_usd else total.cost_usd,
+        cost_usd=total.known_usd,
         error=result.error,
         exit_status=NEEDED_APPROVAL if unapproved else result.exit_status,
         by_model=tuple(by_model),

@@ -2,7 +2,6 @@
 
 import csv
 import sys
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from datetime import date
@@ -19,7 +18,7 @@ from gearshift.events import Call, Total, to_json
 from gearshift.i18n import _
 from gearshift.messages import Json
 from gearshift.store.database import Store
-from gearshift.store.ledger import Grouping, Ledger, Scope, day_of, grand_total
+from gearshift.store.ledger import Grouping, Ledger, Scope, first_of_last, grand_total
 from gearshift.store.sessions import find_session
 from gearshift.text import printable
 
@@ -51,7 +50,8 @@ def command(session: str | None, since: str | None, by: Grouping, **show: bool) 
         elif not totals:
             click.echo(_("No calls are booked here yet."))
         else:
-            click.echo(calls_table(ledger.calls(scope)) + "\n\n" if show["calls"] else "", nl=False)
+            if show["calls"]:
+                click.echo(calls_table(ledger.calls(scope)) + "\n")
             click.echo(cost_table(totals, by))
 
 
@@ -65,9 +65,7 @@ def _day(text: str) -> str:
     days = {"today": "1d", "yesterday": "2d"}.get(word, word).removesuffix("d")
     try:
         if days != word and days.isdecimal() and int(days):
-            return date.fromordinal(
-                max(1, date.fromisoformat(day_of(time.time())).toordinal() - int(days) + 1)
-            ).isoformat()
+            return first_of_last(int(days))
         return date.fromisoformat(word).isoformat()
     except ValueError:
         raise UsageError(
@@ -76,9 +74,7 @@ def _day(text: str) -> str:
 
 
 def _row(total: Total, by: str) -> Json:
-    fields = asdict(total) | {"cache_hit_rate": round(total.cache_hit_rate, 4)}
-    if total.unpriced and not total.cost_usd:
-        fields["cost_usd"] = None
+    fields = asdict(total) | {"cost_usd": total.known_usd, "cache_hit_rate": round(total.cache_hit_rate, 4)}
     return {by: fields.pop("key")} | fields
 
 
@@ -95,7 +91,7 @@ def _json(totals: Sequence[Total], by: str, calls: Iterable[Call] | None) -> Non
         click.echo(to_json(report))
         return
     sys.stdout.write(to_json(report)[:-1] + ',"calls":[')  # streamed, so that memory stays flat
-    sys.stdout.writelines("," * bool(n) + to_json(call) for n, call in enumerate(calls))
+    sys.stdout.writelines(("," if n else "") + to_json(call) for n, call in enumerate(calls))
     sys.stdout.write("]}\n")
 
 
@@ -108,5 +104,6 @@ def _csv(columns: Sequence[str], rows: Iterable[Json]) -> None:
 def _cell(value: Any) -> Any:
     """A value that a spreadsheet will read as data, and never as a formula."""
     if isinstance(value, str):
-        return "'" * value.lstrip().startswith(_FORMULA_STARTS) + printable(value)
+        text = printable(value)
+        return f"'{text}" if value.lstrip().startswith(_FORMULA_STARTS) else text
     return f"{value:f}" if isinstance(value, Decimal) else value

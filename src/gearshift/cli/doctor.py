@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack, aclosing, closing
 from typing import Any
 
 import click
-from msgspec.structs import replace
 
 from gearshift.agent.tracing.setup import open_tracing
 from gearshift.cli.options import config_option, json_option, settings_from
@@ -17,7 +16,6 @@ from gearshift.i18n import N_, _
 from gearshift.routing.health import Finding, Health, Probed
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
-from gearshift.text import well_formed
 from gearshift.tools.process import find_program
 from gearshift.tools.rules import RuleSet
 
@@ -34,7 +32,7 @@ _LOCK_MILLISECONDS = 3000
 @json_option
 @config_option
 def command(provider: str | None, as_json: bool, **options: Any) -> int:
-    report = {title: list(map(_well_formed, found)) for title, found in _examine(options, provider).items()}
+    report = _examine(options, provider)
     broken = sum(finding.status == "broken" for findings in report.values() for finding in findings)
     click.echo(to_json({"ok": not broken, **report}) if as_json else _text(report))
     return int(broken > 0)
@@ -97,11 +95,6 @@ def _tracing(settings: Settings) -> Iterator[Finding]:
     if open_tracing(AsyncExitStack(), settings.env, warnings.append):
         yield Finding("tracing", "ok", _("on; the collector is not checked"))
     yield from (Finding("tracing", "warning", warning) for warning in warnings)
-
-
-def _well_formed(finding: Finding) -> Finding:
-    """A path that is not UTF-8 cannot be written as JSON."""
-    return replace(finding, detail=well_formed(finding.detail))
 
 
 def _text(report: Report) -> str:

@@ -10,7 +10,7 @@ from gearshift.display.tables import sessions_table
 from gearshift.events import to_json
 from gearshift.i18n import _
 from gearshift.store.database import Store
-from gearshift.store.ledger import Ledger, Scope, grand_total
+from gearshift.store.ledger import Ledger, Scope
 from gearshift.store.sessions import delete_session, find_session, list_sessions
 
 
@@ -36,7 +36,7 @@ def command(everywhere: bool, limit: int, delete: tuple[str, ...], as_json: bool
                 click.echo(_("Deleted session {id}.").format(id=session))
             return
         found = list_sessions(store, None if everywhere else settings.folder, limit)
-        rows = [(info, grand_total(Ledger(store).totals(Scope(info.id), "via"))) for info in found]
+        rows = [(info, Ledger(store).total(Scope(info.id))) for info in found]
     if as_json:
         click.echo(
             to_json([asdict(i) | {"cost_usd": t.cost_usd, "unpriced_calls": t.unpriced} for i, t in rows])

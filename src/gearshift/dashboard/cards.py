@@ -9,14 +9,14 @@ from gearshift.display.tables import total_cost
 from gearshift.events import Total
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.store.ledger import Scope, day_of, grand_total
+from gearshift.store.ledger import Scope, day_of
 from gearshift.store.overview import Overview, Watched
 from gearshift.text import count, dollars
 
 
 def cards(overview: Overview, sessions: Sequence[Watched]) -> list[Json]:
     """The cards of these sessions."""
-    today = _spent(overview, Scope(since=day_of(time.time())))
+    today = overview.ledger.total(Scope(since=day_of(time.time())))
     return [_card(overview, session, today) for session in sessions]
 
 
@@ -26,8 +26,8 @@ def _card(overview: Overview, session: Watched, today: Total) -> Json:
     finished = result and result.task == session.task and result.data["status"]
     meters = [
         _context(session),
-        _money(_("This task"), _spent(overview, Scope(session.id, session.task)), caps.get("task_usd")),
-        _money(_("This session"), _spent(overview, Scope(session.id)), caps.get("session_usd")),
+        _money(_("This task"), overview.ledger.total(Scope(session.id, session.task)), caps.get("task_usd")),
+        _money(_("This session"), overview.ledger.total(Scope(session.id)), caps.get("session_usd")),
     ]
     if "day_usd" in caps:
         meters.append(_money(_("All of today"), today, caps["day_usd"]))
@@ -82,7 +82,3 @@ def _money(label: str, spent: Total, cap: Decimal | int | None) -> Json:
 def _meter(label: str, value: str, limit: str | None = None, share: float | None = None) -> Json:
     limit = limit and _("of {limit}").format(limit=limit)
     return {"label": label, "value": value, "limit": limit, "share": share}
-
-
-def _spent(overview: Overview, scope: Scope) -> Total:
-    return grand_total(overview.ledger.totals(scope, "via"))

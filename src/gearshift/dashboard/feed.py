@@ -4,11 +4,12 @@ from collections.abc import Collection
 from typing import Literal
 
 from gearshift.dashboard.words import OUTCOMES, STATUSES, short_name
+from gearshift.display.tables import call_cost
 from gearshift.i18n import _
 from gearshift.messages import Json
 from gearshift.store.ledger import Scope
 from gearshift.store.overview import Activity, Booked, Overview
-from gearshift.text import count, dollars
+from gearshift.text import count
 
 Topic = Literal["everything", "routing"]
 _MOST = 150
@@ -41,13 +42,12 @@ def call_line(row: Booked, task_runs: bool) -> Json:
     line = {"key": f"c{row.id}", "time": call.time, "model": call.model, "via": call.via}
     if row.open and task_runs:
         return line | {"kind": "pending", "text": _("Waiting for the reply")}
-    prompt = call.input + call.cache_read + call.cache_write
     sizes = _("{input} in, {output} out, {seconds:.1f} s")
     return line | {
         "kind": "call" if call.outcome in ("end", "tool_calls") else "broken",
         "text": _(OUTCOMES[call.outcome]),
-        "detail": sizes.format(input=count(prompt), output=count(call.output), seconds=call.seconds),
-        "cost": "~" * (call.estimated and call.cost_usd is not None) + dollars(call.cost_usd),
+        "detail": sizes.format(input=count(call.prompt), output=count(call.output), seconds=call.seconds),
+        "cost": call_cost(call),
     }
 
 

@@ -1,6 +1,5 @@
 """Spend over a period: by model, day and project, with the cache hit rate and what routing saved or lost."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -14,7 +13,7 @@ from gearshift.display.tables import total_cost
 from gearshift.events import Total
 from gearshift.i18n import _, ngettext
 from gearshift.messages import Json
-from gearshift.store.ledger import Scope, day_of, grand_total
+from gearshift.store.ledger import Scope, first_of_last, grand_total
 from gearshift.store.overview import Overview
 from gearshift.text import count, dollars
 
@@ -26,8 +25,8 @@ _MOST_DAYS = 62  # a longer period is drawn by month
 
 def spend(overview: Overview, period: Period) -> Json:
     """The figures for a period that ends today. They are the ledger's, so `gearshift cost` agrees."""
-    today = date.fromisoformat(day_of(time.time()))
-    since = (today - timedelta(_DAYS[period] - 1)).isoformat() if period in _DAYS else None
+    today = date.today()
+    since = first_of_last(_DAYS[period]) if period in _DAYS else None
     models = overview.ledger.totals(Scope(since=since), "model")
     projects = overview.ledger.totals(Scope(since=since), "project")
     whole = grand_total(models)
@@ -53,7 +52,7 @@ def _notes(whole: Total) -> list[str]:
 
 def _alone(whole: Total) -> Json:
     """The estimate against the session model alone. It covers the calls whose price is known."""
-    if whole.alone_usd is None or (whole.unpriced and not whole.cost_usd):
+    if whole.alone_usd is None or whole.known_usd is None:
         return {"value": _("Unknown"), "notes": [_("The comparison needs prices that are not known.")]}
     gap, most = whole.alone_usd - whole.cost_usd, max(whole.alone_usd, whole.cost_usd)
     value = _("~{amount} saved") if gap > 0 else _("~{amount} lost") if gap else _("No difference")
@@ -63,25 +62,24 @@ def _alone(whole: Total) -> Json:
         "bars": [
             {"label": label, "value": mark + dollars(usd), "share": _share(usd, most)}
             for label, mark, usd in (
-                (_("Routed"), "~" * bool(whole.estimated), whole.cost_usd),
+                (_("Routed"), "~" if whole.estimated else "", whole.cost_usd),
                 (_("Alone"), "~", whole.alone_usd),
             )
         ],
-        "notes": [_("Calls of unknown price are left out.")] * bool(whole.unpriced),
+        "notes": [_("Calls of unknown price are left out.")] if whole.unpriced else [],
     }
 
 
 def _cache(whole: Total) -> Json:
-    prompt = whole.input + whole.cache_read + whole.cache_write
     parts = ((_("read"), whole.cache_read), (_("written"), whole.cache_write), (_("uncached"), whole.input))
     return {
         "value": _hit_rate(whole),
-        "parts": [{"text": f"{count(n)} {label}", "share": n / max(1, prompt)} for label, n in parts],
+        "parts": [{"text": f"{count(n)} {label}", "share": n / max(1, whole.prompt)} for label, n in parts],
     }
 
 
 def _hit_rate(total: Total) -> str:
-    return f"{total.cache_hit_rate:.0%}" if total.input + total.cache_read + total.cache_write else "–"
+    return f"{total.cache_hit_rate:.0%}" if total.prompt else "–"
 
 
 def _rows(totals: Sequence[Total]) -> list[Json]:

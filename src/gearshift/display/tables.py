@@ -28,16 +28,23 @@ def table(rows: Iterable[Sequence[str]], right: range = range(0)) -> str:
 
 def total_cost(total: Total) -> str:
     """A total in dollars: `~` marks estimates in it, and `+?` calls of unknown price."""
-    if total.unpriced and not total.cost_usd:
+    if total.known_usd is None:
         return dollars(None)
-    return "~" * bool(total.estimated) + dollars(total.cost_usd) + "+?" * bool(total.unpriced)
+    before, after = "~" if total.estimated else "", "+?" if total.unpriced else ""
+    return f"{before}{dollars(total.cost_usd)}{after}"
+
+
+def call_cost(call: Call) -> str:
+    """A call in dollars: `~` marks an estimate."""
+    cost = dollars(call.cost_usd)
+    return f"~{cost}" if call.estimated and call.cost_usd is not None else cost
 
 
 def cost_table(totals: Sequence[Total], by: str = "model") -> str:
     """Spend under each key, the cache hit rate, and the estimate against the session model alone."""
     whole = grand_total(totals)
     rows = [[_(_GROUPINGS.get(by, by)), _("calls"), *map(_, _USAGE)]]
-    for total in [*totals, *[whole] * (len(totals) > 1)]:
+    for total in [*totals, whole] if len(totals) > 1 else totals:
         counts = map(count, (total.input, total.cache_read, total.cache_write, total.output))
         rows.append([total.key, str(total.calls), *counts, total_cost(total)])
     notes = [_("Cache hit rate: {rate:.0%}.").format(rate=whole.cache_hit_rate)]
@@ -67,17 +74,19 @@ def calls_table(calls: Iterable[Call]) -> str:
     rows = [[_("time"), _("session"), _("model"), "via", _("outcome"), *map(_, _USAGE)]]
     for call in calls:
         counts = map(str, (call.input, call.cache_read, call.cache_write, call.output))
-        cost = "~" * (call.estimated and call.cost_usd is not None) + dollars(call.cost_usd)
+        cost = call_cost(call)
         rows.append([moment(call.time), call.session, call.model, call.via, call.outcome, *counts, cost])
     return table(rows, range(5, 10))
 
 
 def sessions_table(sessions: Iterable[tuple[SessionInfo, Total]], *, folders: bool = False) -> str:
     """One row for each session, with what it spent."""
-    rows = [["id", _("updated"), _("tasks"), _("cost"), _("model"), *[_("folder")] * folders, _("title")]]
+    rows = [["id", _("updated"), _("tasks"), _("cost"), _("model"), _("folder"), _("title")]]
     for info, total in sessions:
         head = [info.id, moment(info.updated), str(info.tasks), total_cost(total), info.model]
-        rows.append([*head, *[info.folder] * folders, info.title])
+        rows.append([*head, info.folder, info.title])
+    if not folders:
+        rows = [[*head, title] for *head, _folder, title in rows]
     return table(rows, range(2, 4))
 
 

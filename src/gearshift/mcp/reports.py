@@ -14,7 +14,7 @@ from msgspec import Struct
 from gearshift.catalog.model import Model
 from gearshift.display.lines import describe
 from gearshift.display.tables import cost_table, total_cost
-from gearshift.events import Denial, Result, Status, Total
+from gearshift.events import Denial, Result, Status, Total, encodable
 from gearshift.i18n import _
 from gearshift.messages import Json, Via
 from gearshift.routing.listing import MAX_ROWS, model_json, render_listing
@@ -131,7 +131,7 @@ def providers_result(
     """The result of `list_providers`."""
     providers = []
     for listing in listings:
-        served = [m for m in listing.models if listing.reason or m.source != "catalog"]
+        served = listing.served
         shown = served[:MAX_ROWS] if capped else served
         rows, more = list(map(model_json, shown)), len(served) - len(shown)
         providers.append(ProviderModels(listing.provider, listing.source, listing.reason, rows, more))
@@ -160,7 +160,7 @@ def _vias(result: Result, model: str) -> list[Via]:
 
 
 def _cost(total: Total) -> float | None:
-    return None if total.unpriced and not total.cost_usd else float(total.cost_usd)
+    return _number(total.known_usd)
 
 
 def _number(usd: Decimal | None) -> float | None:
@@ -170,15 +170,8 @@ def _number(usd: Decimal | None) -> float | None:
 def _result(text: str, report: Struct, *, is_error: bool = False) -> types.CallToolResult:
     return types.CallToolResult(
         content=[types.TextContent(text=well_formed(text))],
-        structured_content=_encodable(msgspec.to_builtins(report)),
+        structured_content=encodable(
+            msgspec.to_builtins(report)
+        ),  # a lone surrogate would end the connection
         is_error=is_error,
     )
-
-
-def _encodable(value: object) -> object:
-    """A file name that is not UTF-8 holds lone surrogates, and one of those would end the connection."""
-    if isinstance(value, dict):
-        return {key: _encodable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_encodable, value))
-    return well_formed(value) if isinstance(value, str) else value

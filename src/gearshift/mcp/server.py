@@ -4,7 +4,6 @@ import asyncio
 import resource
 import signal
 from contextlib import aclosing, closing, suppress
-from datetime import date, timedelta
 from functools import partial
 
 from mcp import MCPError, types
@@ -25,7 +24,7 @@ from gearshift.routing.handles import known_tiers, session_model
 from gearshift.routing.registry import Registry
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
-from gearshift.store.ledger import Ledger, Scope
+from gearshift.store.ledger import Ledger, Scope, first_of_last
 from gearshift.tools.base import parse_args
 
 _FILES_PER_JOB = 32
@@ -92,7 +91,7 @@ class Handlers:
             return reports.providers_result(listings, default, tiers, warnings, capped=not only)
 
     def _cost(self, args: tools.Cost) -> types.CallToolResult:
-        since = (date.today() - timedelta(args.days - 1)).isoformat() if args.days else None
+        since = first_of_last(args.days) if args.days else None
         with closing(Store(self._settings.paths.data)) as store:
             session = session_named(store, args.session) if args.session.strip() else None
             return reports.cost_result(Ledger(store).totals(Scope(session, since=since), args.by), args.by)

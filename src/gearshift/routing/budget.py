@@ -63,8 +63,7 @@ class Budget:
         A call waits while other calls' reservations are all that keeps it from its whole share.
         """
         self.require_price(model)
-        prompt = estimate.input + estimate.cache_read + estimate.cache_write
-        rate = model.price.rates(prompt).output / MILLION if model.price else Decimal(0)
+        rate = model.price.rates(estimate.prompt).output / MILLION if model.price else Decimal(0)
         if not self.caps or not (prompt_usd or rate):
             await self._pause()
             return self._ledger.open(estimate, self._project, prompt_usd + rate * output), output

@@ -66,8 +66,7 @@ def model_json(model: Model) -> Json:
 
 
 def _section(listing: Listing, capped: bool) -> Iterator[str]:
-    unlisted = [m for m in listing.models if listing.reason is None and m.source == "catalog"]
-    served = [m for m in listing.models if listing.reason is not None or m.source != "catalog"]
+    served, unlisted = listing.served, listing.unlisted
     shown = served[:MAX_ROWS] if capped else served
     reason = f" — {listing.reason}" if listing.reason else ""
     yield f"{listing.provider} ({len(served)}, {listing.source}){reason}"

@@ -36,6 +36,19 @@ class Listing(Struct, frozen=True):
     reason: str | None
     models: tuple[Model, ...]
 
+    @property
+    def served(self) -> list[Model]:
+        """The models, less those that only the catalog knows where there is a live listing."""
+        return [model for model in self.models if not self._is_unlisted(model)]
+
+    @property
+    def unlisted(self) -> list[Model]:
+        """The catalog's models that the live listing lacks."""
+        return [model for model in self.models if self._is_unlisted(model)]
+
+    def _is_unlisted(self, model: Model) -> bool:
+        return self.reason is None and model.source == "catalog"
+
 
 class Registry:
     """Answers questions about models. Only its async methods use the network."""

@@ -42,7 +42,7 @@ def metadata(event: events.Event) -> Json | None:
 def record(store: Store, session: str, task: int, event: events.Event) -> None:
     """Add an event's metadata to the feed, under the event's JSON `type`."""
     if (data := metadata(event)) is not None:
-        _add(store, session, task, str(event.__struct_config__.tag), data)
+        _add(store, session, task, event.type, data)
 
 
 def record_resume(store: Store, session: str, task: int) -> None:

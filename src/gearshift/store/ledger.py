@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from datetime import date
 from decimal import Decimal
 from typing import Literal
 
@@ -37,6 +38,11 @@ def day_of(moment: float) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(moment))
 
 
+def first_of_last(days: int) -> str:
+    """The first of the last so many local days, of which today is one."""
+    return date.fromordinal(max(1, date.today().toordinal() - days + 1)).isoformat()
+
+
 class Ledger:
     """Reads and writes the calls in a store."""
 
@@ -47,9 +53,8 @@ class Ledger:
         """Book a call as it should read if this process dies now, and reserve its worst case."""
         head = (estimate.session, estimate.task, estimate.time, day_of(estimate.time), project)
         values = (*head, estimate.requested, estimate.via, *_result(estimate), _pico(reserved))
-        row: int = self.store.execute(f"INSERT INTO calls VALUES (NULL{', ?' * 18}) RETURNING id", values)[0][
-            0
-        ]
+        sql = f"INSERT INTO calls VALUES (NULL{', ?' * len(values)}) RETURNING id"
+        row: int = self.store.execute(sql, values)[0][0]
         return row
 
     def close(self, row: int, call: Call) -> None:
@@ -98,6 +103,10 @@ class Ledger:
             f"SELECT {by}, {sums} FROM {source} WHERE {where} GROUP BY 1 ORDER BY {order}", values
         )
         return [_total(row) for row in rows]
+
+    def total(self, scope: Scope) -> Total:
+        """The calls added up into one."""
+        return grand_total(self.totals(scope, "via"))
 
 
 def grand_total(totals: Iterable[Total]) -> Total:

@@ -89,7 +89,7 @@ class TaskTrace:
             "gen_ai.operation.name": "chat",
             "gen_ai.response.model": call.model.partition(":")[2],
             # The conventions count cached tokens as input; the ledger keeps them apart.
-            "gen_ai.usage.input_tokens": call.input + call.cache_read + call.cache_write,
+            "gen_ai.usage.input_tokens": call.prompt,
             "gen_ai.usage.cache_read.input_tokens": call.cache_read,
             "gen_ai.usage.cache_creation.input_tokens": call.cache_write,
             "gen_ai.usage.output_tokens": call.output,
