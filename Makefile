@@ -49,3 +49,10 @@ endurance: .venv/installed-dev  ## The long run of the tests that try to break t
 test-local: .venv/installed-dev  ## Against real Ollama and llama-server; see docs/providers.md
 	"$(BIN)/pip" install -q -c constraints.txt -e '.[test-local]'
 	GEARSHIFT_LOCAL=1 "$(BIN)/pytest" -v tests/local $(FLAGS)
+
+.PHONY: bench-peers bench-scale
+bench-peers: .venv/installed-dev  ## Start, turn and memory beside the peers in GEARSHIFT_PEERS; see docs/speed.md
+	"$(BIN)/python" -m benchmarks.peers $(FLAGS)
+
+bench-scale: .venv/installed-dev  ## Every feature at a usual size and at ten times that
+	"$(BIN)/python" -m benchmarks.scale $(FLAGS)

@@ -15,10 +15,12 @@ import ssl
 import subprocess
 import sys
 import tempfile
+import time
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from benchmarks.fronts import screen
 from benchmarks.stub import Stub, new_certificate
 from benchmarks.timing import GEARSHIFT, Place, git, machine, table, write
 from gearshift.simulator import Reply, call
@@ -27,6 +29,7 @@ TASK = "Go through the log and say what is in it."
 TURNS, ROWS, ROW_BYTES = 50, 64, 64
 SONNET = ("--model", "CLAUDEAI:claude-sonnet-5")
 LIMITS = [("start", "pi", 0.4), ("start", "Codex CLI", 1.3), ("turn", "pi", 0.7), ("memory", "pi", 0.5)]
+FIRST_KEY_LIMIT = 0.7  # of pi's launch to first request
 MEASURES = {
     "start": ("Launch to first request", "{:.0f} ms"),
     "turn": ("A turn", "{:.1f} ms"),
@@ -138,8 +141,7 @@ def everyday(root: Path, stub: Stub, certificate: Path) -> dict[str, Agent]:
     """Gearshift as people start it: a key, no settings file, and TLS with all of the system's roots."""
     system = ssl.get_default_verify_paths()
     roots = write(root / "roots.pem", Path(system.cafile).read_text() + certificate.read_text())
-    env = {"ANTHROPIC_API_KEY": "not-a-key", "ANTHROPIC_BASE_URL": stub.base_url("CLAUDEAI", "anthropic")}
-    env |= {"SSL_CERT_FILE": str(roots), "SSL_CERT_DIR": system.capath or ""}
+    env = stub.env | {"SSL_CERT_FILE": str(roots), "SSL_CERT_DIR": system.capath or ""}
 
     def agent(name: str, *flags: str) -> Agent:
         return Agent(Place(root / name, env), stub, [GEARSHIFT, "run", *flags], first_start=name == "first")
@@ -153,6 +155,15 @@ def everyday(root: Path, stub: Stub, certificate: Path) -> dict[str, Agent]:
     }
 
 
+def first_key(place: Place) -> float:
+    """Milliseconds until the terminal has drawn a key that was typed at its launch."""
+    with screen(place) as child:
+        child.send("Q")
+        child.expect("›[^\n]*Q".encode())
+        drawn = time.monotonic()
+    return (drawn - place.used().began) * 1e3
+
+
 def isolate(retried: bool) -> None:
     """Go on only where loopback is the one interface: the peers call their makers' servers if they can."""
     if [name for _index, name in socket.if_nameindex()] == ["lo"]:
@@ -162,13 +173,11 @@ def isolate(retried: bool) -> None:
             "The peers run only in a network namespace with nothing but loopback, and none could be made."
         )
     else:
-        os.execvp(
-            "unshare",
-            ["unshare", "--map-root-user", "--net", sys.executable, *sys.orig_argv[1:], "--unshared"],
-        )
+        again = [sys.executable, *sys.orig_argv[1:], "--unshared"]
+        os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
 
 
-def report(agents: dict[str, Agent], variants: dict[str, Agent]) -> bool:
+def report(agents: dict[str, Agent], variants: dict[str, Agent], typing: float) -> bool:
     """Print the tables, and say whether every limit holds."""
     titles, ours = [title for title, _form in MEASURES.values()], agents["Gearshift"]
 
@@ -181,11 +190,15 @@ def report(agents: dict[str, Agent], variants: dict[str, Agent]) -> bool:
     ]
     print(table(["", *titles], lines), end="\n\n")
     print(table(["Over TLS", *titles], ([name, *agent.shown()] for name, agent in variants.items())))
+    share = typing / agents["pi"].figure("start")
+    print(f"\nThe terminal draws its first key after {typing:.0f} ms, {share:.2f} of pi's time to a request.")
     print(f"\n{machine()}")
+    if share > FIRST_KEY_LIMIT:
+        print(f"Missed: the first key is over {FIRST_KEY_LIMIT} times pi's time to a request.")
     missed = [(measure, peer, limit) for measure, peer, limit in LIMITS if ratio(measure, peer) > limit]
     for measure, peer, limit in missed:
         print(f"Missed: {MEASURES[measure][0].lower()} is over {limit} times that of {peer}.")
-    return not missed
+    return not missed and share <= FIRST_KEY_LIMIT
 
 
 def main(options: argparse.Namespace) -> int:
@@ -196,11 +209,13 @@ def main(options: argparse.Namespace) -> int:
         with Stub() as plain, Stub(certificate) as secure:
             agents = contenders(root, options.peers.resolve(), plain)
             variants = everyday(root, secure, certificate)
+            terminal, keys = Place(root / "terminal", secure.env), []
             for _round in range(options.runs + 1):
+                keys.append(first_key(terminal))
                 for turns in (0, TURNS):
                     for agent in (agents | variants).values():
                         agent.run(turns)
-    return int(not report(agents, variants))
+    return int(not report(agents, variants, median(keys[1:])))
 
 
 if __name__ == "__main__":

@@ -44,9 +44,7 @@ class Bench:
 
     def place(self, name: str, work: Path | None = None) -> Place:
         """A new home in which the stub is Anthropic, and also Ollama, which would else be looked for."""
-        env = {"ANTHROPIC_API_KEY": "not-a-key", "OLLAMA_HOST": self.stub.url}
-        env["ANTHROPIC_BASE_URL"] = self.stub.base_url("CLAUDEAI", "anthropic")
-        place = Place(self.root / name, env, work)
+        place = Place(self.root / name, self.stub.env | {"OLLAMA_HOST": self.stub.url}, work)
         place.env["GEARSHIFT_HOME"] = str(place.home)
         write(place.home / "config.toml", SETTINGS)
         return place

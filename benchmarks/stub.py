@@ -65,6 +65,14 @@ class Stub(ThreadingHTTPServer):
         """Where a provider is served."""
         return self.url + base_path(provider, protocol)
 
+    @property
+    def env(self) -> dict[str, str]:
+        """Variables that make this Gearshift's Anthropic."""
+        return {
+            "ANTHROPIC_API_KEY": "not-a-key",
+            "ANTHROPIC_BASE_URL": self.base_url("CLAUDEAI", "anthropic"),
+        }
+
     def script(self, replies: Iterable[Reply]) -> None:
         """Forget earlier calls, and answer the next ones with these replies."""
         self.replies = deque(replies)
