@@ -1,5 +1,6 @@
-"""Small text helpers that every layer shares."""
+"""Small helpers for text and text files, which every layer shares."""
 
+import os
 from collections.abc import Sequence
 from decimal import Decimal
 from itertools import takewhile
@@ -27,6 +28,24 @@ def read_text(path: Path) -> str:
     except OSError as error:
         message = _("Cannot read {path}: {cause}.").format(path=path, cause=error.strerror)
         raise SettingsError(message) from None
+
+
+def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Replace one of the user's Gearshift files. Others see the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        draft.touch(mode=0o600, exist_ok=False)
+        draft.write_bytes(data)
+        draft.chmod(mode)
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def estimated_tokens(chars: int) -> int:
+    """About how many tokens this many characters are, rounded up."""
+    return (chars + CHARS_PER_TOKEN - 1) // CHARS_PER_TOKEN
 
 
 def printable(text: str) -> str:

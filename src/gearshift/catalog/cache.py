@@ -1,12 +1,13 @@
 """Small values kept between runs. A cache that is missing, damaged or unwritable only misses."""
 
-import os
 from binascii import crc32
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+
+from gearshift.text import write_whole
 
 T = TypeVar("T")
 
@@ -27,18 +28,11 @@ class Cache:
 
     def put(self, key: str, value: object) -> None:
         """Keep a value. Other processes see the old file or the new one, never a part."""
-        file = self._file(key)
-        draft = file.with_suffix(f".{os.urandom(4).hex()}")
-        try:
+        with suppress(OSError):
             for folder in reversed((self._folder, *self._folder.parents)):
                 if not folder.exists():
                     folder.mkdir(mode=0o700, exist_ok=True)
-            draft.touch(mode=0o600, exist_ok=False)
-            draft.write_bytes(_label(key) + b"\n" + msgspec.json.encode(value))
-            draft.replace(file)
-        except OSError:
-            with suppress(OSError):
-                draft.unlink()
+            write_whole(self._file(key), _label(key) + b"\n" + msgspec.json.encode(value))
 
     def _file(self, key: str) -> Path:
         return self._folder / f"{crc32(_label(key)):08x}.json"

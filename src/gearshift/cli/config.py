@@ -29,6 +29,4 @@ def command(section: str | None, as_json: bool, **options: Any) -> None:
             if rules := grants(store, settings.root):
                 title = _("Always allowed in this folder (`gearshift trust --revoke` takes them back):")
                 click.echo(printable("\n  ".join([f"\n{title}", *rules])))
-    click.echo(
-        "\n" + printable(_("Your settings file: {path}").format(path=settings.paths.config / "config.toml"))
-    )
+    click.echo("\n" + printable(_("Your settings file: {path}").format(path=settings.paths.config_file)))

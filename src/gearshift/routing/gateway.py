@@ -16,7 +16,7 @@ from gearshift.providers.client import Stream, output_limit
 from gearshift.routing.budget import Budget
 from gearshift.routing.forecast import cached_usage
 from gearshift.routing.registry import Registry
-from gearshift.text import CHARS_PER_TOKEN, count
+from gearshift.text import count, estimated_tokens
 
 LONGEST_WAIT = 120
 _LONGEST_BACKOFF = 30
@@ -176,7 +176,7 @@ def _counts(order: Order, outcome: Outcome, stream: Stream, reply: Reply | None)
         return reply.usage, False
     if outcome != "interrupted" and not stream.accepted and not (reply and (reply.text or reply.calls)):
         return Usage(), False  # turned away at the door
-    output = -(-stream.chars // CHARS_PER_TOKEN)
+    output = estimated_tokens(stream.chars)
     if stream.usage and stream.usage.prompt:
         return replace(stream.usage, output=max(output, stream.usage.output)), True
     return cached_usage(order.tokens, order.warm, order.request.cache, output), True

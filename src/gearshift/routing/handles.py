@@ -97,7 +97,7 @@ def needs_approval(registry: Registry, target: Model, session: Model) -> bool:
     if (beside or target.local) and _no_dearer(target, session):
         return False
     settings, routing = registry.settings, registry.settings.routing
-    fallback = "" if routing.refusal_fallback.lower() in ("auto", "off") else routing.refusal_fallback
+    fallback = routing.named_refusal_fallback
     handles = (settings.model, fallback, *settings.tiers.values(), *routing.outage_fallback, *routing.panel)
     named = (_known(registry, handle, session) for handle in handles if handle)
     return not any(m and m.provider == target.provider and names.is_alias(m.id, target.id) for m in named)

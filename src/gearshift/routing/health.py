@@ -1,17 +1,16 @@
 """Whether the providers answer, and whether the settings' models can be called. It spends nothing."""
 
+import asyncio
 from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
-from gearshift.catalog.model import Listed, Model
+from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, ProviderError
 from gearshift.i18n import _, ngettext
 from gearshift.providers.client import Providers
-from gearshift.providers.codec import reading
 from gearshift.providers.table import Provider
-from gearshift.providers.wire.base import HttpAdapter
 from gearshift.routing.handles import resolve, session_model
 from gearshift.routing.listing import price_label
 from gearshift.routing.registry import Registry
@@ -19,9 +18,6 @@ from gearshift.settings.schema import Settings
 
 Status = Literal["ok", "warning", "broken", "off"]
 """It works; it may not, or could not be proven; it does not; it is not configured."""
-
-# OpenRouter lists its models to anyone. This path answers only to a valid key, and costs nothing.
-_KEY_PATHS = {"OPENROUTER": "/key"}
 
 
 class Finding(Struct, frozen=True):
@@ -35,56 +31,27 @@ class Finding(Struct, frozen=True):
     endpoint: str | None = None
 
 
-class Probed(Providers):
-    """Providers that keep what each last answered when it was listed. `unproven` ones took any key."""
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self.answers: dict[str, list[Listed] | ProviderError | None] = {}
-        self.unproven: set[str] = set()
-
-    async def list_models(self, provider: Provider) -> list[Listed] | None:
-        """The listing, and where that is public, a check of the key."""
-        try:
-            listed = self.answers[provider.name] = await super().list_models(provider)
-            if provider.like in _KEY_PATHS:
-                await self._prove_key(provider)
-        except ProviderError as error:
-            self.answers[provider.name] = error
-            raise
-        return listed
-
-    async def _prove_key(self, provider: Provider) -> None:
-        adapter = self._adapter(provider, provider.protocol)
-        try:
-            with self._explained(provider), reading():
-                if isinstance(adapter, HttpAdapter):
-                    await adapter.fetch(provider.url(_KEY_PATHS[provider.like]))
-        except ProviderError as error:
-            if error.fault in ("auth", "quota"):
-                raise
-            self.unproven.add(provider.name)  # a gateway in between may not pass the path on
-
-
 class Health:
     """Checks through the same listings and resolver that a session uses."""
 
-    def __init__(self, providers: Probed, settings: Settings) -> None:
+    def __init__(self, providers: Providers, settings: Settings) -> None:
         self._providers, self._settings = providers, settings
         self._registry = Registry(settings, providers)
+        self._broken: set[str] = set()
 
     async def providers(self, only: str | None = None) -> list[Finding]:
         """A finding for each provider, or for one. All are asked at once, and no cached answer counts."""
         registry = self._registry
         if only is None:
             await registry.update_all(registry.clock())
-            return [
-                self._provider(p, p.name in self._settings.providers) for p in self._providers.all.values()
-            ]
+            named = self._settings.providers
+            return await asyncio.gather(
+                *(self._provider(p, p.name in named) for p in self._providers.all.values())
+            )
         provider = registry.named(only)
         if await registry.is_configured(provider):
             await registry.live.update(provider, registry.clock())
-        return [self._provider(provider, True)]
+        return [await self._provider(provider, True)]
 
     async def models(self) -> list[Finding]:
         """A finding for the session model, and for each handle in the settings. Call `providers` first."""
@@ -99,19 +66,22 @@ class Health:
                 findings.append(Finding(f'models."{handle}"', "broken", str(error)))
         return findings
 
-    def _provider(self, provider: Provider, expected: bool) -> Finding:
+    async def _provider(self, provider: Provider, expected: bool) -> Finding:
         if not self._providers.configured(provider):
             fix = self._providers.how_to_configure(provider)
             return Finding(provider.name, "broken" if expected else "off", _("not configured"), fix)
         source = self._providers.credential_source(provider)
-        return Finding(provider.name, *self._verdict(provider, source), source, _endpoint(provider))
+        return Finding(provider.name, *await self._verdict(provider, source), source, _endpoint(provider))
 
-    def _verdict(self, provider: Provider, source: str | None) -> tuple[Status, str, str | None]:
-        answer, failure = self._providers.answers.get(provider.name), self._registry.live.failure(provider)
-        if isinstance(answer, ProviderError):
-            return "broken", str(answer), self._fix(provider, source, answer)
-        if failure:
-            return "broken", failure, _reach(provider)
+    async def _verdict(self, provider: Provider, source: str | None) -> tuple[Status, str, str | None]:
+        answer, error = self._registry.live.rows(provider), self._registry.live.error(provider)
+        try:
+            proven = bool(answer) and await self._providers.check_key(provider)
+        except ProviderError as rejection:
+            proven, error = False, rejection
+        if error:
+            self._broken.add(provider.name)
+            return "broken", str(error), self._fix(provider, source, error)
         try_it = _("To prove it, for a few tokens: gearshift run --model {provider}:MODEL Hi")
         if answer is None and provider.protocol == "ollama":
             return "broken", _("something answers there, but it is not Ollama"), _reach(provider)
@@ -122,7 +92,7 @@ class Health:
             return "warning", detail, try_it.format(provider=provider.name)
         listed = ngettext("answers, with {count} model", "answers, with {count} models", len(answer))
         detail = listed.format(count=len(answer))
-        if provider.name in self._providers.unproven:
+        if not proven:
             detail = _("{detail}; its listing is public, so the key is not checked").format(detail=detail)
             return "warning", detail, try_it.format(provider=provider.name)
         return "ok", detail, None
@@ -150,7 +120,7 @@ class Health:
             return None, Finding(key, "broken", str(error))
         detail, provider = f"{model.handle}, {price_label(model)}", self._providers.all[model.provider]
         caps = self._settings.budget
-        if registry.live.failure(provider):
+        if provider.name in self._broken:
             return model, Finding(key, "warning", detail, _("Mend {name} first.").format(name=provider.name))
         if not model.price and (caps.task_usd, caps.session_usd, caps.day_usd) != (None, None, None):
             fix = _(
@@ -166,7 +136,7 @@ class Health:
 def _handles(settings: Settings) -> Iterator[tuple[str, str]]:
     routing = settings.routing
     yield from ((f"tiers.{tier}", handle) for tier, handle in settings.tiers.items())
-    if routing.refusal_fallback.lower() not in ("auto", "off"):
+    if routing.named_refusal_fallback is not None:
         yield "routing.refusal_fallback", routing.refusal_fallback
     yield from (("routing.outage_fallback", handle) for handle in routing.outage_fallback)
     yield from (("routing.panel", handle) for handle in routing.panel)

@@ -46,7 +46,7 @@ def load_settings(
             shared = key in _ADDED_UP and key in sources
             sources[key] = f"{sources[key]}, {source}" if shared else source
 
-    user_file = paths.config / "config.toml"
+    user_file = paths.config_file
     if user_file.exists():
         add(_parse(read_text(user_file), user_file), str(user_file))
     if (project := project_file(folder, root)) and project != user_file:

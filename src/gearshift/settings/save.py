@@ -1,12 +1,11 @@
 """Writes a setting into the user's `config.toml`, and leaves the rest of the file as it was."""
 
-import os
 from pathlib import Path
 
 from gearshift.errors import SettingsError
 from gearshift.i18n import _
 from gearshift.settings.schema import Paths
-from gearshift.text import read_text
+from gearshift.text import read_text, write_whole
 
 
 def save_model(paths: Paths, handle: str) -> Path:
@@ -14,7 +13,7 @@ def save_model(paths: Paths, handle: str) -> Path:
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
 
-    file = paths.config / "config.toml"
+    file = paths.config_file
     try:
         document = tomlkit.parse(read_text(file) if file.exists() else "")
         document["model"] = handle
@@ -33,11 +32,4 @@ def _replace(file: Path, text: str) -> None:
     mode, newline = 0o600, "\n"
     if file.exists():
         mode, newline = file.stat().st_mode & 0o777, "\r\n" if b"\r\n" in file.read_bytes() else "\n"
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
-    try:
-        draft.touch(mode=0o600)
-        draft.write_text(text, encoding="utf-8", newline=newline)
-        draft.chmod(mode)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(file, text.replace("\n", newline).encode(), mode)

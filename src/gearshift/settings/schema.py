@@ -31,6 +31,11 @@ class Routing(_Table, frozen=True):
     prune: bool = True
     panel: tuple[str, ...] = ()
 
+    @property
+    def named_refusal_fallback(self) -> str | None:
+        """The handle in `refusal_fallback`, unless that is `auto` or `off`."""
+        return None if self.refusal_fallback.lower() in ("auto", "off") else self.refusal_fallback
+
 
 class Budget(_Table, frozen=True):
     """The `[budget]` table: hard caps in USD."""
@@ -115,6 +120,11 @@ class Paths(Struct, frozen=True):
     config: Path
     data: Path
     cache: Path
+
+    @property
+    def config_file(self) -> Path:
+        """The user's own settings."""
+        return self.config / "config.toml"
 
 
 class Settings(Config, frozen=True, kw_only=True):
