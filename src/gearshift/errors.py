@@ -28,6 +28,10 @@ Fault = Literal[
 ]
 
 
+INTERRUPTED = 130
+"""The exit status of interrupted work, as a shell gives it after Ctrl-C."""
+
+
 class GearshiftError(Exception):
     """The root of the tree. `exit_status` is what the command exits with."""
 

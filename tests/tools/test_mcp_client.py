@@ -14,7 +14,7 @@ SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 @asynccontextmanager
 async def connected(bench, servers, **options):
     b = bench(config={"mcp_servers": servers}, **options)
-    client = McpTools(b.settings, b.workspace)
+    client = McpTools(b.workspace)
     b.tools, b.warnings = await asyncio.create_task(client.open())
     b.offer(b.tools)
     try:

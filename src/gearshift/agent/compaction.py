@@ -110,7 +110,7 @@ async def _summariser(task: Task, model: Model, tokens: int) -> Model:
         return model
     fits = not cheap.context_window or tokens <= room(cheap.context_window) * 3 // 4
     free = not needs_approval(task.registry, cheap, model)
-    return cheap if fits and free and await task.may_call(cheap) else model
+    return cheap if fits and free and task.may_call(cheap) else model
 
 
 def _line(message: Message) -> str:

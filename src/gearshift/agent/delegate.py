@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from gearshift.agent.history import room
-from gearshift.agent.task import Task, all_of
+from gearshift.agent.task import Task
 from gearshift.catalog.model import Model
 from gearshift.errors import ProviderError, ToolError
 from gearshift.events import Progress
@@ -16,7 +16,7 @@ from gearshift.i18n import _
 from gearshift.messages import Refusal
 from gearshift.routing.router import refusal_cause
 from gearshift.text import CHARS_PER_TOKEN
-from gearshift.tools.base import Args, Output, reporting
+from gearshift.tools.base import Args, Output, all_of, reporting
 
 MOST_INPUTS = 200
 AT_ONCE = 8

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gearshift.catalog.caching import SURELY_CACHED
 from gearshift.catalog.model import Model
 from gearshift.messages import Assistant, CacheTtl, Message, ToolResult, User
 from gearshift.routing.forecast import Outlook, Reader, middle
@@ -20,7 +21,6 @@ _IMAGE_CHARS = 1600 * CHARS_PER_TOKEN
 _PACE_TURNS = 10
 _USUAL_GROWTH, _USUAL_OUTPUT, _USUAL_SECONDS = 800, 250, 10.0
 _MISSES = 3  # turns in a row, after which a cache is taken not to work
-_SURELY_CACHED = 4096  # tokens; the highest minimum that any provider sets
 _UNKNOWN_OUTCOME = "Interrupted, outcome unknown. It was not run again; check before you repeat it."
 
 
@@ -171,7 +171,7 @@ class History:
         self._tokens_per_char = min(1 / 2, max(1 / 5, usage.prompt / self.chars))
         if usage.cache_read:
             self._misses[turn.model] = 0
-        elif held and held.tokens >= _SURELY_CACHED and not usage.cache_write:
+        elif held and held.tokens >= SURELY_CACHED and not usage.cache_write:
             self._misses[turn.model] = self._misses.get(turn.model, 0) + 1
         self._held[turn.model] = _Held(usage.prompt, turn.time, self.rewrites)
         self._recent.append(turn)

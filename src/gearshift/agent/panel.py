@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gearshift.agent.history import History
 from gearshift.agent.loop import Loop
-from gearshift.agent.task import Task, all_of
+from gearshift.agent.task import Task
 from gearshift.agent.turns import Turns
 from gearshift.catalog.model import Model
 from gearshift.errors import (
@@ -21,6 +21,7 @@ from gearshift.messages import User
 from gearshift.routing.handles import default_model, resolve
 from gearshift.routing.route import Route, Routes
 from gearshift.store.entries import Prefix
+from gearshift.tools.base import all_of
 from gearshift.tools.toolbox import Toolbox, builtin_tools
 
 MOST_BY_DEFAULT = 4
@@ -62,7 +63,7 @@ async def _members(task: Task, handles: Sequence[str]) -> list[Model]:
     for handle in handles:
         try:
             model = await resolve(registry, handle, task.model)
-            await task.workspace.permissions.require_model(model.handle, free=True, detail="")
+            task.workspace.permissions.check_model(model.handle)
             members[model.handle] = model
         except (HandleError, ToolError) as error:
             task.emit(Notice(f"{handle}: {error}", "warning"))
@@ -74,12 +75,8 @@ async def _members(task: Task, handles: Sequence[str]) -> list[Model]:
         return list(members.values())
     await registry.providers.detect()
     members[task.model.handle] = task.model
-    for name, provider in registry.providers.all.items():
-        if (
-            len(members) < MOST_BY_DEFAULT
-            and name != task.model.provider
-            and registry.providers.configured(provider)
-        ):
+    for name in (provider.name for provider in registry.configured()):
+        if len(members) < MOST_BY_DEFAULT and name != task.model.provider:
             try:
                 if default := await default_model(registry, name):
                     await task.permit(

@@ -4,12 +4,11 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 
-from gearshift.errors import GearshiftError, LimitError, RefusedError, StoreError
+from gearshift.errors import INTERRUPTED, GearshiftError, LimitError, RefusedError, StoreError
 from gearshift.events import Call, Denial, Emit, Event, Result, Status
 from gearshift.i18n import _, speaking
 from gearshift.store.ledger import Ledger, Scope, grand_total
 
-INTERRUPTED = 130
 NEEDED_APPROVAL = 5
 
 

@@ -186,7 +186,7 @@ class Session:
 
         async def work(job: Task) -> str:
             target = await resolve(job.registry, model, job.model)
-            await job.workspace.permissions.require_model(target.handle, free=True, detail="")
+            job.workspace.permissions.check_model(target.handle)
             order = Delegation(model, _message(job, prompt), max_tokens, tuple(inputs), each, output)
             answer = await delegate(job, target, order)
             if answer.is_error:
@@ -304,7 +304,7 @@ class Session:
                 run.observers.append(state.trace(state.log.id, number, lambda: state.history.prefix.tools))
             base = await resolve(state.registry, model, state.model) if model else state.model
             if model:
-                await permissions.require_model(base.handle, free=True, detail="")
+                permissions.check_model(base.handle)
             jobs.append(job := await state.equip(base, self._tools, run.emit))
             run.emit(Started(job.session, base.handle, job.gateway.budget.caps))
             return await work(job)

@@ -12,8 +12,8 @@ from gearshift.i18n import _
 from gearshift.settings.load import folders_between
 from gearshift.settings.schema import Settings
 from gearshift.text import one_line, well_formed
+from gearshift.tools.places import SKILL_FOLDERS
 
-_PROJECT_FOLDERS = (".agents/skills", ".claude/skills", ".agent/skills")
 _LONGEST_DESCRIPTION = 1024  # the format's own limit
 
 
@@ -32,7 +32,7 @@ class Skill(Struct, frozen=True):
 def find_skills(settings: Settings, warn: Callable[[str], None]) -> dict[str, Skill]:
     """The skills by lower-case name, sorted. Of two with one name, the nearer to the working folder wins."""
     projects = reversed(folders_between(settings.root, settings.folder))
-    homes = [*(p / name for p in projects for name in _PROJECT_FOLDERS), settings.paths.config / "skills"]
+    homes = [*(p / name for p in projects for name in SKILL_FOLDERS), settings.paths.config / "skills"]
     skills: dict[str, Skill] = {}
     for home in homes:
         try:

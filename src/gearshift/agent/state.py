@@ -99,7 +99,7 @@ class State:
         if self.settings.mcp_servers and self._mcp_tools is None:
             from gearshift.tools.mcp_client import McpTools
 
-            servers = McpTools(self.settings, self.workspace)
+            servers = McpTools(self.workspace)
             self._stack.push_async_callback(servers.aclose)
             self._mcp_tools, warnings = await servers.open()
             self.warnings += warnings
@@ -129,7 +129,7 @@ async def open_state(
         if not standby:
             raise
         model = await session_model(registry, standby)
-        await permissions.require_model(model.handle, free=True, detail="")
+        permissions.check_model(model.handle)
         own = stored.model if stored else model.handle
     log = SessionLog(store, stored.id) if stored else create_session(store, settings.folder, own)
     stack.callback(_close, store, log, settings)

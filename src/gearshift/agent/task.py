@@ -1,8 +1,6 @@
 """What everything that happens within one task shares."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from collections.abc import Callable
 
 from msgspec import Struct
 
@@ -18,11 +16,9 @@ from gearshift.routing.listing import price_label
 from gearshift.routing.registry import Registry
 from gearshift.routing.router import refusal_cause
 from gearshift.settings.schema import Settings
-from gearshift.text import CHARS_PER_TOKEN
+from gearshift.text import estimated_tokens
 from gearshift.tools.base import Tool
 from gearshift.tools.workspace import Workspace
-
-T = TypeVar("T")
 
 
 class TurnLimit:
@@ -68,11 +64,11 @@ class Task(Struct, frozen=True, kw_only=True):
         detail = f"{prices}\n{detail}".strip()
         await self.workspace.permissions.require_model(model.handle, free=free, detail=detail)
 
-    async def may_call(self, model: Model) -> bool:
+    def may_call(self, model: Model) -> bool:
         """Whether `routing.allow`, the budget and the deny rules let Gearshift itself pick this model."""
         try:
             self.gateway.check(model)
-            await self.workspace.permissions.require_model(model.handle, free=True, detail="")
+            self.workspace.permissions.check_model(model.handle)
         except (HandleError, ToolError):
             return False
         return True
@@ -90,15 +86,4 @@ class Task(Struct, frozen=True, kw_only=True):
     async def ask(self, model: Model, prompt: str, via: Via, max_tokens: int | None = None) -> Served:
         """One call that holds only this prompt, and pays for no cache write."""
         request = Request(messages=(User(prompt),), max_tokens=max_tokens)
-        return await self.call(Order(model, via, request, -(-len(prompt) // CHARS_PER_TOKEN)))
-
-
-async def all_of(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Run things side by side. The first error is raised as it is, once the rest have been stopped."""
-    running = [asyncio.ensure_future(item) for item in work]
-    try:
-        return await asyncio.gather(*running)
-    finally:
-        for item in running:
-            item.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        return await self.call(Order(model, via, request, estimated_tokens(len(prompt))))

@@ -4,7 +4,7 @@ from gearshift.agent.compaction import compact
 from gearshift.agent.history import History, room
 from gearshift.agent.pruning import Pruner
 from gearshift.agent.task import Task
-from gearshift.agent.watch import Counts
+from gearshift.agent.watch import CacheMisses
 from gearshift.catalog.model import Model
 from gearshift.errors import ProviderError, TaskError
 from gearshift.events import Notice
@@ -47,7 +47,7 @@ class Turns:
         self._key = key
         self._ttl = task.settings.cache_ttl
         self.pruner = Pruner(history, task.workspace.outputs, self._ttl)
-        self._counts = Counts()
+        self._cache_misses = CacheMisses()
         self._failed_compactions = 0
 
     async def next(self) -> Served:
@@ -76,7 +76,7 @@ class Turns:
                 self.history.note(_REFUSAL_NOTE)
                 await self.router.refused(route, served.reply.refusal or Refusal())
                 continue
-            if warning := self._counts.warning(order, served, self._caches(route.model)):
+            if warning := self._cache_misses.warning(order, served, self._caches(route.model)):
                 self.task.emit(Notice(warning, "warning"))
             return served
 
@@ -146,5 +146,5 @@ class Turns:
         protocol = model.protocol or self.task.registry.providers.all[model.provider].protocol
         return protocol == "anthropic" or "prompt_cache" in model.capabilities
 
-    async def _usable(self, model: Model) -> bool:
-        return self.history.fits(model) and await self.task.may_call(model)
+    def _usable(self, model: Model) -> bool:
+        return self.history.fits(model) and self.task.may_call(model)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import msgspec
 
+from gearshift.catalog.caching import SURELY_CACHED
 from gearshift.i18n import _
 from gearshift.messages import ToolCall, ToolResult
 from gearshift.routing.gateway import Order, Served
 
 REPEATS = 3
-_LARGE_PROMPT = 4096  # the highest minimum that any provider sets for caching
 _MISSES = 3
 
 
@@ -41,7 +41,7 @@ def _essence(call: ToolCall, result: ToolResult) -> tuple[str, bytes, str]:
     return call.name, args, result.text.replace(f"output:{result.output}", "")
 
 
-class Counts:
+class CacheMisses:
     """Compares each call's cache counts with what was sent, and warns once for each model."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ class Counts:
     def warning(self, order: Order, served: Served, caches: bool) -> str | None:
         """What the user should be told about this call, if anything."""
         model, usage = order.model, served.reply.usage
-        if usage is None or order.tokens < _LARGE_PROMPT or model.handle in self._warned:
+        if usage is None or order.tokens < SURELY_CACHED or model.handle in self._warned:
             return None
         misses = 0 if usage.cache_read else 1 + (self._misses.get(model.handle, 0) if order.warm else 0)
         self._misses[model.handle] = misses

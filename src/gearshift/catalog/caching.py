@@ -6,6 +6,9 @@ The minimum sizes are from litellm's model table, and OpenAI's lifetime from its
 from gearshift.catalog import curated, names
 from gearshift.catalog.model import Caching
 
+SURELY_CACHED = 4096
+"""The highest minimum, in tokens, that any provider sets for caching a prompt."""
+
 
 def caching(id: str, protocol: str) -> Caching | None:
     """The cache of a model when it is reached by this protocol, or None if it has none there."""

@@ -13,11 +13,12 @@ from gearshift.display.tables import table
 from gearshift.errors import SettingsError, StoreError
 from gearshift.events import to_json
 from gearshift.i18n import N_, _
-from gearshift.routing.health import Finding, Health, Probed
+from gearshift.providers.client import Providers
+from gearshift.routing.health import Finding, Health
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
 from gearshift.tools.process import find_program
-from gearshift.tools.rules import RuleSet
+from gearshift.tools.rules import check_rules
 
 Report = dict[str, list[Finding]]
 _TITLES = {"providers": N_("Providers"), "models": N_("Models"), "setup": N_("Set-up")}
@@ -46,7 +47,7 @@ def _examine(options: Mapping[str, Any], only: str | None) -> Report:
 
 
 async def _findings(settings: Settings, only: str | None) -> Report:
-    async with aclosing(Probed(settings)) as providers:
+    async with aclosing(Providers(settings)) as providers:
         health = Health(providers, settings)
         if only is not None:
             return {"providers": await health.providers(only), "models": [], "setup": []}
@@ -57,7 +58,7 @@ async def _findings(settings: Settings, only: str | None) -> Report:
 
 def _settings(settings: Settings) -> Iterator[Finding]:
     try:
-        RuleSet((*settings.permissions.allow, *settings.permissions.deny), settings, deny=False)
+        check_rules(settings)
     except SettingsError as error:
         yield Finding("settings", "broken", str(error))
     else:

@@ -10,10 +10,10 @@ import click
 from msgspec.structs import replace
 
 from gearshift import events
-from gearshift.agent.runs import INTERRUPTED
 from gearshift.agent.session import Events, Session
 from gearshift.cli import signals
 from gearshift.display.lines import Line, Tone, describe, folded
+from gearshift.errors import INTERRUPTED
 from gearshift.i18n import _
 from gearshift.text import printable
 

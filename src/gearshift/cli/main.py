@@ -13,7 +13,7 @@ from gearshift import __version__
 from gearshift.cli import signals
 from gearshift.cli.language import heed_language_setting, language_for
 from gearshift.cli.options import session_options
-from gearshift.errors import GearshiftError, UsageError
+from gearshift.errors import INTERRUPTED, GearshiftError, UsageError
 from gearshift.i18n import _
 from gearshift.text import printable
 
@@ -32,7 +32,6 @@ COMMANDS = (
     "demo",
 )
 _TASKS = (["run"], ["moa"])
-_INTERRUPTED = 130
 
 
 class _Commands(click.Group):
@@ -90,7 +89,7 @@ def _run(args: list[str]) -> int:
         click.echo(f"gearshift: {printable(str(error))}", err=True)
         return _ended(args, error)
     except (click.Abort, KeyboardInterrupt):
-        return _ended(args, _INTERRUPTED)
+        return _ended(args, INTERRUPTED)
     except signals.Stopped as stop:
         return _ended(args, stop.exit_status)
     return status or 0

@@ -14,11 +14,11 @@ from gearshift.i18n import _
 @click.option("--model", "-m", metavar="HANDLE", help=_("The model of calls that name none."))
 @policy_options
 def command(**options: Any) -> None:
-    from gearshift.tools.rules import RuleSet
+    from gearshift.tools.rules import check_rules
 
     settings = settings_from(options)
     # A wrong rule would fail every call, and only the calling model would be told.
-    RuleSet((*settings.permissions.allow, *settings.permissions.deny), settings, deny=False)
+    check_rules(settings)
     if sys.stdin.isatty():
         click.echo(_("Waiting for an MCP client on stdin. Press Ctrl-D to stop."), err=True)
     from gearshift.mcp.server import serve

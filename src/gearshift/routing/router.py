@@ -1,7 +1,7 @@
 """Keeps one conversation's route through a task: switches, skill hints, refusals and outages."""
 
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 
 from msgspec.structs import replace
 
@@ -46,7 +46,7 @@ class Router:
         registry: Registry,
         routes: Routes,
         emit: Emit,
-        usable: Callable[[Model], Awaitable[bool]] | None,
+        usable: Callable[[Model], bool] | None,
         shown: Route | None = None,
     ) -> None:
         self.routes = routes
@@ -132,7 +132,8 @@ class Router:
         return f"{before.model.handle} failed, so the task is back on {self.route.model.handle}: {error}"
 
     def _override(self, route: Route) -> None:
-        self._overridden += filter(None, [self.routes.override])
+        if self.routes.override:
+            self._overridden.append(self.routes.override)
         self.routes = replace(self.routes, override=route)
 
     def _drop_dead_ends(self) -> None:
@@ -156,7 +157,7 @@ class Router:
     async def _resend(self, refusal: Refusal) -> None:
         """Route this turn, or from the third refusal the rest of the task, to the next refusal fallback."""
         async for model in self._refusal_targets(refusal):
-            if await self._can_serve(model):
+            if self._can_serve(model):
                 route = Route(model, "refusal fallback", refusal.category or "")
                 self.routes = replace(self.routes, this_turn=route)
                 if self._refusals >= STICKS_FROM:
@@ -197,7 +198,7 @@ class Router:
             except HandleError as error:
                 self._emit(Notice(f"routing.outage_fallback: {error}", "warning"))
                 continue
-            if await self._can_serve(model):
+            if self._can_serve(model):
                 reason = _("{model} is unavailable").format(model=failed.model.handle)
                 until = time.monotonic() + self._settings.outage_cooldown_seconds
                 outage = Outage(Route(model, "outage fallback", reason), until)
@@ -207,8 +208,8 @@ class Router:
                 return True
         return False
 
-    async def _can_serve(self, model: Model) -> bool:
+    def _can_serve(self, model: Model) -> bool:
         """A model in a cooldown cannot: the turn would go to its stand-in, which may have refused it."""
         if any(model.handle in tried for tried in (self._down, self._refused_by, self.routes.outages)):
             return False
-        return self._usable is not None and await self._usable(model)
+        return self._usable is not None and self._usable(model)

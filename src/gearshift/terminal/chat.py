@@ -5,8 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from gearshift.agent.runs import INTERRUPTED
-from gearshift.errors import GearshiftError
+from gearshift.errors import INTERRUPTED, GearshiftError
 from gearshift.i18n import _
 from gearshift.terminal import commands
 from gearshift.terminal.conversation import Conversation

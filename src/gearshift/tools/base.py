@@ -1,9 +1,10 @@
 """What a tool is, what it returns, and how its arguments are read."""
 
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -16,6 +17,7 @@ Effect = Literal["read", "write", "route", "spend"]
 """A call only reads, changes files, changes the route or spends tokens."""
 
 T = TypeVar("T", bound=Struct)
+R = TypeVar("R")
 
 
 class Output(Struct, frozen=True):
@@ -71,6 +73,19 @@ def reporting(progress: Callable[[], str]) -> Iterator[None]:
         yield
     except BaseException as stop:
         stop.add_note(progress())
+        raise
+
+
+async def all_of(work: Iterable[Coroutine[Any, Any, R]]) -> list[R]:
+    """Run things side by side. The first failure stops the rest, and is raised as it is once they end."""
+    running = [asyncio.create_task(item) for item in work]
+    try:
+        return await asyncio.gather(*running)
+    except BaseException:
+        for task in running:
+            if not task.cancelling():  # a second cancellation would cut its tidying up short
+                task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
         raise
 
 

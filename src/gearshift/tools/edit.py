@@ -7,7 +7,6 @@ from gearshift.tools import files
 from gearshift.tools.base import Args, Effect, Output, Tool, parse_args, schema
 from gearshift.tools.changes import describe
 from gearshift.tools.document import Document
-from gearshift.tools.read import missing
 from gearshift.tools.workspace import Workspace
 
 _MOST_PLACES = 10
@@ -55,7 +54,7 @@ class Edit(Tool):
             await workspace.permissions.require_write(path, preview, reading=True)
         before = workspace.current(name)
         if before is None:
-            raise missing(path, name)
+            raise files.missing(path, name)
         if files.is_binary(before):
             raise ToolError(f"{name} is binary. Use shell.")
         document = Document(before, name)

@@ -4,6 +4,7 @@ import codecs
 import os
 import stat
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,6 +12,7 @@ from gearshift.errors import ToolError
 from gearshift.store.recovery import draft_of
 
 MOST_EDITED = 32 << 20
+_MOST_NEIGHBOURS = 1000
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
@@ -27,6 +29,17 @@ def open_file(path: Path, name: str) -> BinaryIO:
         kind = "folder" if stat.S_ISDIR(mode) else "pipe, socket or device"
         raise ToolError(f"{name} is a {kind}, not a file.")
     return path.open("rb")
+
+
+def missing(path: Path, name: str) -> ToolError:
+    """The error for a file that does not exist, with its neighbours of a like name."""
+    from difflib import get_close_matches
+
+    neighbours = (
+        [p.name for p in islice(path.parent.iterdir(), _MOST_NEIGHBOURS)] if path.parent.is_dir() else []
+    )
+    near = get_close_matches(path.name, neighbours, cutoff=0.75)
+    return ToolError(f"{name} does not exist." + (f" Near it: {', '.join(near)}" if near else ""))
 
 
 def contents(path: Path, name: str) -> bytes | None:

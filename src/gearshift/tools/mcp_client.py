@@ -15,7 +15,7 @@ import msgspec
 from gearshift.errors import ToolError
 from gearshift.i18n import _
 from gearshift.messages import Image, Json, ToolSpec
-from gearshift.settings.schema import McpServer, Settings
+from gearshift.settings.schema import McpServer
 from gearshift.text import one_line
 from gearshift.tools import images
 from gearshift.tools.base import Effect, Output, Tool
@@ -32,9 +32,10 @@ _KEPT_ERRORS = 4096
 class McpTools:
     """The connections to all configured servers. `open` and `aclose` may be called from different tasks."""
 
-    def __init__(self, settings: Settings, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._servers = [_Server(name, c, workspace) for name, c in sorted(settings.mcp_servers.items())]
+        configured = sorted(workspace.settings.mcp_servers.items())
+        self._servers = [_Server(name, config, workspace) for name, config in configured]
 
     async def open(self) -> tuple[list[Tool], list[str]]:
         """Start the servers together. Gives their tools, sorted, and a warning for each that failed."""
@@ -151,9 +152,8 @@ class _Server:
 
         def read() -> None:
             with suppress(BlockingIOError):
-                self._errors = self._workspace.masker.data(self._errors + os.read(ours, 1 << 16))[
-                    -_KEPT_ERRORS:
-                ]
+                masked = self._workspace.masker.data(self._errors + os.read(ours, 1 << 16))
+                self._errors = masked[-_KEPT_ERRORS:]
 
         loop = asyncio.get_running_loop()
         loop.add_reader(ours, read)

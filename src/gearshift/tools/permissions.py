@@ -126,10 +126,14 @@ class Permissions:
                 doubtful=doubtful,
             )
 
-    async def require_model(self, handle: str, *, free: bool, detail: str) -> None:
-        """Get permission to call a model. One that is `free` needs none, unless a rule denies it."""
+    def check_model(self, handle: str) -> None:
+        """Raise `ToolError` if a rule denies this model, which holds even for one that the user picked."""
         if self._deny.has_name("model", handle):
             raise ToolError(_FORBIDDEN.format(what=handle))
+
+    async def require_model(self, handle: str, *, free: bool, detail: str) -> None:
+        """Get permission to call a model. One that is `free` needs none, unless a rule denies it."""
+        self.check_model(handle)
         if not free:
             title = _("Use {model}?").format(model=handle)
             question = Question("model", title, detail, (f"model({escape(handle)})",))

@@ -15,8 +15,8 @@ _SECRET_ENDS = (".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", "
 _PUBLIC_ENDS = (".example", ".sample", ".template", ".dist", ".pub")
 _SECRET_FOLDERS = ("/.ssh/", "/.gnupg/", "/.aws/")
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
-_SKILLS = (".agents/skills", ".claude/skills", ".agent/skills")
-_STEERING = (".git", ".gearshift", *_SKILLS, *_INSTRUCTIONS)
+SKILL_FOLDERS = (".agents/skills", ".claude/skills", ".agent/skills")
+_STEERING = (".git", ".gearshift", *SKILL_FOLDERS, *_INSTRUCTIONS)
 
 
 def is_secret(path: str) -> bool:
@@ -69,7 +69,7 @@ class Places:
         folders = {os.path.realpath(p) for p in (paths.config, paths.data, paths.cache)}
         if within(real, self.top):  # a project that is kept inside one of them is still a project
             folders = {folder for folder in folders if folder == self.top or not within(self.top, folder)}
-        folders.add(os.path.realpath(paths.config / "config.toml"))
+        folders.add(os.path.realpath(paths.config_file))
         return any(within(real.casefold(), folder.casefold()) for folder in folders)
 
     @cached_property

@@ -71,7 +71,7 @@ class Read(Tool):
         if path.is_dir():
             return self._folder(path)
         if not path.exists():
-            raise missing(path, wanted.path)
+            raise files.missing(path, wanted.path)
         with files.open_file(path, wanted.path) as file:
             size, start = os.fstat(file.fileno()).st_size, file.read(8000)
             file.seek(0)
@@ -115,15 +115,6 @@ class Read(Tool):
             resume += f", column {wanted.column + len(excerpt.start)}"
         note = f"cut from {lines.capture.size:,} bytes, kept as output:{number}; read on at {resume}"
         return Output(header + excerpt.around(note), limit=None, kept=number)
-
-
-def missing(path: Path, name: str) -> ToolError:
-    """The error for a file that does not exist, with its neighbours of a like name."""
-    from difflib import get_close_matches
-
-    neighbours = [p.name for p in islice(path.parent.iterdir(), _MOST_LISTED)] if path.parent.is_dir() else []
-    near = get_close_matches(path.name, neighbours, cutoff=0.75)
-    return ToolError(f"{name} does not exist." + (f" Near it: {', '.join(near)}" if near else ""))
 
 
 def _picture(kind: str, file: BinaryIO, size: int, name: str) -> Output:

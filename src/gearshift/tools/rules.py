@@ -31,6 +31,11 @@ def absolute(name: str, folder: Path, settings: Settings) -> Path:
     return folder / name
 
 
+def check_rules(settings: Settings) -> None:
+    """Raise `SettingsError` if any rule in the settings cannot be read."""
+    RuleSet((*settings.permissions.allow, *settings.permissions.deny), settings, deny=False)
+
+
 class RuleSet:
     """The allow rules or the deny rules. Deny rules are read more widely, so that a doubt never allows."""
 

@@ -10,7 +10,6 @@ from gearshift.text import one_line
 from gearshift.tools import files
 from gearshift.tools.base import Args, Effect, Output, Tool, parse_args, schema
 from gearshift.tools.places import shown
-from gearshift.tools.read import missing
 from gearshift.tools.workspace import Workspace
 
 _MOST_FILES = 5000
@@ -58,7 +57,7 @@ class Search(Tool):
         path = self._workspace.path(wanted.path or ".")
         await self._workspace.permissions.require_read(path)
         if not path.exists():
-            raise missing(path, wanted.path)
+            raise files.missing(path, wanted.path)
         if not path.is_dir():
             files.open_file(path, wanted.path).close()
         return await self._search(Path(os.path.realpath(path)), wanted.pattern, wanted.glob)

@@ -7,7 +7,7 @@ from gearshift.errors import HandleError, LimitError, ToolError, UsageError
 from gearshift.events import Emit, ToolFinished, ToolStarted
 from gearshift.i18n import _
 from gearshift.messages import ToolCall, ToolResult, ToolSpec
-from gearshift.tools.base import Output, Tool
+from gearshift.tools.base import Output, Tool, all_of
 from gearshift.tools.edit import Edit
 from gearshift.tools.keep import keep
 from gearshift.tools.permissions import READ_ONLY
@@ -58,7 +58,7 @@ class Toolbox:
                 if len(batch) == 1:
                     await run_one(batch[0])
                 else:
-                    await _together([asyncio.create_task(run_one(index)) for index in batch])
+                    await all_of(map(run_one, batch))
         finally:
             for call in waiting.values():
                 done(ToolResult(call.id, call.name, "Not run: the task was stopped.", is_error=True))
@@ -127,15 +127,3 @@ class Toolbox:
             except OSError as error:
                 problem = f"{error.strerror}: {error.filename}" if error.filename else str(error)
         return Output(problem, is_error=True)
-
-
-async def _together(tasks: list[asyncio.Task[None]]) -> None:
-    """Wait for all the tasks. The first failure cancels the rest, and is raised as it is once they end."""
-    try:
-        await asyncio.gather(*tasks)
-    except BaseException:
-        for task in tasks:
-            if not task.cancelling():
-                task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        raise
