@@ -1,6 +1,7 @@
 """Each adapter over loopback: what it sends, and what it makes of the answer."""
 
 import asyncio
+import time
 from decimal import Decimal
 
 import pytest
@@ -17,6 +18,7 @@ from providers.support import (
     PNG,
     TEXT_ONLY,
     chat,
+    dig,
     model,
     raw,
     request,
@@ -182,6 +184,18 @@ async def test_keep_alives_do_not_hide_a_stall(bench, connect, sim, target):
     assert events[0].text.startswith("word")
 
 
+@pytest.mark.parametrize("rounds", range(12))
+async def test_a_cancellation_that_comes_together_with_data_is_not_lost(bench, rounds):
+    bench.sim.script(Reply("word " * 200, chunk=5, stall=2500, keep_alive=0.005))
+    sending = asyncio.create_task(bench.providers.send(CLAUDE, request(), Stream()))
+    for _round in range(rounds):
+        await asyncio.sleep(0.001 * (rounds > 5))
+    time.sleep(0.03)  # data arrives while the loop cannot take it
+    sending.cancel()
+    await asyncio.wait([sending], timeout=2)
+    assert sending.cancelled()
+
+
 @pytest.mark.parametrize(
     ("status", "message", "code", "headers", "fault", "wait"),
     [
@@ -222,12 +236,6 @@ async def test_an_error_names_the_fix_and_never_the_key(bench):
 async def test_a_reply_past_the_limit_is_refused(bench):
     with pytest.raises(ProviderError, match="32 MiB"):
         await bench.ask(CHAT, chat(*[{"content": "x" * (1 << 20)}] * 33))
-
-
-def dig(body, path):
-    for key in path.split("."):
-        body = body.get(key) if body else None
-    return body
 
 
 LIMITS = ["max_tokens", "max_output_tokens", "max_tokens", "generationConfig.maxOutputTokens"]

@@ -1,5 +1,6 @@
 """HTTP. The only module that knows the client library."""
 
+import asyncio
 import atexit
 import sys
 import time
@@ -7,6 +8,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from ipaddress import ip_address
+from pathlib import Path
 
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.http import HeaderMap, Url
@@ -53,10 +55,26 @@ def too_large() -> ProviderError:
     return ProviderError(_("The reply is larger than 32 MiB."), "invalid")
 
 
+class _Cancellation:
+    """The library drops a cancellation that reaches it together with its result, so each wait is checked.
+
+    Otherwise Ctrl-C or a deadline would now and then be lost on a stream that keeps sending.
+    """
+
+    def __init__(self) -> None:
+        self._task = asyncio.current_task()
+        self._earlier = self._task.cancelling() if self._task else 0
+
+    def check(self) -> None:
+        if self._task and self._task.cancelling() > self._earlier:
+            raise asyncio.CancelledError
+
+
 class Answer:
     """A response whose body is still arriving."""
 
-    def __init__(self, response: Response) -> None:
+    def __init__(self, response: Response, cancellation: _Cancellation) -> None:
+        self._cancellation = cancellation
         self.status = response.status
         self.ok = 200 <= self.status < 300
         self._headers = response.headers
@@ -72,6 +90,7 @@ class Answer:
     async def chunk(self) -> bytes | None:
         """The next bytes of the body, or None at its end."""
         chunk = await self._reader.read_chunk()
+        self._cancellation.check()
         return None if chunk is None else chunk.to_bytes()
 
     async def read(self) -> bytes:
@@ -96,16 +115,19 @@ class Transport:
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None
     ) -> AsyncIterator[Answer]:
         """Send a request. A network failure, also while the body is read, is a `ProviderError`."""
-        address = Url(url)
+        address, cancellation = Url(url), _Cancellation()
         try:
             request = self._client(address.scheme, is_loopback(url)).request(method, address).headers(headers)
             if body is not None:
                 request = request.body_bytes(body)
             # By default the library holds the first 64 KiB back, which would delay the first words.
             async with request.streamed_read_buffer_limit(0).build_streamed() as response:
-                yield Answer(response)
+                cancellation.check()
+                yield Answer(response, cancellation)
         except _library_error() as error:
+            cancellation.check()
             raise _translate(error, address.origin_ascii) from None
+        cancellation.check()
 
     async def aclose(self) -> None:
         """Close every connection. The transport can be used again."""
@@ -125,7 +147,9 @@ class Transport:
             .user_agent(f"gearshift/{__version__}")
             .connect_timeout(timedelta(seconds=CONNECT_SECONDS))
         )
-        proxy = None if loopback else self._variable(f"{scheme}_proxy") or self._variable("all_proxy")
+        exempt = self._variable("no_proxy")
+        direct = loopback or exempt == "*"  # the library's `*` leaves out IP addresses
+        proxy = None if direct else self._variable(f"{scheme}_proxy") or self._variable("all_proxy")
         if proxy:
             from pyreqwest.proxy import ProxyBuilder
 
@@ -136,10 +160,16 @@ class Transport:
                     name=f"{scheme.upper()}_PROXY"
                 )
                 raise Unsent(message, "invalid") from None
-            builder = builder.proxy(through.no_proxy(self._variable("no_proxy")))
+            builder = builder.proxy(through.no_proxy(exempt))
         elif scheme == "http":
             # With no proxy and no redirect this client never speaks TLS. This spares it loading the roots.
             builder = builder.danger_accept_invalid_certs(True)
+        if scheme == "https" and (file := self._env.get("SSL_CERT_FILE")):
+            try:
+                return builder.add_root_certificate_pem(Path(file).read_bytes()).build()
+            except (OSError, ValueError, _library_error()):
+                message = _("SSL_CERT_FILE names {path}, which is not a readable file of PEM certificates.")
+                raise Unsent(message.format(path=file), "invalid") from None
         return builder.build()
 
     def _variable(self, name: str) -> str | None:
