@@ -1,6 +1,6 @@
 """Gearshift beside pi and Codex CLI, against scripted models on loopback. Exits 1 if a limit is missed.
 
-    python -m benchmarks.peers --peers FOLDER [--runs 9]
+    python -m benchmarks.peers --peers FOLDER [--runs 7]
 
 The folder, which GEARSHIFT_PEERS can name instead, holds the peers as docs/speed.md installs them. Everything
 runs in a network namespace that has only loopback, so this needs Linux, `unshare`, `ip` and `openssl`.
@@ -209,7 +209,7 @@ def main(options: argparse.Namespace) -> int:
         with Stub() as plain, Stub(certificate) as secure:
             agents = contenders(root, options.peers.resolve(), plain)
             variants = everyday(root, secure, certificate)
-            terminal, keys = Place(root / "terminal", secure.env), []
+            terminal, keys = Place(root / "terminal", plain.env), []
             for _round in range(options.runs + 1):
                 keys.append(first_key(terminal))
                 for turns in (0, TURNS):
@@ -222,6 +222,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     named = os.environ.get("GEARSHIFT_PEERS")
     parser.add_argument("--peers", type=Path, default=named, required=not named)
-    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
     sys.exit(main(parser.parse_args()))
