@@ -20,6 +20,7 @@ Via = Literal[
 Outcome = Literal["end", "tool_calls", "length", "refusal", "guardrail", "error", "interrupted"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 CacheTtl = Literal["5m", "1h"]
+Topic = Literal["day", "model", "mode"]
 
 
 class Usage(Struct, frozen=True):
@@ -77,11 +78,13 @@ class User(Struct, frozen=True, tag="user", omit_defaults=True):
     """Text in the user's role.
 
     A `task` starts a task and a `message` joins one. A `note` is from Gearshift, a `skill` is a skill's
-    body, and a `summary` stands for compacted history.
+    body, and a `summary` stands for compacted history. A note that `states` a topic's value holds until the
+    next one on that topic.
     """
 
     text: str
     kind: Literal["task", "message", "note", "skill", "summary"] = "task"
+    states: tuple[Topic, str] | None = None
 
 
 class Assistant(Struct, frozen=True, tag="assistant", omit_defaults=True):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gearshift.catalog.caching import SURELY_CACHED
 from gearshift.catalog.model import Model
-from gearshift.messages import Assistant, CacheTtl, Message, ToolResult, User
+from gearshift.messages import Assistant, CacheTtl, Message, ToolResult, Topic, User
 from gearshift.routing.forecast import Outlook, Reader, middle
 from gearshift.store.entries import Checkpoint, Entry, Prefix, Turn
 from gearshift.store.sessions import SessionLog
@@ -77,13 +77,22 @@ class History:
         """Commit an entry, then let it take effect."""
         self._apply(self._log.append(entry) if self._log else next(self._unlogged), entry)
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, states: tuple[Topic, str] | None = None) -> None:
         """Tell the model something, in a message of its own."""
-        self.append(User(f"[{text}]", "note"))
+        self.append(User(f"[{text}]", "note", states))
+
+    def told(self, topic: Topic) -> str | None:
+        """The value in the latest note on a topic that the model can still see."""
+        for message in reversed(self.messages):
+            if isinstance(message, User) and message.states and message.states[0] == topic:
+                return message.states[1]
+        return None
 
     def answer_open_calls(self) -> None:
         """Give a result to each call of the last reply that a dead process left without one."""
-        reply, *rest = self.messages[self.turns[-1] :] if self.turns else [None]
+        if not self.turns:
+            return
+        reply, *rest = self.messages[self.turns[-1] :]
         answered = {message.call_id for message in rest if isinstance(message, ToolResult)}
         for call in reply.calls if isinstance(reply, Assistant) else ():
             if call.id not in answered:
@@ -129,7 +138,10 @@ class History:
         return self._reader(model, model.handle)
 
     def fits(self, model: Model, more: int = 0) -> bool:
-        """Whether a model has room for the conversation, `more` characters and a reply. Unknown has."""
+        """Whether a model has room for the conversation, `more` characters and a reply.
+
+        One whose window is unknown is taken to have room.
+        """
         return not model.context_window or self.tokens + self.to_tokens(more) <= room(model.context_window)
 
     def outlook(self, ttl: CacheTtl) -> Outlook:
@@ -150,7 +162,8 @@ class History:
             self._rewrite(entry)
             return
         message = entry.reply if isinstance(entry, Turn) else entry
-        self._sizes.append(added := size(message))
+        added = size(message)
+        self._sizes.append(added)
         if isinstance(entry, Turn):
             self.turns.append(len(self.messages))
             if entry.usage.prompt and self.chars:

@@ -18,6 +18,7 @@ from gearshift.events import Replied
 from gearshift.i18n import _
 from gearshift.messages import Assistant, Usage, User
 from gearshift.routing.handles import learn_tiers
+from gearshift.routing.listing import price_label
 from gearshift.routing.route import Route, Routes
 from gearshift.store.entries import Checkpoint, Prefix, Turn
 from gearshift.store.ledger import day_of
@@ -41,8 +42,10 @@ class Lead:
         self._task = task
         self._history = history
         tools = task.tools(task.workspace)
-        tools += [ModelTool(self.turns)] * task.settings.routing.model_tool
-        tools += [SkillTool(task.skills, self.turns)] * task.lists_skills
+        if task.settings.routing.model_tool:
+            tools.append(ModelTool(self.turns))
+        if task.lists_skills:
+            tools.append(SkillTool(task.skills, self.turns))
         self._toolbox = Toolbox(tools, task.workspace, task.emit)
 
     async def run(self, text: str, skills: Sequence[str], check: str | None, inbox: deque[str]) -> str:
@@ -77,22 +80,26 @@ class Lead:
         old, tools = history.prefix, self._toolbox.specs
         if (old.instructions, old.tools) != (task.instructions, tools):
             routes = prompt.routes(task.registry, task.model) if task.settings.routing.model_tool else ""
-            history.append(Checkpoint("prefix", Prefix(task.instructions, routes, tools)))
-        today = f"Today is {day_of(time.time())}."
-        notes = [m.text.strip("[]") for m in history.messages if isinstance(m, User) and m.kind == "note"]
-        if today not in notes:
-            history.note(today)
-        if history.prefix.routes and (news := prompt.new_model(task.model, history.prefix.routes, notes)):
-            history.note(news)
-        if task.workspace.permissions.mode == "ask":
-            history.note(_READ_ONLY)
-        elif [note for note in notes if note in (_READ_ONLY, _WRITABLE)][-1:] == [_READ_ONLY]:
-            history.note(_WRITABLE)
+            history.append(Checkpoint("prefix", Prefix(task.instructions, routes, tools, task.model.handle)))
+        self._tell_changes()
         history.append(User(text))
 
     def answer(self, text: str) -> None:
         """Record an answer that other models worked out, so that the conversation can go on from it."""
         self._history.append(Turn(Assistant(text), self._task.model.handle, time.time(), Usage()))
+
+    def _tell_changes(self) -> None:
+        """Note the day, the session model and the mode, which would cost a cold cache in the prefix."""
+        history, model, today = self._history, self._task.model, day_of(time.time())
+        if history.told("day") != today:
+            history.note(f"Today is {today}.", ("day", today))
+        if history.prefix.routes and (history.told("model") or history.prefix.model) != model.handle:
+            news = f"The session model is now {model.handle} ({price_label(model)})."
+            history.note(news, ("model", model.handle))
+        if self._task.workspace.permissions.mode == "ask":
+            history.note(_READ_ONLY, ("mode", "read-only"))
+        elif history.told("mode") == "read-only":
+            history.note(_WRITABLE, ("mode", "writable"))
 
     def _skills(self, names: Sequence[str]) -> list[Skill]:
         known = self._task.skills

@@ -19,13 +19,14 @@ class Turn(Struct, frozen=True, tag="turn"):
 class Prefix(Struct, frozen=True):
     """What precedes the messages in every request.
 
-    `routes` names the starting model and the tiers. It is kept as first written, since a new price or
+    `routes` names the starting `model` and the tiers. It is kept as first written, since a new price or
     listing is not worth a cold cache.
     """
 
     instructions: str = ""
     routes: str = ""
     tools: tuple[ToolSpec, ...] = ()
+    model: str | None = None
 
 
 class Checkpoint(Struct, frozen=True, tag="checkpoint", omit_defaults=True):
