@@ -118,7 +118,7 @@ class Screen(Ui):
             else ColorDepth.ANSI_COLORS_ONLY,
             include_default_pygments_style=False,
             erase_when_done=True,
-            min_redraw_interval=1 / 60,
+            min_redraw_interval=1 / 30,
             before_render=self._begin_frame,
             after_render=self._end_frame,
             input=self._input,
