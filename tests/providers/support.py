@@ -90,15 +90,22 @@ class Bench:
         return "".join(event.text for event in self.events if isinstance(event, kind))
 
 
+def dig(body, path):
+    for key in path.split("."):
+        body = body.get(key) if body else None
+    return body
+
+
 def without(target, capability):
     return replace(target, capabilities=tuple(c for c in target.capabilities if c != capability))
 
 
 @asynccontextmanager
-async def serving(answer):
+async def serving(answer, *, tls=None, once=False):
     """A bare HTTP server. `answer(target)` gives status, headers and the body's chunks.
 
-    Yields its address and the requests so far, each as (connection, target, headers).
+    Yields its address and the requests so far, each as (connection, target, headers). With `once`, it closes
+    each connection after one answer, and gives no warning.
     """
     seen, writers = [], []
 
@@ -115,12 +122,14 @@ async def serving(answer):
                 body = b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks if chunk)
                 start = f"HTTP/1.1 {status} X\r\n{fields}Transfer-Encoding: chunked\r\n\r\n"
                 writer.write(start.encode() + body + b"0\r\n\r\n")
+                if once:
+                    writer.close()
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
 
-    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+    async with await asyncio.start_server(serve, "127.0.0.1", 0, ssl=tls) as server:
         try:
-            yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", seen
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.sockets[0].getsockname()[1]}", seen
         finally:
             for writer in writers:
                 writer.close()

@@ -79,6 +79,8 @@ def test_anthropic_refuses(sim, claude, contents, fields, words):
         ("DEEPSEEK", {"messages": LOOP, "tools": TOOLS}, "reasoning_content"),
         ("MOONSHOT", {"messages": LOOP}, "reasoning_content"),
         ("COPILOT", {"messages": [USER]}, "not accessible via"),
+        ("COPILOT", {"model": "gemini-3.8-flash", "messages": [USER], "max_tokens": 99}, "Bad Request"),
+        ("OPENROUTER", {"model": "google/gemini-3.5-flash-lite", "messages": LOOP}, "thought_signature"),
         ("GOOGLEAI", {"contents": GEMINI}, "missing a thought_signature"),
         ("GOOGLEAI", {"contents": GEMINI[:2]}, "number of function response parts"),
         ("BEDROCK", {"messages": BEDROCK}, "toolConfig"),
@@ -91,7 +93,7 @@ def test_other_protocols_refuse(sim, send, provider, body, words):
     sim.strict_templates.add("WORK")
     sim.capabilities["qwen2.5:14b"] = ["completion"]
     response = send(
-        provider, PATHS.get(provider, "/chat/completions"), body | {"model": sim.served[provider][0]}
+        provider, PATHS.get(provider, "/chat/completions"), {"model": sim.served[provider][0]} | body
     )
     assert response.status == 400
     assert words in response.read().decode()

@@ -19,7 +19,7 @@ from gearshift.providers.handoff import BLIND, HandOff, Turn
 from gearshift.providers.table import RETIRED, Provider, canonical, load_providers, retirement
 from gearshift.providers.text_tools import send_with_tools
 from gearshift.providers.transport import Transport
-from gearshift.providers.wire.base import Adapter, Job, stalled
+from gearshift.providers.wire.base import Adapter, HttpAdapter, Job, stalled
 from gearshift.settings.schema import Settings
 from gearshift.text import one_line, printable, well_formed
 
@@ -27,6 +27,7 @@ __all__ = ["Providers", "Stream", "output_limit"]
 
 KEPT_HAND_OFFS = 8
 LISTING_SECONDS = 30
+KEY_CHECK_SECONDS = 5
 MAX_MESSAGE = 600
 MIN_SECRET = 8
 """A shorter value is a placeholder, and masking it would garble ordinary words."""
@@ -118,6 +119,22 @@ class Providers:
                 if error.status in (404, 405, 501):
                     return None
                 raise
+
+    async def check_key(self, provider: Provider) -> bool:
+        """Whether the key of a provider that has given its listing is proven. A bad key raises."""
+        adapter = self._adapter(provider, provider.protocol)
+        if provider.key_path is None or not isinstance(adapter, HttpAdapter):
+            return True  # the listing needed it
+        try:
+            with self._explained(provider), reading():
+                await asyncio.wait_for(adapter.fetch(provider.url(provider.key_path)), KEY_CHECK_SECONDS)
+        except TimeoutError:
+            return False
+        except ProviderError as error:
+            if error.fault in ("auth", "quota"):
+                raise
+            return False  # a gateway in between may not pass the path on
+        return True
 
     async def aclose(self) -> None:
         """End a running probe and close every connection."""

@@ -61,6 +61,7 @@ class Decoder(ABC):
     """Builds one reply from a protocol's events, or from its whole body.
 
     `stop` is set once the reply is known to be complete, and `done` once nothing more will come.
+    `writing` says that the latest content was text, and not a thought or a call, which can take long unseen.
     `for_an_hour` says how the request asked to be cached, for gateways that do not split writes by lifetime.
     """
 
@@ -73,11 +74,16 @@ class Decoder(ABC):
         self.refusal: Refusal | None = None
         self.cost: Decimal | None = None
         self.size = 0
+        self.writing = False
         self._unshown: list[tuple[Kind, list[str]]] = []
 
     @abstractmethod
     def feed(self, event: Json) -> None:
         """Take one event, or a whole reply."""
+
+    def end(self) -> None:
+        """Take the mark that ends a stream."""
+        self.done = True
 
     def block(self, thought: Draft) -> Json | None:
         """A thought as it must be replayed, or None when it should not be."""
@@ -118,6 +124,7 @@ class Decoder(ABC):
         """Count a piece of output, and queue it to be shown."""
         self.stream.chars += len(text)
         self.hold(len(text))
+        self.writing = kind == "text"
         if kind != "call":
             if not self._unshown or self._unshown[-1][0] != kind:
                 self._unshown.append((kind, []))
@@ -126,6 +133,7 @@ class Decoder(ABC):
     def hold(self, size: int) -> None:
         """Count content against the limit. Envelopes are not counted: they can be many times its size."""
         self.size += size
+        self.writing = False
         if self.size > MAX_REPLY:
             raise too_large()
 

@@ -7,7 +7,7 @@ from gearshift.messages import Effort, Request
 
 DEFAULT_OUTPUT = 32_000
 MIN_THINKING = 1024
-THINKING_TOKENS: dict[Effort, int] = {
+_THINKING_TOKENS: dict[Effort, int] = {
     "low": 1024,
     "medium": 4096,
     "high": 12_000,
@@ -23,8 +23,10 @@ _LEVELS: tuple[tuple[str, tuple[int, int], tuple[Effort, ...]], ...] = (
     ("claude", (4, 6), (*_BASIC, "max")),
     ("gpt", (5, 6), _ALL),
     ("gpt", (5, 2), _ALL[:4]),
+    ("gemini", (4, 0), _ALL[:4]),
     ("gemini", (3, 1), _BASIC),
     ("gemini", (3, 0), ("low", "high")),
+    ("grok", (4, 6), _ALL[:4]),
     ("grok", (4, 3), _BASIC),
     ("grok", (4, 0), ()),
     ("grok", (3, 0), ("low", "high")),
@@ -32,7 +34,14 @@ _LEVELS: tuple[tuple[str, tuple[int, int], tuple[Effort, ...]], ...] = (
     ("kimi", (1, 0), ()),
     ("glm", (5, 2), ("low", "high", "max")),
     ("glm", (1, 0), ()),
-    ("deepseek", (4, 0), (*_BASIC, "max")),
+    ("deepseek", (4, 0), ("low", "high", "max")),
+    ("minimax", (3, 1), _ALL),
+)
+# Models that differ from their generation, or whose id names none.
+_OWN_LEVELS: tuple[tuple[str, tuple[Effort, ...]], ...] = (
+    ("gemini-4-carbon", _BASIC),
+    ("deepseek-flash", ("low", "high", "max")),
+    (r"gpt-5\.\d-pro", _ALL[1:4]),
 )
 
 
@@ -52,9 +61,15 @@ def effort_level(model: Model, request: Request) -> Effort | None:
     """The nearest level to the one asked for that this model accepts, or None when it takes none."""
     if request.effort is None or not {"reasoning", "adaptive_thinking"} & set(model.capabilities):
         return None
-    levels = next((row for family, since, row in _LEVELS if generation(model.id, family) >= since), _BASIC)
+    usual = next((row for family, since, row in _LEVELS if generation(model.id, family) >= since), _BASIC)
+    levels = next((row for name, row in _OWN_LEVELS if re.search(name, model.id, re.IGNORECASE)), usual)
     lower = [level for level in levels if _ALL.index(level) <= _ALL.index(request.effort)]
     return lower[-1] if lower else None
+
+
+def thinking_budget(model: Model, request: Request, effort: Effort) -> int:
+    """The tokens to think for, where effort is a budget. A quarter of the limit is left for the answer."""
+    return min(_THINKING_TOKENS[effort], output_limit(model, request) * 3 // 4)
 
 
 def output_limit(model: Model, request: Request) -> int:

@@ -14,12 +14,13 @@ MAX_MESSAGE = 2000
 
 # Tried in order against the error's codes and message, in lower case.
 _RULES: tuple[tuple[Fault, str], ...] = (
+    ("quota", r"perday|, limit: 0\b"),  # Google names the minute's limit too, when a plan lacks the model
     # Bedrock's "Too many tokens" is throttling, and Google words a rate limit like spent quota.
     ("transient", r"throttlingexception|too many tokens, please wait|perminute"),
     (
         "quota",
         r"insufficient_quota|insufficient (balance|credits?)|credit balance is too low|billing_error"
-        r"|billing_hard_limit|exceeded_current_quota|quota_exceeded|perday|(spending|usage) limits?"
+        r"|billing_hard_limit|exceeded_current_quota|quota_exceeded|(spending|usage) limits?"
         r"|out of credits|used all available credits|budget has been exceeded|key limit exceeded",
     ),
     (
@@ -34,13 +35,16 @@ _RULES: tuple[tuple[Fault, str], ...] = (
         r"|(prompt|input) (is )?too long|maximum (context|prompt|model) length|exceeded model token limit"
         r"|exceeds? (the )?(model's |available )?context (window|size|length|limit)|context window exceeds"
         r"|input token count.{0,40}exceeds|input tokens exceeded|prompt token count of \d+ exceeds"
-        r"|greater than the context length|longer than the (model's )?context|\bcode=1261\b",
+        r"|greater than the context length|longer than the (model's )?context|\bcode=1261\b"
+        r"|context window exceeded|reduce the length of the messages|maximum allowed input length"
+        r"|configured context size|range of input length should be|prompt exceeds max length",
     ),
     (
         "no_tools",
         r"(does not|doesn't) support (tools|tool use|tool calling|function calling)|requires --jinja"
         r"|requires --enable-auto-tool-choice|no endpoints found that support tool"
-        r"|(tools?|tool use|tool calling|function calling).? (is|are) not (supported|enabled)",
+        r"|(tools?|tool use|tool calling|function calling).? (is|are) not (supported|enabled)"
+        r"|conversation blocks and tool (use|result) blocks",  # Llama, Mistral and Palmyra on Bedrock
     ),
     (
         "auth",
@@ -108,6 +112,11 @@ def from_payload(payload: Any, status: int = 200, kind: str = "") -> ProviderErr
         )
     named = (fields.get("code"), fields.get("type"), fields.get("status"), kind)
     codes = [str(code)[:100] for code in named if isinstance(code, str | int) and code not in ("", "error")]
+    # OpenRouter's moderation is a 403, and Anthropic's output filter a 400. Neither has a code of its own.
+    if (
+        isinstance(metadata, dict) and "flagged_input" in metadata
+    ) or "blocked by content filtering" in message:
+        codes.append("content_filter")
     details = str(fields.get("details") or "")[: 5 * MAX_MESSAGE]  # Google's reason, quota id and wait
     evidence = " ".join((*(f"code={code}" for code in codes), message, details)).lower()
     by_status = _BY_STATUS.get(status, "invalid" if 400 <= status < 500 else "transient")

@@ -130,6 +130,28 @@ class AwsEvents(Whole):
         return iter(())
 
 
+class Unlabelled(Whole):
+    """JSON, unless it opens like an event stream: some gateways give theirs another type, or none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._reader: Whole | None = None
+
+    def feed(self, chunk: bytes) -> Iterator[Any]:
+        """The events that these bytes complete."""
+        if self._reader is None:
+            chunk = (bytes(self._buffer) + chunk).lstrip()
+            if len(chunk) < len(b"event:"):
+                self._buffer[:] = chunk
+                return iter(())
+            self._reader = ServerSentEvents() if chunk.startswith((b"data:", b"event:", b":")) else Whole()
+        return self._reader.feed(chunk)
+
+    def close(self) -> Iterator[Any]:
+        """The events that the end of the body completes."""
+        return self._reader.close() if self._reader else super().close()
+
+
 def framing(content_type: str) -> Whole:
     """The reader for a content type. Some gateways answer a request for a stream with plain JSON."""
     match content_type.partition(";")[0].strip().lower():
@@ -139,4 +161,4 @@ def framing(content_type: str) -> Whole:
             return Lines()
         case "application/vnd.amazon.eventstream":
             return AwsEvents()
-    return Whole()
+    return Unlabelled()

@@ -34,6 +34,8 @@ class Provider(Struct, frozen=True):
     named: bool = False
     key_header: str | None = None
     """Where the key goes, when not in the protocol's usual header."""
+    key_path: str | None = None
+    """Where its listing is public: a path that costs nothing and answers only to a valid key."""
     headers: dict[str, str] = {}
     protocol_by_prefix: tuple[tuple[str, str], ...] = ()
     """The protocol of a model that the listing has not described, by the start of its id."""
@@ -98,6 +100,7 @@ _ROWS = (
         aggregator=True,
         key_env=("OPENROUTER_API_KEY",),
         nested_effort=True,
+        key_path="/key",
     ),
     Provider("XAI", "openai_responses", "https://api.x.ai/v1", key_env=("XAI_API_KEY",)),
     Provider(
@@ -133,6 +136,7 @@ _ROWS = (
             ("gpt-", "openai_responses"),
             ("grok", "openai_responses"),
         ),
+        max_tokens_field="max_completion_tokens",  # the other gets a bare "Bad Request"
         initiator_header=True,
     ),
     Provider("OLLAMA", "ollama", f"http://127.0.0.1:{OLLAMA_PORT}", local=True, url_env="OLLAMA_HOST"),

@@ -40,7 +40,7 @@ class LiveListings:
     ) -> None:
         self._settings, self._providers, self._cache, self._clock = settings, providers, cache, clock
         self._kept: dict[str, _Kept | None] = {}
-        self._failures: dict[str, tuple[float, str]] = {}
+        self._failures: dict[str, tuple[float, ProviderError]] = {}
         self._locks: dict[str, asyncio.Lock] = {}
 
     def rows(self, provider: Provider) -> dict[str, Listed] | None:
@@ -54,7 +54,12 @@ class LiveListings:
         return kept.rows.get(names.key(id)) if kept and kept.rows else None
 
     def failure(self, provider: Provider) -> str | None:
-        """Why the latest try at a listing failed."""
+        """Why the latest try at a listing failed, in one short line."""
+        error = self.error(provider)
+        return printable(one_line(str(error), 200)) if error else None
+
+    def error(self, provider: Provider) -> ProviderError | None:
+        """What the latest try at a listing failed with."""
         return self._failures[provider.name][1] if provider.name in self._failures else None
 
     async def update(self, provider: Provider, since: float | None = None) -> None:
@@ -74,9 +79,9 @@ class LiveListings:
                 listed = await self._providers.list_models(provider)
         except TimeoutError:
             reason = _("no answer in {seconds:g} seconds").format(seconds=DEADLINE)
-            self._failures[provider.name] = self._clock(), reason
+            self._failures[provider.name] = self._clock(), ProviderError(reason, "transient")
         except ProviderError as error:
-            self._failures[provider.name] = self._clock(), printable(one_line(str(error), 200))
+            self._failures[provider.name] = self._clock(), error
         else:
             rows = {names.key(row.id): _checked(row) for row in listed or () if names.is_sound(row.id)}
             # Only Ollama means it when it lists nothing. Gateways do so when listing is switched off.

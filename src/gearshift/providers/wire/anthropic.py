@@ -8,7 +8,7 @@ from gearshift.i18n import _
 from gearshift.messages import CacheTtl, Image, Json, Refusal, ToolResult, Usage
 from gearshift.providers.codec import joined, tokens, word
 from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
-from gearshift.providers.family import MIN_THINKING, THINKING_TOKENS, effort_level, output_limit
+from gearshift.providers.family import MIN_THINKING, effort_level, generation, output_limit, thinking_budget
 from gearshift.providers.handoff import Called, Kept, ModelTurn, Part, Said, Turn, has_text, request_ends
 from gearshift.providers.wire.base import (
     HttpAdapter,
@@ -25,6 +25,7 @@ _STOPS: dict[str, Stop] = {
     "model_context_window_exceeded": "length",
     "pause_turn": "length",
     "refusal": "refusal",
+    "sensitive": "refusal",
 }
 # Free when they come before any output. See
 # platform.claude.com/docs/en/build-with-claude/refusals-and-fallback
@@ -165,7 +166,8 @@ class Anthropic(HttpAdapter):
                 if blocks:
                     blocks[-1]["cache_control"] = cache_marker(request.cache)
         body: Json = {"model": job.model.id, "max_tokens": output_limit(job.model, request), "stream": True}
-        body |= thinking(job)
+        minimax = generation(job.model.id, "minimax")
+        body |= _minimax_thinking(job, minimax) if any(minimax) else thinking(job)
         if tools:
             body["tools"] = tools
         if system:
@@ -188,19 +190,30 @@ def cache_marker(ttl: CacheTtl) -> Json:
     return {"type": "ephemeral"} if ttl == "5m" else {"type": "ephemeral", "ttl": ttl}
 
 
-def thinking(job: Job) -> Json:
+def thinking(job: Job, *, summary: bool = True) -> Json:
     """Claude's thinking and effort fields. Earlier thinking is replayed whether or not they turn it on."""
     level, wanted = effort_level(job.model, job.request), job.request.effort
     if "adaptive_thinking" in job.model.capabilities:
         if not (level or job.request.tools):
             return {}
         # A summary costs nothing more, and without one a long thought cannot be told from a stall.
-        adaptive = {"thinking": {"type": "adaptive", "display": "summarized"}}
+        adaptive = {"thinking": {"type": "adaptive", **({"display": "summarized"} if summary else {})}}
         return adaptive | ({"output_config": {"effort": level}} if level else {})
     if level is None or wanted is None or wanted == "low" or not _loop_began_thinking(job.turns):
         return {}
-    budget = min(THINKING_TOKENS[wanted], output_limit(job.model, job.request) * 3 // 4)
+    budget = thinking_budget(job.model, job.request, wanted)
     return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= MIN_THINKING else {}
+
+
+def _minimax_thinking(job: Job, version: tuple[int, int]) -> Json:
+    """MiniMax takes no budget. M2 always thinks, M3 has a switch, and later models have levels.
+
+    See platform.minimax.io/docs/api-reference/text-anthropic-api
+    """
+    level = effort_level(job.model, job.request)
+    if level and version > (3, 0):
+        return {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}}
+    return {"thinking": {"type": "adaptive"}} if version == (3, 0) and level not in (None, "low") else {}
 
 
 def _loop_began_thinking(turns: list[Turn]) -> bool:

@@ -99,7 +99,7 @@ class HttpAdapter(Adapter):
         decoder = self.decoder(job.stream)
         decoder.for_an_hour = job.request.cache == "1h"
         try:
-            async with asyncio.timeout(2 * self.settings.stall_seconds) as deadline:
+            async with asyncio.timeout(self._patience(decoder)) as deadline:
                 headers = await self._headers("POST", url, body) | self._initiator(job)
                 job.stream.accepted = True  # until a failure to connect, or a status, shows otherwise
                 async with self.transport.open("POST", url, headers, body) as answer:
@@ -108,7 +108,7 @@ class HttpAdapter(Adapter):
                     await self._receive(job, answer, decoder, deadline)
         except TimeoutError:
             if decoder.stop is None:
-                raise stalled(self.settings.stall_seconds * (1 if job.stream.chars else 2)) from None
+                raise stalled(self._patience(decoder)) from None
         except Unsent:
             job.stream.accepted = False
             raise
@@ -156,16 +156,23 @@ class HttpAdapter(Adapter):
             headers["copilot-vision-request"] = "true"
         return headers
 
+    def _patience(self, decoder: Decoder) -> float:
+        """How long to wait for more. Claude holds an argument back until it is whole, for up to six minutes.
+
+        See github.com/github/copilot-cli/issues/4286
+        """
+        return self.settings.stall_seconds * (1 if decoder.writing else 2)
+
     async def _receive(self, job: Job, answer: Answer, decoder: Decoder, deadline: asyncio.Timeout) -> None:
         frames = framing(answer.header("content-type"))
-        clock, stall = asyncio.get_running_loop().time, self.settings.stall_seconds
+        clock = asyncio.get_running_loop().time
         while not decoder.done:
             chunk, size = await answer.chunk(), decoder.size
             _decode(job, decoder, frames.close() if chunk is None else frames.feed(chunk))
             if chunk is None:
                 return
             if decoder.size > size:
-                deadline.reschedule(clock() + (stall if job.stream.chars else 2 * stall))
+                deadline.reschedule(clock() + self._patience(decoder))
         deadline.reschedule(clock() + LINGER_SECONDS)
         with suppress(ProviderError):
             await answer.read()
@@ -227,7 +234,7 @@ def _decode(job: Job, decoder: Decoder, events: Iterator[Any]) -> None:
     with reading():
         for event in events:
             if event is DONE:
-                decoder.done = True
+                decoder.end()
             else:
                 decoder.feed(event)
             if decoder.done:

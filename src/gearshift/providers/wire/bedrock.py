@@ -194,7 +194,9 @@ class Bedrock(HttpAdapter):
         body: Json = {}
         if limit := output_limit(model, request) if claude else stated_limit(model, request):
             body["inferenceConfig"] = {"maxTokens": limit}
-        if fields := thinking(job) if claude else _effort(job):
+        # GovCloud rejects `thinking.display`.
+        government = "us-gov" in model.id or "us-gov" in self.settings.env.get("AWS_REGION", "")
+        if fields := thinking(job, summary=not government) if claude else _effort(job):
             body["additionalModelRequestFields"] = fields
         if tools:
             body["toolConfig"] = {"tools": tools}
@@ -225,10 +227,15 @@ def _chats(row: Json) -> bool:
 
 
 def _effort(job: Job) -> Json:
-    """Effort for the two other families whose field is documented."""
-    if (level := effort_level(job.model, job.request)) and "openai.gpt-oss" in job.model.id:
+    """Effort for the other families. Each has its own field, and rejects the others."""
+    id, level = job.model.id, effort_level(job.model, job.request)
+    if level is None:
+        return {}
+    if "openai.gpt-oss" in id or generation(id, "kimi") >= (3, 1) or generation(id, "glm") >= (5, 3):
         return {"reasoning_effort": level}
-    if level and level != "high" and "amazon.nova-2" in job.model.id:  # its `high` forbids an output limit
+    if "openai.gpt-" in id or generation(id, "grok") >= (4, 6):
+        return {"reasoning": {"effort": "xhigh" if level == "max" else level}}
+    if level != "high" and "amazon.nova-2" in id:  # its `high` forbids an output limit
         return {"reasoningConfig": {"type": "enabled", "maxReasoningEffort": level}}
     return {}
 

@@ -5,8 +5,8 @@ from urllib.parse import quote
 from gearshift.catalog.model import Listed
 from gearshift.messages import Json, Refusal, Usage
 from gearshift.providers.codec import tokens, word
-from gearshift.providers.decoder import Decoder
-from gearshift.providers.family import THINKING_TOKENS, effort_level, generation, stated_limit
+from gearshift.providers.decoder import Decoder, Stop
+from gearshift.providers.family import effort_level, generation, stated_limit, thinking_budget
 from gearshift.providers.handoff import CAPTION, Called, ModelTurn, Said, UserTurn, has_text
 from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, encoded, failure
 
@@ -14,7 +14,21 @@ from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, encod
 # ai.google.dev/gemini-api/docs/thought-signatures
 NO_SIGNATURE = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
 _SIGNATURE = "thoughtSignature"
-_REFUSALS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "MODEL_ARMOR")
+MIN_BUDGET = 512  # Flash-Lite's
+_STOPS: dict[str, Stop] = {
+    "STOP": "end",
+    "MAX_TOKENS": "length",
+    "CONTINUATION": "length",  # the limit of one request
+    "SAFETY": "refusal",
+    "PROHIBITED_CONTENT": "refusal",
+    "BLOCKLIST": "refusal",
+    "SPII": "refusal",
+    "RECITATION": "refusal",
+    "MODEL_ARMOR": "refusal",
+    "LANGUAGE": "refusal",
+    "ESCALATION": "refusal",
+    "PUP_LIMITED_DISABLED": "guardrail",  # the account is suspended
+}
 
 
 class GeminiDecoder(Decoder):
@@ -56,10 +70,10 @@ class GeminiDecoder(Decoder):
             self.add(draft, text)
 
     def _finish(self, reason: str, explanation: str | None) -> None:
-        if reason.removeprefix("IMAGE_") in _REFUSALS:
-            self.stop, self.refusal = "refusal", Refusal(reason, explanation)
-        elif reason in ("STOP", "MAX_TOKENS"):
-            self.stop = "end" if reason == "STOP" else "length"
+        if stop := _STOPS.get(reason.removeprefix("IMAGE_")):
+            self.stop = stop
+            if stop in ("refusal", "guardrail"):
+                self.refusal = Refusal(reason, explanation)
         elif reason != "FINISH_REASON_UNSPECIFIED":
             raise abnormal_stop(reason)
 
@@ -83,7 +97,7 @@ class Gemini(HttpAdapter):
         )
         if (level := effort_level(model, request)) and request.effort:
             thinking |= (
-                {"thinkingBudget": THINKING_TOKENS[request.effort]}
+                {"thinkingBudget": max(MIN_BUDGET, thinking_budget(model, request, request.effort))}
                 if old
                 else {"thinkingLevel": level.upper()}
             )

@@ -5,13 +5,15 @@ from msgspec.structs import replace
 from gearshift.messages import CacheTtl, Json, Refusal, Reply, ToolSpec
 from gearshift.providers.codec import dumps, joined, loads, word
 from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
-from gearshift.providers.family import effort_level, is_claude, stated_limit
+from gearshift.providers.family import MIN_THINKING, effort_level, generation, is_claude, stated_limit
 from gearshift.providers.handoff import (
     CAPTION,
+    CONTINUE,
     Called,
     Kept,
     ModelTurn,
     Said,
+    Turn,
     UserTurn,
     flagged,
     has_text,
@@ -53,8 +55,9 @@ class ChatDecoder(Decoder):
         self.named(event.get("model"))
         choice: Json = next((choice for choice in event.get("choices") or () if not choice.get("index")), {})
         if usage := event.get("usage") or choice.get("usage") or (event.get("x_groq") or {}).get("usage"):
-            self.stream.usage = read_usage(usage, "prompt_tokens", "completion_tokens")
-            self.cost = reported_cost(usage)
+            self.stream.usage = read_usage(usage, "prompt_tokens", "completion_tokens") or self.stream.usage
+            if (cost := reported_cost(usage)) is not None:
+                self.cost = cost
         if event.get("error") or choice.get("error") or event.get("object") == "error":
             raise failure(choice if choice.get("error") else event)
         if (status := event.get("base_resp")) and status.get("status_code"):  # MiniMax
@@ -63,6 +66,12 @@ class ChatDecoder(Decoder):
         self._delta(choice["message"] if whole else choice.get("delta") or {}, whole)
         if reason := choice.get("finish_reason") or (whole and "stop"):
             self._finish(reason, choice.get("native_finish_reason"))
+
+    def end(self) -> None:
+        """Some servers name no finish reason. Their reply is whole if they have counted its output."""
+        super().end()
+        if self.stop is None and self.stream.usage and self.stream.usage.output:
+            self._finish("stop", None)
 
     def block(self, thought: Draft) -> Json | None:
         """The reasoning fields to echo. OpenRouter's details say all that its plain text does."""
@@ -86,7 +95,10 @@ class ChatDecoder(Decoder):
         if opaque := delta.get("reasoning_opaque"):  # Copilot
             self._thought.extra["reasoning_opaque"] = opaque
         if isinstance(content := delta.get("content"), list):
-            content = "".join(part.get("text") or "" for part in content if part.get("type") == "text")
+            for part in content:
+                if isinstance(thought := part.get("thinking"), list):  # Mistral
+                    self.add(self._thought, _text_of(thought))
+            content = _text_of(content)
         if content:
             self._text.add(content)
         if refusal := delta.get("refusal"):
@@ -168,8 +180,12 @@ class Chat(OpenAiAdapter):
         body: Json = {"model": model.id, "stream": True, "stream_options": {"include_usage": True}}
         body |= self.cache_fields(job)
         if limit := stated_limit(model, request):
-            body[provider.max_tokens_field] = limit
-        if level := effort_level(model, request):
+            renamed = generation(model.id, "gpt") >= (5, 0)  # it rejects the old name, on Azure too
+            body["max_completion_tokens" if renamed else provider.max_tokens_field] = limit
+        # For an older Claude, a gateway turns effort into a thinking budget, which must be under the limit.
+        budgeted = is_claude(model.id) and "adaptive_thinking" not in model.capabilities
+        cramped = budgeted and limit is not None and limit <= MIN_THINKING
+        if not cramped and (level := effort_level(model, request)):
             body |= (
                 {"reasoning": {"effort": level}} if provider.nested_effort else {"reasoning_effort": level}
             )
@@ -187,6 +203,7 @@ class Chat(OpenAiAdapter):
         head: list[Json] = [{"role": "system", "content": system}] if has_text(system) else []
         messages: list[object] = [*(_marked(head, ttl) if ttl and head else head)]
         ends = request_ends(job.turns) if ttl else ()
+        signs = generation(job.model.id, "gemini") >= (3, 0)
         for index, turn in enumerate(job.turns):
             if isinstance(turn, ModelTurn):
                 messages += encoded(turn, self._assistant, placeholder)
@@ -196,6 +213,8 @@ class Chat(OpenAiAdapter):
                 messages += _marked(_user_messages(turn), ttl)
             else:
                 messages += encoded(turn, _user_parts if ttl else _user_messages)
+            if signs and _ends_foreign_calls(job.turns, index):
+                messages.append({"role": "user", "content": CONTINUE})
         return messages
 
     def _assistant(self, turn: ModelTurn, placeholder: str | None) -> Json:
@@ -226,6 +245,23 @@ def function_tool(tool: ToolSpec) -> Json:
     """A tool's definition."""
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return {"type": "function", "function": function}
+
+
+def _ends_foreign_calls(turns: list[Turn], index: int) -> bool:
+    """Whether this turn is only the results of another model's calls, and the target speaks next.
+
+    Gemini demands its own signature on every call since the user last spoke, and hosts of this protocol
+    share no way to waive that. See ai.google.dev/gemini-api/docs/thought-signatures
+    """
+    turn = turns[index]
+    if not isinstance(turn, UserTurn) or turn.texts or turn.all_images():
+        return False
+    own = [reply.own for reply in turns[index - 1 : index + 2] if isinstance(reply, ModelTurn)]
+    return own in ([False], [False, True])
+
+
+def _text_of(parts: list[Json]) -> str:
+    return "".join(part.get("text") or "" for part in parts if part.get("type") == "text")
 
 
 def _has_reasoning_content(turn: ModelTurn) -> bool:

@@ -59,14 +59,17 @@ def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{b2a_base64(image.data, newline=False).decode()}"
 
 
-def read_usage(usage: Json, prompt_field: str, output_field: str) -> Usage:
-    """Counts that do not overlap. Only the total holds reasoning in xAI's and Google's Chat dialects."""
+def read_usage(usage: Json, prompt_field: str, output_field: str) -> Usage | None:
+    """Counts that do not overlap, or None for the zeros that gateways put where they have none.
+
+    Only the total holds reasoning in xAI's and Google's Chat dialects.
+    """
     prompt, details = tokens(usage.get(prompt_field)), usage.get(f"{prompt_field}_details") or {}
     hits = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
     read = tokens(hits)
     written = tokens(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"))
     output = max(tokens(usage.get(output_field)), tokens(usage.get("total_tokens")) - prompt)
-    return Usage(max(0, prompt - read - written), read, written, output)
+    return Usage(max(0, prompt - read - written), read, written, output) if prompt or output else None
 
 
 def reported_cost(usage: Json) -> Decimal | None:

@@ -33,9 +33,10 @@ class ResponsesDecoder(Decoder):
         """Take one event, or a whole response."""
         kind = event.get("type") or ""
         if kind in _DELTAS:
-            self.arrived(_DELTAS[kind], event["delta"])
-            if _DELTAS[kind] == "text":
-                self._shown.append(event["delta"])
+            if delta := event.get("delta"):  # some gateways send null
+                self.arrived(_DELTAS[kind], delta)
+                if _DELTAS[kind] == "text":
+                    self._shown.append(delta)
         elif kind == "response.output_item.added":
             self.hold(64)  # a sign of life while the model reasons in silence
         elif kind == "response.output_item.done":

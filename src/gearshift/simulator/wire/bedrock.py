@@ -132,6 +132,10 @@ class Bedrock(ClaudeWire):
             "Expected toolResult blocks for the following Ids: {}",
             "The number of toolResult blocks exceeds the toolUse blocks of previous turn: {}",
         )
+        if self.traits.line == "gpt" and "reasoning_effort" in self.options():
+            raise Rejected("The model returned the following errors: Unknown parameter: 'reasoning_effort'.")
+        if "meta.llama" in self.model and "toolConfig" in self.body and self.streamed:
+            raise Rejected("This model doesn't support tool use in streaming mode.")
         if self.traits.claude:
             self.check_claude()
         elif any(block.kind == "thinking" and block.id for block in self.request.blocks):

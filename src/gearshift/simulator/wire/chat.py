@@ -85,6 +85,10 @@ class Chat(OpenAIWire):
             raise Rejected("Invalid 'tools': empty array.", code="empty_array")
         if body.get("stream_options") and not self.streamed:
             raise Rejected("The 'stream_options' parameter is only allowed when 'stream' is enabled.")
+        if self.provider == "COPILOT" and "max_tokens" in body:
+            raise Rejected("Bad Request")
+        if self.provider == "OPENROUTER" and self.traits.since("gemini", 3):
+            self._check_signatures()
         if self.provider == "OPENAI" and self.traits.since("gpt", 5) and "max_tokens" in body:
             raise Rejected("Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
         if (
@@ -106,6 +110,14 @@ class Chat(OpenAIWire):
         if self.traits.claude and not body.get("tools") and self.request.results:
             raise Rejected("Anthropic doesn't support tool calling without `tools=` param specified.")
 
+    def _check_signatures(self) -> None:
+        """Each step since the user last spoke must bring its signature back."""
+        for message in reversed(self.body["messages"]):
+            if message["role"] == "user":
+                return
+            if message.get("tool_calls") and not message.get("reasoning_details"):
+                raise Rejected("Function call is missing a thought_signature in functionCall parts.")
+
     def output_limit(self) -> int | None:
         return self.body.get("max_completion_tokens") or self.body.get("max_tokens")
 
@@ -117,11 +129,12 @@ class Chat(OpenAIWire):
         return {field: text} if field and text else {}
 
     def _reasoning_details(self, answer: Answer) -> Json:
-        if self.provider != "OPENROUTER" or not answer.thinking:
+        gemini = self.traits.since("gemini", 3)
+        if self.provider != "OPENROUTER" or not (answer.thinking or (gemini and answer.calls)):
             return {}
         signature = blocks.seal(self.provider, self.model, answer.thinking)
         detail = {"type": "reasoning.text", "text": answer.thinking, "signature": signature, "index": 0}
-        return {"reasoning_details": [detail]}
+        return {"reasoning_details": [detail | {"format": "google-gemini-v1"} if gemini else detail]}
 
     def _call(self, call: Call, arguments: str) -> Json:
         return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
