@@ -1,5 +1,7 @@
 """Replaces the older part of a conversation with a summary. It loses detail, so it is a last resort."""
 
+from typing import Literal
+
 import msgspec
 
 from gearshift.agent.history import History, room, size
@@ -22,18 +24,20 @@ names exact. Reply with the summary only."""
 _TAIL_SHARE = 4  # at most a quarter of the conversation stays as it is
 _SUMMARY_TOKENS = 8000
 
+Compacted = Literal["shorter", "nothing to sum up", "failed"]
+"""How a compaction ended. Unless it is `shorter`, the history is as it was."""
 
-async def compact(task: Task, history: History, model: Model, *, shrink: float = 1.0) -> bool | None:
+
+async def compact(task: Task, history: History, model: Model, *, shrink: float = 1.0) -> Compacted:
     """Compact a conversation that is on `model`.
 
-    Returns False, with the history intact, if the summary fails, and None if there is nothing to sum up.
     `shrink` scales down what the summariser is sent, for when an earlier try overflowed.
     """
     start = _tail_start(history)
     old = history.messages[:start]
     kept = _verbatim(history.messages, start)
     if all(message in kept or (isinstance(message, User) and message.kind == "note") for message in old):
-        return None
+        return "nothing to sum up"
     before, transcript = history.tokens, [_line(message) for message in old]
     summariser = await _summariser(task, model, history.to_tokens(sum(map(len, transcript))))
     cheaper = summariser.handle != model.handle  # a saving and not a need, so its failure ends nothing
@@ -48,25 +52,26 @@ async def compact(task: Task, history: History, model: Model, *, shrink: float =
     if cheaper and failed:
         summariser, reply = model, await _summary(task, model, transcript, shrink)
     if reply is None:
-        return False
+        return "failed"
     head = (User(f"[Summary of the conversation so far]\n{reply.text.strip()}", "summary"), *kept)
     if reply.outcome != "end" or not reply.text.strip() or sum(map(size, head)) >= sum(map(size, old)):
-        return False
+        return "failed"
     first_kept = history.numbers[start] if start < len(history.numbers) else history.numbers[-1] + 1
     history.append(Checkpoint("compaction", start=first_kept, head=head))
     notice = _("Compacted the conversation from {before} to {after} tokens, on {model} via compaction.")
     task.emit(
         Notice(notice.format(before=count(before), after=count(history.tokens), model=summariser.handle))
     )
-    return True
+    return "shorter"
 
 
 async def _summary(task: Task, model: Model, transcript: list[str], shrink: float) -> Reply | None:
     """A model's summary of as much of the transcript as it has room for. None if that still overflows."""
     window = model.context_window
-    most = min(sum(map(len, transcript)), room(window) * CHARS_PER_TOKEN * 3 // 4 if window else 1 << 62)
+    most, limit = sum(map(len, transcript)), _SUMMARY_TOKENS
+    if window:
+        most, limit = min(most, room(window) * CHARS_PER_TOKEN * 3 // 4), min(limit, window // 8)
     prompt = "\n".join([*_fitted(transcript, int(most * shrink)), "", _INSTRUCTION])
-    limit = min(_SUMMARY_TOKENS, window // 8 if window else _SUMMARY_TOKENS)
     try:
         return (await task.ask(model, prompt, "compaction", limit)).reply
     except ProviderError as error:
@@ -118,7 +123,8 @@ def _line(message: Message) -> str:
         calls = (f"\n-> {call.name} {msgspec.json.encode(call.args).decode()}" for call in message.calls)
         return f"AGENT: {message.text}{''.join(calls)}"
     if isinstance(message, ToolResult):
-        return f"RESULT{f' (output:{message.output})' if message.output else ''}: {message.text}"
+        name = f" (output:{message.output})" if message.output else ""
+        return f"RESULT{name}: {message.text}"
     return f"USER: {message.text}"
 
 

@@ -136,13 +136,12 @@ async def _run(task: Task, model: Model, order: Delegation, part: _Part) -> str:
         raise ToolError(str(error)) from None
     if reply.outcome == "refusal":
         raise ToolError(refusal_cause(model, reply.refusal or Refusal()))
+    cut_off = reply.outcome == "length"
     if not reply.text.strip():
-        raise ToolError(
-            f"{model.handle} gave no answer" + " within max_tokens" * (reply.outcome == "length") + "."
-        )
+        raise ToolError(f"{model.handle} gave no answer{' within max_tokens' if cut_off else ''}.")
     if not part.output:
-        return reply.text + "\n[Cut off at the output limit.]" * (reply.outcome == "length")
-    if reply.outcome == "length":
+        return f"{reply.text}\n[Cut off at the output limit.]" if cut_off else reply.text
+    if cut_off:
         raise ToolError(f"The answer was cut off at the output limit, so {part.output} was not written.")
     change = await task.workspace.save(part.output, _file_content(reply.text, part.output), approved=True)
     return _("wrote {path} (+{added} -{removed} lines).").format(
@@ -160,7 +159,8 @@ async def _prompt(task: Task, model: Model, prompt: str, part: _Part) -> str:
             f"{limit}. Nothing was sent. Use each, fewer inputs, or a model with a larger window."
         )
     attached = [f'<input name="{name}">\n{await task.workspace.load(name)}\n</input>' for name in part.inputs]
-    return "\n\n".join([*attached, prompt, *[_FOR_A_FILE] * bool(part.output)])
+    instructions = [prompt, _FOR_A_FILE] if part.output else [prompt]
+    return "\n\n".join([*attached, *instructions])
 
 
 def _file_content(answer: str, path: str) -> str:

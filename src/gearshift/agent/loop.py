@@ -68,9 +68,7 @@ class Loop:
     def _record(self, served: Served, calls: tuple[ToolCall, ...]) -> None:
         reply = Assistant(served.reply.text, calls, served.reply.native)
         usage, window = served.usage, self._turns.router.route.model.context_window
-        if (
-            window and usage.prompt > window
-        ):  # a gateway's sum over several attempts, and not the prompt's size
+        if window and usage.prompt > window:  # a gateway's sum over attempts, not the prompt's size
             usage = Usage(input=self.history.tokens, output=usage.output)
         self.history.append(Turn(reply, served.call.requested, served.call.time, usage))
         if self._turns.lead:

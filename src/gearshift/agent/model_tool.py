@@ -68,7 +68,9 @@ class ModelTool(Tool):
         cmd, rest = _unwrap(args)
         if cmd == "task" or (cmd == "delegate" and rest.get("output")):
             return "write"
-        return "spend" if cmd == "delegate" else "route" if cmd in ("use", "reset") else "read"
+        if cmd == "delegate":
+            return "spend"
+        return "route" if cmd in ("use", "reset") else "read"
 
     def parallel(self, args: Json) -> bool:
         return self.effect(args) in ("read", "spend")
@@ -128,6 +130,9 @@ class ModelTool(Tool):
         left = ", ".join(
             _("{amount} of {key}").format(amount=dollars(usd), key=key) for key, usd in budget.left().items()
         )
+        spent = _("Spent in this task: {amount}").format(amount=dollars(budget.spent))
+        if unpriced:
+            spent += _(", and {count} calls of unknown price").format(count=unpriced)
         lines = [
             _("Session model: {model}").format(model=self._task.model.handle),
             _("Route override: {route}").format(
@@ -139,8 +144,7 @@ class ModelTool(Tool):
             _("Context: {tokens} tokens on {model}").format(
                 tokens=count(self._turns.history.tokens), model=route.model.handle
             ),
-            _("Spent in this task: {amount}").format(amount=dollars(budget.spent))
-            + _(", and {count} calls of unknown price").format(count=unpriced) * bool(unpriced),
+            spent,
             _("Budget left: {left}").format(left=left or _("no cap set")),
         ]
         for tier in TIERS:

@@ -73,8 +73,10 @@ class Run:
 def failure(error: GearshiftError) -> Result:
     """The result of work that ended in this error."""
     status: Status = "failed"
-    if isinstance(error, RefusedError | LimitError):
-        status = "refused" if isinstance(error, RefusedError) else "limit"
+    if isinstance(error, RefusedError):
+        status = "refused"
+    elif isinstance(error, LimitError):
+        status = "limit"
     return Result(status=status, error=str(error), exit_status=error.exit_status)
 
 

@@ -199,10 +199,10 @@ class Session:
         """Replace the older part of the conversation with a summary."""
 
         async def work(job: Task) -> str:
-            shorter = await compact(job, self._state.history, job.model)
-            if shorter is False:
+            outcome = await compact(job, self._state.history, job.model)
+            if outcome == "failed":
                 raise TaskError(_("No shorter summary came back. The conversation is unchanged."))
-            if shorter is None:
+            if outcome == "nothing to sum up":
                 job.emit(Notice(_("There is nothing to compact yet.")))
             return ""
 

@@ -1,5 +1,7 @@
 """Loads a skill into a task, and applies its hints."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import cast, get_args
 
 from msgspec import Struct
@@ -48,13 +50,22 @@ class SkillTool(Tool):
 async def load_skill(skill: Skill, turns: Turns) -> str:
     """Apply a skill's hints for the rest of the task, and return the text that the model gets."""
     text = well_formed(f"[Skill {skill.name}, from {skill.path.parent}]\n{skill.body}")
-    for field, apply in (("model", _hint_model), ("effort", _hint_effort)) if turns.lead else ():
-        try:
-            await apply(skill, turns, len(text))
-        except HandleError as error:
-            warning = _("The skill {name}'s {field} hint is ignored: {cause}")
-            turns.task.emit(Notice(warning.format(name=skill.name, field=field, cause=error), "warning"))
+    if turns.lead:
+        with _ignorable(skill, "model", turns):
+            await _hint_model(skill, turns, len(text))
+        with _ignorable(skill, "effort", turns):
+            _hint_effort(skill, turns)
     return turns.task.workspace.mask(text)
+
+
+@contextmanager
+def _ignorable(skill: Skill, field: str, turns: Turns) -> Iterator[None]:
+    """A hint that cannot be followed is a warning, and the skill loads all the same."""
+    try:
+        yield
+    except HandleError as error:
+        warning = _("The skill {name}'s {field} hint is ignored: {cause}")
+        turns.task.emit(Notice(warning.format(name=skill.name, field=field, cause=error), "warning"))
 
 
 async def _hint_model(skill: Skill, turns: Turns, chars: int) -> None:
@@ -75,7 +86,7 @@ async def _hint_model(skill: Skill, turns: Turns, chars: int) -> None:
         turns.router.hint(model, skill.name)
 
 
-async def _hint_effort(skill: Skill, turns: Turns, chars: int) -> None:
+def _hint_effort(skill: Skill, turns: Turns) -> None:
     if skill.effort:
         if skill.effort.lower() not in get_args(Effort):
             raise HandleError(_("use one of {choices}.").format(choices=", ".join(get_args(Effort))))

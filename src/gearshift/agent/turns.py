@@ -117,9 +117,9 @@ class Turns:
             if self.history.fits(model):
                 return True
         while self._failed_compactions < _OVERFLOW_TRIES:
-            shorter = await compact(self.task, self.history, model, shrink=0.5**self._failed_compactions)
-            if shorter is not False:
-                return bool(shorter)
+            outcome = await compact(self.task, self.history, model, shrink=0.5**self._failed_compactions)
+            if outcome != "failed":
+                return outcome == "shorter"
             self._failed_compactions += 1
         return False
 

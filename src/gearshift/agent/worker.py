@@ -114,8 +114,10 @@ async def run_job(task: Task, first: Model | None, job: Job) -> Report:
     lines.append(_("Changed: {files}").format(files=_listed(changes)))
     if diff:
         lines.append(f"Diff: output:{keep(task.workspace, Output(diff))[1]}")
-    passed = _("The check `{command}` passed.").format(command=job.check) * bool(job.check)
-    lines.append(_what_failed(failure) if failure else passed)
+    if failure:
+        lines.append(_what_failed(failure))
+    elif job.check:
+        lines.append(_("The check `{command}` passed.").format(command=job.check))
     return Report("\n".join(filter(None, lines)), summary, diff, failure)
 
 
@@ -123,7 +125,9 @@ def _worker(task: Task, model: Model, brief: str) -> Loop:
     """A loop in a fresh context, with every tool but `model`. That is what keeps workers one level deep."""
     history, workspace = History(), task.workspace.fork()
     turns = Turns(task, history, Routes(Route(model, "task")), f"{task.session}-task")
-    tools = [*task.tools(workspace), *[SkillTool(task.skills, turns)] * task.lists_skills]
+    tools = task.tools(workspace)
+    if task.lists_skills:
+        tools.append(SkillTool(task.skills, turns))
     toolbox = Toolbox(tools, workspace, task.emit, by=model.handle)
     history.append(Checkpoint("prefix", Prefix(task.instructions, tools=toolbox.specs)))
     history.append(User(brief))
@@ -169,8 +173,9 @@ def _what_failed(failure: Exception) -> str:
 
 def _listed(changes: list[Change]) -> str:
     shown = [f"{change.path} +{change.added} -{change.removed}" for change in changes[:_LISTED_FILES]]
-    more = len(changes) - len(shown)
-    return ", ".join(shown + [_("and {count} more").format(count=more)] * bool(more)) or _("no files")
+    if more := len(changes) - len(shown):
+        shown.append(_("and {count} more").format(count=more))
+    return ", ".join(shown) or _("no files")
 
 
 async def _failure(task: Task, check: str) -> str | None:

@@ -1,7 +1,7 @@
 """Judgements that no price table holds: defaults, each tier's models, families and refusal ladders."""
 
 from gearshift.catalog import names
-from gearshift.settings.schema import TIERS, Tier
+from gearshift.settings.schema import Tier
 
 # For each provider, the models of each tier in order of preference. The first one served wins.
 PREFERRED: dict[str, dict[Tier, str]] = {
@@ -67,7 +67,8 @@ def preferred(provider: str, tier: Tier) -> list[str]:
 
 def defaults(provider: str) -> list[str]:
     """The models that a session on a provider starts on, best first: balanced, else cheap, else frontier."""
-    return [id for tier in (TIERS[1], TIERS[0], TIERS[2]) for id in preferred(provider, tier)]
+    order: tuple[Tier, ...] = ("balanced", "fast-cheap", "frontier")
+    return [id for tier in order for id in preferred(provider, tier)]
 
 
 def family(id: str) -> str | None:

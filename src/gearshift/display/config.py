@@ -38,7 +38,8 @@ def settings_in(settings: Settings, section: str | None = None) -> dict[str, lis
         table_name = key.partition(".")[0] if "." in key else "agent"
         if table_name in ("providers", "models", "mcp_servers") and key not in settings.sources:
             continue
-        if not section or section.lower() in (table_name, "agent" * (key in _TOKEN_EFFICIENCY)):
+        sections = (table_name, "agent") if key in _TOKEN_EFFICIENCY else (table_name,)
+        if not section or section.lower() in sections:
             title = _EFFICIENCY_TITLE if key in _TOKEN_EFFICIENCY else table_name
             groups[title].append(Setting(key, _safe(key, value), settings.sources.get(key, "default")))
     return {title: rows for title, rows in groups.items() if rows}
@@ -66,11 +67,12 @@ def _safe(key: str, value: object) -> object:
     if ".headers." in key or ".env." in key:
         return _HIDDEN
     if key.endswith(".command") and isinstance(value, tuple | list):
-        return [*value[:1], *[_HIDDEN] * (len(value) > 1)]
+        return [value[0], _HIDDEN] if len(value) > 1 else list(value)
     if key.endswith("url") and isinstance(value, str):
         try:
             url = urlsplit(value)
         except ValueError:
             return _HIDDEN
-        return url._replace(netloc=url.netloc.rpartition("@")[2], query=_HIDDEN * bool(url.query)).geturl()
+        host = url.netloc.rpartition("@")[2]
+        return url._replace(netloc=host, query=_HIDDEN if url.query else "").geturl()
     return value

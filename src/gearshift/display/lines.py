@@ -12,6 +12,7 @@ from gearshift.text import one_line, printable
 
 Tone = Literal["plain", "quiet", "model", "route", "warning", "error"]
 _MODEL_RESULT_LINES = 8
+_NAMED_FILES = 8
 _WIDTH = 240
 
 
@@ -39,11 +40,13 @@ def folded(text: str, most: int, indent: str = "  ") -> list[str]:
 def _lines(event: events.Event) -> Iterator[tuple[str, Tone]]:
     match event:
         case events.Routed():
-            yield f"→ {event.model} via {event.via}" + f" ({event.reason})" * bool(event.reason), "route"
+            reason = f" ({event.reason})" if event.reason else ""
+            yield f"→ {event.model} via {event.via}{reason}", "route"
         case events.ToolStarted(name="model"):
             yield f"⚡ @model {event.summary}", "model"
         case events.ToolStarted():
-            yield f"{'  ' * bool(event.by)}• {one_line(event.name, 64)} {event.summary}", "plain"
+            indent = "  " if event.by else ""
+            yield f"{indent}• {one_line(event.name, 64)} {event.summary}", "plain"
         case events.ToolFinished() if event.name == "model" or event.is_error:
             most = _MODEL_RESULT_LINES if event.name == "model" else 3
             indent = "    " if event.by else "  "
@@ -56,7 +59,8 @@ def _lines(event: events.Event) -> Iterator[tuple[str, Tone]]:
             yield "↻ " + retry.format(attempt=event.attempt, wait=event.wait, cause=event.cause), "warning"
         case events.Refused():
             why = ": ".join(filter(None, (event.category, event.explanation)))
-            yield "✗ " + _("{model} refused").format(model=event.model) + f" — {why}" * bool(why), "warning"
+            refused = "✗ " + _("{model} refused").format(model=event.model)
+            yield f"{refused} — {why}" if why else refused, "warning"
         case events.Notice():
             yield (f"! {event.text}", "warning") if event.level == "warning" else (event.text, "quiet")
         case events.Result():
@@ -69,7 +73,9 @@ def _ending(result: events.Result) -> Iterator[tuple[str, Tone]]:
     if result.error:
         yield result.error, "error"
     if result.files_changed:
-        names = ", ".join(result.files_changed[:8]) + ", …" * (len(result.files_changed) > 8)
+        names = ", ".join(result.files_changed[:_NAMED_FILES])
+        if len(result.files_changed) > _NAMED_FILES:
+            names += ", …"
         yield (
             _("Files changed ({count}): {names}").format(count=len(result.files_changed), names=names),
             "quiet",

@@ -46,7 +46,8 @@ def by_tier(registry: Registry, provider: Provider, tier: Tier, near: Model | No
 
     def candidates() -> Iterator[Model]:
         pinned = [id for id in registry.stated(provider) if registry.pin(provider, id) == tier]
-        yield from by_preference(registry, provider, pinned, None) if pinned else ()
+        if pinned:
+            yield from by_preference(registry, provider, pinned, None)
         wanted = [id for maker in _makers(provider, near) for id in curated.preferred(maker, tier)]
         for model in by_preference(registry, provider, wanted, near):
             if model.unmetered is None and not registry.pin(provider, model.id):

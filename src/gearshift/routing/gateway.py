@@ -175,7 +175,7 @@ def _counts(order: Order, outcome: Outcome, stream: Stream, reply: Reply | None)
     if reply and reply.usage:
         return reply.usage, False
     if outcome != "interrupted" and not stream.accepted and not (reply and (reply.text or reply.calls)):
-        return Usage(), False  # turned away at the door
+        return Usage(), False  # the provider never took the request, so it bills nothing
     output = estimated_tokens(stream.chars)
     if stream.usage and stream.usage.prompt:
         return replace(stream.usage, output=max(output, stream.usage.output)), True

@@ -40,7 +40,7 @@ def no_default(registry: Registry, tried: list[Provider]) -> HandleError:
     pull = _pull("MODEL") if any(provider.protocol == "ollama" for provider in tried) else ""
     hosted = any(not provider.local for provider in tried)
     return HandleError(
-        _join(listed, *_failures(registry, tried), pull, _narrowed(registry), set_up * (not hosted))
+        _join(listed, *_failures(registry, tried), pull, _narrowed(registry), "" if hosted else set_up)
     )
 
 
@@ -60,7 +60,8 @@ def unknown_model(
     spellings = [name, rest] if rest and not provider else [name]  # the prefix may be a misspelt provider
     close = (difflib.get_close_matches(names.core(each), handles, n=3, cutoff=0.5) for each in spellings)
     nearest = list(dict.fromkeys(handles[core] for cores in close for core in cores))
-    nearest = nearest or list(handles.values())[: 3 if provider else 0]
+    if provider and not nearest:
+        nearest = list(handles.values())[:3]
     if provider:
         parts = [_("{provider} serves no model named {name}.").format(provider=provider.name, name=name)]
     else:

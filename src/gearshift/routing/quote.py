@@ -55,7 +55,7 @@ class _Future(Struct, frozen=True):
                 (*latest, (outlook.growth, usual))[-KEPT_TURNS:],
             )
         reader = readers[on]
-        usd = reader.model.cost(reader.usage(tokens, outlook.ttl, outlook.output * reply)) or 0
+        usd = reader.model.cost(reader.usage(tokens, outlook.ttl, outlook.output if reply else 0)) or 0
         used = Reader(reader.model, tokens, outlook.seconds)
         other = replace(readers[1 - on], idle=readers[1 - on].idle + outlook.seconds)
         outlook = replace(outlook, tokens=tokens + outlook.growth)

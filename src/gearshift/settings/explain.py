@@ -51,8 +51,10 @@ def _wanted(value: Any, shape: inspect.Type) -> str | None:
             return _("true or false, without quotes")
         case inspect.StrType() if not isinstance(value, str):
             return _("text in quotes")
-        case inspect.IntType(gt=above) if not (number and isinstance(value, int) and value >= (above == 0)):
-            return _("a whole number, at least {least}").format(least=int(above == 0))
+        case inspect.IntType(gt=above):
+            least = 1 if above == 0 else 0
+            if not (number and isinstance(value, int) and value >= least):
+                return _("a whole number, at least {least}").format(least=least)
         case inspect.FloatType() if not (number and value > 0):
             return _("a number above 0")
         case inspect.DecimalType() if not number:

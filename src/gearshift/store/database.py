@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -95,8 +96,9 @@ class Store:
 
     def _create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if self.folder.stat().st_uid == os.getuid() and not self.folder.stat().st_mode & 0o1000:
-            self.folder.chmod(0o700)  # it may have been made by hand, for the config file; never a /tmp
+        if self.folder.stat().st_uid == os.getuid() and not self.folder.stat().st_mode & stat.S_ISVTX:
+            # It may have been made by hand, for the config file. A shared folder such as /tmp is left alone.
+            self.folder.chmod(0o700)
         self.path.touch(mode=0o600)  # SQLite gives its other files the same mode
 
     def _version(self) -> int:

@@ -14,7 +14,8 @@ from gearshift.store.locks import is_open
 
 Grouping = Literal["model", "via", "day", "project"]
 _PICO = Decimal(10) ** 12
-_SUMMED = "calls input cache_read cache_write output cost unpriced estimated alone uncompared".split()  # noqa: SIM905
+_TOKENS = ("input", "cache_read", "cache_write", "output")
+_SUMMED = ("calls", *_TOKENS, "cost", "unpriced", "estimated", "alone", "uncompared")
 _RESULT = "seconds, model, outcome, input, cache_read, cache_write, output, cost, estimated, alone"
 CALL_COLUMNS = f"session, task, time, requested, via, {_RESULT}"
 
@@ -113,7 +114,7 @@ def grand_total(totals: Iterable[Total]) -> Total:
     """Totals added up into one."""
     parts = list(totals)
     alone = [part.alone_usd for part in parts if part.alone_usd is not None]
-    counts = ("calls", "input", "cache_read", "cache_write", "output", "unpriced", "estimated")
+    counts = ("calls", *_TOKENS, "unpriced", "estimated")
     return Total(
         "total",
         cost_usd=sum((part.cost_usd for part in parts), Decimal(0)),

@@ -99,7 +99,9 @@ def parse_args(args: Json, shape: type[T]) -> T:
 
 def wrong_args(error: msgspec.ValidationError, shape: type[Struct]) -> ToolError:
     """What to tell a model whose arguments do not fit a `shape`."""
-    names = ", ".join(f.encode_name + "?" * (not f.required) for f in msgspec.structs.fields(shape))
+    names = ", ".join(
+        f.encode_name if f.required else f"{f.encode_name}?" for f in msgspec.structs.fields(shape)
+    )
     return ToolError(f"{error}. The arguments are: {names or 'none'}.")
 
 

@@ -129,9 +129,8 @@ class Finder:
             name, _, rest = record.partition(b"\0")
             fields = rest.split(b":" if self._rg else b"\0", 2)
             if len(fields) < 3 or not (fields[0] + fields[1]).isdigit():
-                self._complaint += (
-                    record[:_WIDTH].decode(errors="replace") if len(self._complaint) < 1000 else ""
-                )
+                if len(self._complaint) < 1000:
+                    self._complaint += record[:_WIDTH].decode(errors="replace")
             elif path := self._accept(name):
                 found.append(Match(path, int(fields[0]), self._excerpt(fields[2], int(fields[1]))))
             return len(found) < most
@@ -154,17 +153,11 @@ class Finder:
     def _ripgrep(self, *options: str) -> list[str]:
         # A file type narrows the search. A --glob would also override .gitignore.
         types = [f"--type-add=wanted:{name}" for name in self._glob.names] if self._glob else []
+        if types:
+            types.append("--type=wanted")
         ignore = "--no-ignore" if self._ignored else "--no-require-git"
         common = ("--no-config", "--null", "--hidden", ignore, "--glob=!.git", "--crlf")
-        return [
-            str(self._rg),
-            *common,
-            *types,
-            *["--type=wanted"] * bool(types),
-            *options,
-            "--",
-            self._relative,
-        ]
+        return [str(self._rg), *common, *types, *options, "--", self._relative]
 
     async def _git_grep(self, *options: str) -> list[str]:
         git = find_program("git", self._workspace.settings.env)
@@ -196,7 +189,8 @@ class Finder:
             return masked.decode(errors="replace")
         start = max(0, len(self._workspace.masker.data(line[:column])) - _WIDTH // 3)
         text = masked[start : start + _WIDTH].decode(errors="ignore")
-        return "…" * (start > 0) + text + "…" * (start + _WIDTH < len(masked))
+        before, after = "…" if start > 0 else "", "…" if start + _WIDTH < len(masked) else ""
+        return before + text + after
 
     async def _stream(self, argv: list[str], separator: bytes, take: Callable[[bytes], bool]) -> int | None:
         """Pass each record that a program prints to `take`, until that returns False or time runs out."""

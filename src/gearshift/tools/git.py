@@ -52,7 +52,9 @@ def patched_files(argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> 
         return []  # `HEAD:a` names its file
     import subprocess
 
-    listing = ["--name-only", "-z", "--no-renames", "--no-relative", *["--format="] * (name != "diff")]
+    listing = ["--name-only", "-z", "--no-renames", "--no-relative"]
+    if name != "diff":
+        listing.append("--format=")
     own = {k: v for k, v in env.items() if k in ("PATH", "HOME", "XDG_CONFIG_HOME") or k.startswith("GIT_")}
     try:
         listed = subprocess.run(

@@ -160,7 +160,9 @@ class Permissions:
 
     def _rule(self, kind: str, real: Path) -> str:
         name = shown(real, self._settings.root)
-        return f"{kind}({'./' * name.startswith('~')}{escape(name)})"
+        if name.startswith("~"):  # a rule would read it as the home folder
+            name = f"./{name}"
+        return f"{kind}({escape(name)})"
 
     async def _ask(
         self, call: str, question: Question, allowed: Callable[[], bool], *, doubtful: bool = False

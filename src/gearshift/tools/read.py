@@ -91,7 +91,7 @@ class Read(Tool):
     def _folder(self, path: Path) -> Output:
         with os.scandir(os.path.realpath(path)) as entries:
             visible = (entry for entry in entries if not self._workspace.permissions.hides(entry.path))
-            names = sorted(entry.name + "/" * entry.is_dir() for entry in islice(visible, _MOST_LISTED + 1))
+            names = sorted(f"{e.name}/" if e.is_dir() else e.name for e in islice(visible, _MOST_LISTED + 1))
         more = ["[and more; use search]"] if len(names) > _MOST_LISTED else []
         return Output("\n".join([*names[:_MOST_LISTED], *more]) or "(empty folder)")
 
@@ -110,7 +110,8 @@ class Read(Tool):
             return Output(header + data.decode(errors="replace"), limit=None)
         number = output_number(wanted.path) or self._workspace.outputs.keep(data)
         excerpt = Excerpt.of(data, _ROOM - _END, _END)
-        resume = f"offset {lines.first + excerpt.start.count(10)}"
+        offset = lines.first + excerpt.start.count(b"\n")
+        resume = f"offset {offset}"
         if b"\n" not in excerpt.start:
             resume += f", column {wanted.column + len(excerpt.start)}"
         note = f"cut from {lines.capture.size:,} bytes, kept as output:{number}; read on at {resume}"

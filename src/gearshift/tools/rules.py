@@ -93,9 +93,8 @@ class RuleSet:
         for base in (self._settings.root, self._settings.folder):
             path = absolute(fixed, base, self._settings)
             places = {os.path.normpath(path)}
-            if self._deny or glob.startswith(
-                ("/", "~/")
-            ):  # a link in the project must not widen an allow rule
+            # A link in the project must not widen an allow rule.
+            if self._deny or glob.startswith(("/", "~/")):
                 places.add(os.path.realpath(path))
             globs += [escape(p).rstrip("/") + "/" + rest if rest else escape(p) for p in places]
         if self._deny and ("/" not in glob or not start):  # as in .gitignore, a bare name is at any depth

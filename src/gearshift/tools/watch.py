@@ -36,9 +36,7 @@ class Watch:
         self._may_read = may_read
         self._mask = mask
         self._base = ""
-        self._stamps: dict[
-            Path, tuple[int, int] | None
-        ] = {}  # files that differed from the base at the start
+        self._stamps: dict[Path, tuple[int, int] | None] = {}  # of files that differed at the start
         self._held: dict[Path, bytes | None] = {}
         self._written: dict[Path, bytes | None] = {}
 

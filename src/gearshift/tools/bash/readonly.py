@@ -71,7 +71,8 @@ def read_only_paths(argv: Sequence[str]) -> list[str] | None:
     if name == "find":
         return _find(args)
     if name == "git":
-        args = args[args[:1] == ["--no-pager"] :]
+        if args[:1] == ["--no-pager"]:
+            args = args[1:]
         name, args = " ".join(["git", *args[:1]]), args[1:]
     elif " " in name:
         return None

@@ -18,6 +18,7 @@ from gearshift.tools.rules import RuleSet, absolute, escape, literal_start
 
 _MOST_ENTRIES = 10_000
 _MOST_FOLDERS = 32
+_MOST_OPTIONS = 32  # arguments before a subcommand
 _LONGEST_PATH = 4096
 _WRITERS = ("chmod", "cp", "ln", "mv", "rm", "rmdir", "tee", "touch", "truncate", "unlink")
 # An approval for the session covers these with any arguments, and anything else only as it was written.
@@ -292,7 +293,7 @@ def _spellings(words: Words) -> list[str]:
     known = list(takewhile(lambda word: word.known, words))
     args = [word.text for word in words[1 : len(known) + 1]]
     spellings = [" ".join([name, *args]) for name in (program(words), words[0].text)]
-    for at in range(1, min(len(args), _MOST_FOLDERS)):
+    for at in range(1, min(len(args), _MOST_OPTIONS)):
         if not args[at - 1].startswith("-") and not (at > 1 and args[at - 2].startswith("-")):
             break
         spellings.append(" ".join([program(words), *args[at:]]))

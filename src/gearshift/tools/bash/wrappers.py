@@ -77,9 +77,8 @@ class Reach:
         operands = [word for word in args if not word.text.startswith(("-", "+"))]
         if name in _SHELLS:
             flags = "".join(w.text for w in args if w.text.startswith("-") and not w.text.startswith("--"))
-            if (
-                "c" not in flags
-            ):  # a script in a file is out of sight, like any program; one that is piped in is not
+            if "c" not in flags:
+                # A script in a file is taken as any other program is. One that is piped in could be anything.
                 piped = (
                     "s" in flags
                     or not operands
@@ -96,9 +95,8 @@ class Reach:
         if name not in _TAKE_A_LINE:
             return []
         if name == "env":
-            self.unclear |= any(
-                word.text.startswith(("-S", "--split")) for word in args
-            )  # has its own quoting
+            # `env -S` splits its argument by quoting rules of its own.
+            self.unclear |= any(word.text.startswith(("-S", "--split")) for word in args)
             return []
         self.unclear |= not all(word.known for word in args)
         if name == "eval":
