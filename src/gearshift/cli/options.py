@@ -113,7 +113,7 @@ def resumed(options: Mapping[str, Any]) -> str | bool:
 
 
 def _complete(context: click.Context, option: click.Parameter, typed: str) -> list[Any]:
-    from gearshift.terminal.shell_values import completions
+    from gearshift.cli.completion import completions
 
     return completions(str(option.name), typed)
 

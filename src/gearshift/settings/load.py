@@ -39,6 +39,7 @@ def load_settings(
     values: Json = {}
     sources: dict[str, str] = {}
     warnings: list[str] = []
+    untrusted: Path | None = None
 
     def add(layer: Json, source: str) -> None:
         _merge(values, layer)
@@ -55,6 +56,7 @@ def load_settings(
         if not trust.is_trusted(paths, project, text):
             layer, ignored = trust.tightening(layer, msgspec.convert(values, Config))
             if ignored:
+                untrusted = project
                 warning = _(
                     "Ignored in {path}, which is not trusted: {keys}. To use them, run `gearshift trust`."
                 )
@@ -77,6 +79,7 @@ def load_settings(
         paths=paths,
         sources=sources,
         warnings=(*warnings, *_unlikely_prices(resolved)),
+        untrusted=untrusted,
     )
 
 

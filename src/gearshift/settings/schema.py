@@ -132,7 +132,8 @@ class Settings(Config, frozen=True, kw_only=True):
 
     `folder` is the working folder, and `root` the repository around it (or the folder itself). Provider
     names are in upper case. `sources` says where each dotted key that is not at its default came from, and
-    `warnings` holds what the user should be told about them.
+    `warnings` holds what the user should be told about them. `untrusted` is the project's file, if keys in
+    it were ignored for want of trust.
     """
 
     env: dict[str, str]
@@ -141,6 +142,7 @@ class Settings(Config, frozen=True, kw_only=True):
     paths: Paths
     sources: dict[str, str] = {}
     warnings: tuple[str, ...] = ()
+    untrusted: Path | None = None
 
     def __repr__(self) -> str:
         return f"Settings(folder={self.folder!r})"  # the environment holds keys

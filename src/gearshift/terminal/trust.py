@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from gearshift.i18n import _
-from gearshift.settings.load import project_file
 from gearshift.settings.schema import Settings
 from gearshift.settings.trust import is_trusted, set_trust
 from gearshift.terminal.transcript import Transcript
@@ -16,10 +15,12 @@ async def ask_trust(settings: Settings, ui: Ui, transcript: Transcript) -> bool:
 
     Either answer is remembered for the content that was shown, so the question returns when that changes.
     """
-    file = project_file(settings.folder, settings.root)
-    if not (file and ui.attended and any(str(file) in warning for warning in settings.warnings)):
+    file = settings.untrusted
+    if not (file and ui.attended):
         return False
-    text, declined = read_text(file), replace(settings.paths, data=settings.paths.data / "declined")
+    text = read_text(file)
+    # A no is marked just as a yes is, in a folder of its own.
+    declined = replace(settings.paths, data=settings.paths.data / "declined")
     if is_trusted(declined, file, text):
         return False
     transcript.gap()

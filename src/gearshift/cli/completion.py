@@ -29,9 +29,8 @@ def completions(option: str, typed: str) -> list[CompletionItem]:
 
 def _models(settings: Settings) -> dict[str, str]:
     """Tiers, handles and bare ids, each with a description. Bash splits words at a colon, hence the ids."""
-    providers = Providers(settings)
-    registry, values = Registry(settings, providers), dict.fromkeys(map(str, TIERS), "")
-    for provider in filter(providers.configured, providers.all.values()):
+    registry, values = Registry(settings, Providers(settings)), dict.fromkeys(map(str, TIERS), "")
+    for provider in registry.configured():
         for model in registry.ranked(provider, registry.ids(provider)):
             values[model.id] = values[model.handle] = model.tier
     return values
