@@ -35,6 +35,12 @@ def test_csv_cells_start_as_data_and_leave_unknown_prices_empty(bench):
     assert (row["project"], row["unpriced"], row["cost_usd"]) == (str(bench.work), "1", "")
 
 
+def test_a_session_of_unknown_price_is_not_listed_as_free(bench):
+    bench.cli("run", "Hi", "--model", "WORK:big")
+    (listed,) = json.loads(bench.cli("sessions", "--json").stdout)
+    assert (listed["cost_usd"], listed["unpriced_calls"]) == (None, 1)
+
+
 def test_a_deleted_session_loses_its_text_and_keeps_its_cost(bench):
     bench.cli("run", "A secret about quinces.")
     (listed,) = json.loads(bench.cli("sessions", "--json").stdout)
