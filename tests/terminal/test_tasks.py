@@ -257,3 +257,20 @@ def test_sigterm_ends_the_task_and_restores_the_terminal(launch, sim):
     assert terminal.exit_status() == 143
     assert "Interrupted." in terminal.text
     assert terminal.raw.rfind(b"\x1b[?2004l") > terminal.raw.rfind(b"\x1b[?2004h")
+
+
+def test_undo_gets_past_a_file_that_has_changed_since(launch, sim, project):
+    sim.script(FIX, "Fixed.", call("write", path="notes.txt", content="one"), "Noted.")
+    terminal = launch()
+    for task, answer in (("fix add", "Fixed."), ("take notes", "Noted.")):
+        terminal.send(task)
+        terminal.see(answer)
+        terminal.idle()
+    (project / "notes.txt").write_text("mine")
+    terminal.send("/undo")
+    terminal.see("Left notes.txt alone", "go further back: /undo skip")
+    terminal.send("/undo skip")
+    terminal.send("/undo")
+    terminal.see("Restored calc.py")
+    assert "a - b" in (project / "calc.py").read_text()
+    assert (project / "notes.txt").read_text() == "mine"

@@ -117,8 +117,11 @@ async def _diff(talk: Conversation, _argument: str) -> None:
         talk.transcript.say(_("No task has changed a file."), "quiet")
 
 
-async def _undo(talk: Conversation, _argument: str) -> None:
-    talk.transcript.say(undo_text(talk.session.undo()))
+async def _undo(talk: Conversation, argument: str) -> None:
+    skip = argument.lower() in ("skip", "--skip")
+    if argument and not skip:
+        raise UsageError(_("/{name} takes nothing after it.").format(name="undo"))
+    talk.transcript.say(undo_text(talk.session.undo(skip=skip), None if skip else "/undo skip"))
 
 
 async def _compact(talk: Conversation, _argument: str) -> None:

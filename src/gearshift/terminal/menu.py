@@ -32,7 +32,7 @@ COMMANDS = {
     "dash": Command(N_("Watch all your sessions live, in a browser"), at_once=True),
     "skills": Command(N_("List the skills; /NAME runs one"), at_once=True),
     "diff": Command(N_("Show what the last task changed"), at_once=True),
-    "undo": Command(N_("Restore the files that the last task changed")),
+    "undo": Command(N_("Restore the files that the last task changed"), "[skip]"),
     "compact": Command(N_("Summarise the older part of the conversation")),
     "resume": Command(N_("Continue an earlier session"), "[ID]"),
     "new": Command(N_("Start a new session")),
