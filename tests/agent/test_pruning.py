@@ -53,7 +53,7 @@ def pause(bench):
 
 
 async def test_everything_pruned_is_readable_by_its_name(bench):
-    content, command = words(3000, "written"), "true " + "x" * 900
+    content, command = words(3000, "written"), "true " + "x" * 1500
     bench.file("a.png", PICTURE)
     early = [call("write", path="a.txt", content=content), call("shell", command=command)]
     bench.script(*early, call("read", path="a.png"), *ripe(bench))

@@ -14,9 +14,9 @@ from gearshift.store.outputs import Outputs
 from gearshift.tools.stubs import START, stub
 
 # In characters. Carrying a line or two costs less than the turn that would fetch it back, and commands and
-# small edits are the model's record of what it has done.
+# edits of a screenful or less are the model's record of what it has done, which it often comes back to.
 _SHORT_OUTPUT = 200
-_SHORT_ARGUMENT = 400
+_SHORT_ARGUMENT = 1000
 _DEEPEST_ARGUMENT = 8
 
 
@@ -93,7 +93,11 @@ _Keep = Callable[[bytes, int | None], int]
 
 def _saving(messages: list[Message]) -> int:
     """The characters that pruning takes out of these messages. Nothing is kept."""
-    return sum(size(m) - size(_pruned(m, lambda _data, number: number or 100)) for m in messages)
+
+    def pretend(_data: bytes, number: int | None) -> int:
+        return number or 100  # only the number's width counts
+
+    return sum(size(message) - size(_pruned(message, pretend)) for message in messages)
 
 
 def _pruned(message: Message, keep: _Keep) -> Message:
