@@ -38,7 +38,8 @@ class Chat:
             while (item := await self._ui.inputs.get()) is not Signal.LEAVE:
                 await self._take(item)
         finally:
-            self._leaving, stopped = True, None if not self._job or self._job.done() else self._job
+            self._leaving = True
+            stopped = self._job if self._job and not self._job.done() else None
             if stopped:
                 self._interrupt()
                 opening.cancel()

@@ -7,13 +7,14 @@ from functools import partial
 from msgspec.structs import replace
 from rich.text import Text
 
+from gearshift.agent.skills import Skill
 from gearshift.display.config import config_text
 from gearshift.display.tables import cost_table, moment, table, total_cost
 from gearshift.display.undone import undo_text
 from gearshift.errors import UsageError
 from gearshift.i18n import _
 from gearshift.store.database import Store
-from gearshift.store.ledger import Ledger, Scope, grand_total
+from gearshift.store.ledger import Ledger, Scope
 from gearshift.store.sessions import list_sessions
 from gearshift.terminal.conversation import Conversation
 from gearshift.terminal.menu import COMMANDS, KEYS, full_name, shell_command, split_command
@@ -51,7 +52,8 @@ async def _shell(talk: Conversation, command: str) -> None:
     if not command:
         raise UsageError(_("Put a command after the !, as in: !git status"))
     output = await talk.session.shell(command)
-    talk.transcript.output(Text(f"$ {command}"), output.text, _SHELL_ROWS, "red" * output.is_error, "")
+    style = "red" if output.is_error else ""
+    talk.transcript.output(Text(f"$ {command}"), output.text, _SHELL_ROWS, style, indent="")
 
 
 async def _in_mode(mode: Mode, talk: Conversation, task: str) -> None:
@@ -89,7 +91,7 @@ async def _cost(talk: Conversation, _argument: str) -> None:
 async def _config(talk: Conversation, section: str) -> None:
     talk.transcript.verbatim(config_text(talk.settings, section or None))
     talk.transcript.gap()
-    file = talk.settings.paths.config / "config.toml"
+    file = talk.settings.paths.config_file
     talk.transcript.say(_("Your settings file: {path}").format(path=file), "quiet")
 
 
@@ -102,12 +104,14 @@ async def _dash(talk: Conversation, _argument: str) -> None:
 
 async def _skills(talk: Conversation, _argument: str) -> None:
     if skills := talk.session.skills():
-        talk.transcript.columns(
-            (f"/{s.name}", one_line(s.description, 200) + f" (model: {s.model})" * bool(s.model))
-            for s in skills
-        )
+        talk.transcript.columns(map(_skill_row, skills))
     else:
         talk.transcript.say(_("There are no skills. Put one in .agents/skills/NAME/SKILL.md."), "quiet")
+
+
+def _skill_row(skill: Skill) -> tuple[str, str]:
+    hint = f" (model: {skill.model})" if skill.model else ""
+    return f"/{skill.name}", one_line(skill.description, 200) + hint
 
 
 async def _diff(talk: Conversation, _argument: str) -> None:
@@ -142,7 +146,7 @@ async def _earlier_sessions(talk: Conversation) -> list[Option]:
     with closing(Store(talk.settings.paths.data)) as store:
         found = list_sessions(store, talk.settings.folder, _RESUMABLE, conversations=True)
         found = [info for info in found if info.id != talk.session.id]
-        costs = [total_cost(grand_total(Ledger(store).totals(Scope(info.id), "via"))) for info in found]
+        costs = [total_cost(Ledger(store).total(Scope(info.id))) for info in found]
     if not found:
         raise UsageError(_("There is no earlier session in this folder."))
     cells = [(moment(i.updated), c, one_line(i.title, 36), i.id) for i, c in zip(found, costs, strict=True)]
@@ -157,8 +161,9 @@ async def _new(talk: Conversation, _argument: str) -> None:
 
 async def _help(talk: Conversation, _argument: str) -> None:
     rows = [(command.usage(name), _(command.about)) for name, command in COMMANDS.items()]
-    keys = [(_(key), _(about)) for key, about in KEYS.items() if talk.ui.styled]
-    talk.transcript.columns([*rows, *[("", "")] * bool(keys), *keys])
+    if talk.ui.styled:
+        rows += [("", ""), *((_(key), _(about)) for key, about in KEYS.items())]
+    talk.transcript.columns(rows)
 
 
 async def _exit(talk: Conversation, _argument: str) -> None:

@@ -60,7 +60,7 @@ class Asking:
         drawn: StyleAndTextTuples = [("class:question", f"? {self._title}\n")]
         for index, label in enumerate(labels):
             style = "class:selected" if index == self.selected else "" if self.armed else "class:quiet"
-            drawn += [("", gap * bool(index)), (style, label)]
+            drawn += [("", gap if index else ""), (style, label)]
         hint = (
             _("A letter or an arrow, then Enter. Esc stops.") if self.armed else _("Pause typing to answer.")
         )
@@ -115,5 +115,5 @@ class Picker:
             if self._saves
             else _("Enter: choose · Esc: cancel")
         )
-        place = f"{self._selected + 1}/{len(self._found)} · " * bool(self._found)
+        place = f"{self._selected + 1}/{len(self._found)} · " if self._found else ""
         return [*drawn, ("class:quiet", f"  {place}{keys}")]

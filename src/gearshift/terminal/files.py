@@ -54,7 +54,7 @@ class FileIndex:
             os.scandir(self._settings.folder / Path(folder + slash).expanduser()) as entries,
         ):
             names = [
-                entry.name + "/" * entry.is_dir()
+                f"{entry.name}/" if entry.is_dir() else entry.name
                 for entry in entries
                 if entry.name.lower().startswith(start.lower()) and (start or entry.name[0] != ".")
             ]

@@ -7,6 +7,7 @@ depend on how the stream was split.
 
 import re
 from collections.abc import Callable
+from itertools import zip_longest
 
 from rich import box
 from rich.table import Table
@@ -49,7 +50,8 @@ class MarkdownStream:
         self._highlighter = Highlighter("")
         self._code: list[str] = []
         self._table: list[str] = []
-        self._table_begun = self._in_list = self._began = self._gap = False
+        self._written_head = 0  # the lines at the start of `_table` that an earlier batch has shown
+        self._in_list = self._began = self._gap = False
 
     def feed(self, text: str) -> list[str]:
         """Take the next piece of the reply."""
@@ -72,16 +74,18 @@ class MarkdownStream:
 
     def tail(self) -> list[str]:
         """The open tail as it looks so far."""
-        rows = [Text(line, "dim") for line in self._table[self._table_begun * 2 :][-_CODE_LINES:]]
+        rows = [Text(line, "dim") for line in self._table[self._written_head :][-_CODE_LINES:]]
         if self._fence and not self._open:
-            lines = [*self._code, *[self._line] * bool(self._line.strip(" `~"))]
+            may_close = not self._line.strip(" `~")
+            lines = self._code if may_close else [*self._code, self._line]
             rows += self._highlighter.rows(lines, final=False)
         elif self._line.strip() or self._open:
             paragraph, source = (self._open, self._line) if self._open else self._begin(self._line)
             rows += self._margined(paragraph, self._wrapped(paragraph, source))
         for row in rows:
             row.expand_tabs(4)
-        return [""] * bool(rows and self._gap) + [self._painter.row(row) for row in rows]
+        painted = [self._painter.row(row) for row in rows]
+        return ["", *painted] if painted and self._gap else painted
 
     def _end_line(self) -> None:
         line, self._line = self._line, ""
@@ -117,9 +121,8 @@ class MarkdownStream:
         """How a line is laid out, and its text without the marks that say so."""
         line = line.expandtabs(4)
         if heading := _HEADING.match(line):
-            return _Paragraph("", "", "bold underline" if heading[1] == "#" else "bold"), line[
-                heading.end() :
-            ]
+            style = "bold underline" if heading[1] == "#" else "bold"
+            return _Paragraph("", "", style), line[heading.end() :]
         lead = _LEAD.match(line)
         if self._fence or not lead or (len(lead[2]) >= 4 and not self._in_list):
             return _Paragraph("", "", literal=True), line
@@ -142,7 +145,7 @@ class MarkdownStream:
         *rows, last = self._wrapped(paragraph, source)
         self._emit(self._margined(paragraph, rows))
         last.rstrip()
-        paragraph.carried = last.append(" " * source.endswith(" "))
+        paragraph.carried = last.append(" ") if source.endswith(" ") else last
         paragraph.margin = paragraph.rest if rows else paragraph.margin
 
     def _wrapped(self, paragraph: _Paragraph, source: str) -> list[Text]:
@@ -178,23 +181,22 @@ class MarkdownStream:
         if len(self._table) == _TABLE_ROWS + 2:
             head = self._table[:2]
             self._flush_table()
-            self._table, self._table_begun = head, True
+            self._table, self._written_head = head, len(head)
 
     def _flush_table(self) -> None:
-        lines, begun, self._table, self._table_begun = self._table, self._table_begun, [], False
+        lines, written = self._table, self._written_head
+        self._table, self._written_head = [], 0
         if len(lines) == 1:
             self._prose_line(lines[0])
-        elif len(lines) > 2 * begun:
+        elif len(lines) > written:
             head, marks, *rows = (_PIPE.split(line.strip()[1:].removesuffix("|")) for line in lines)
             columns = max(map(len, (head, *rows)))
             if columns * 6 > self._width():  # too narrow for columns: rich would drop some
-                for line in lines[2 * begun :]:
+                for line in lines[written:]:
                     self._prose_line(line)
                 return
             table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
-            for title, mark in zip(
-                [*head, *[""] * columns][:columns], [*marks, *[""] * columns], strict=False
-            ):
+            for _column, title, mark in zip_longest(range(columns), head, marks[:columns], fillvalue=""):
                 right = mark.strip().endswith(":") and not mark.strip().startswith(":")
                 table.add_column(_cell(title), justify="right" if right else "left", overflow="fold")
             for row in rows:
@@ -206,7 +208,7 @@ class MarkdownStream:
 
     def _emit_rows(self, rows: list[str]) -> None:
         if rows:
-            self._out += [""] * self._gap + rows
+            self._out += ["", *rows] if self._gap else rows
             self._began, self._gap = True, False
 
     def _taken(self) -> list[str]:

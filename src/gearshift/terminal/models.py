@@ -65,9 +65,8 @@ async def _models(talk: Conversation, provider: str | None) -> list[Option]:
         raise UsageError(_("No model is listed. `gearshift doctor` tests each provider."))
     models.sort(key=lambda model: (model.handle != current.handle, model.provider != current.provider))
     facts = table([_facts(model) for model in models], range(2, 3)).split("\n")
-    room = (
-        talk.ui.width - len(facts[0]) - _MARGINS
-    )  # one long handle must not push every price off the screen
+    # One long handle must not push every price off the screen.
+    room = talk.ui.width - len(facts[0]) - _MARGINS
     width = max(1, min(room, max(len(model.handle) for model in models)))
     return [Option(m.handle, f"{m.handle:{width}}  {row}") for m, row in zip(models, facts, strict=True)]
 
@@ -85,11 +84,7 @@ async def _change(talk: Conversation, handle: str, *, save: bool) -> None:
     if not save:
         say(_("For this session only. /model --save makes it your default."), "quiet")
         return
-    say(
-        _("Saved as your default in {path}.").format(
-            path=(file := save_model(talk.settings.paths, model.handle))
-        ),
-        "quiet",
-    )
+    file = save_model(talk.settings.paths, model.handle)
+    say(_("Saved as your default in {path}.").format(path=file), "quiet")
     if (source := talk.launch.reload().sources.get("model")) != str(file):
         say(_("{source} also sets the model, and wins over that file.").format(source=source), "warning")

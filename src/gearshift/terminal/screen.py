@@ -310,7 +310,7 @@ class Screen(Ui):
             ]
         for message in list(self.waiting)[:3]:
             queued = _("Next: {message}").format(message=printable(one_line(message)))
-            drawn.append(("class:quiet", "\n" * bool(drawn) + f"  {queued}"))
+            drawn.append(("class:quiet", f"\n  {queued}" if drawn else f"  {queued}"))
         return drawn
 
     def _footer(self) -> StyleAndTextTuples:
@@ -318,8 +318,9 @@ class Screen(Ui):
             return [("class:quiet", f"  {self.hint}")]
         drawn: StyleAndTextTuples = []
         for row in footer_rows(self.footer, self.width - 3, get_cwidth):
+            margin = "\n  " if drawn else "  "
             for index, (kind, text) in enumerate(row):
-                gap = SEPARATOR if index else "\n" * bool(drawn) + "  "
+                gap = SEPARATOR if index else margin
                 drawn += [("class:footer", gap), (f"class:footer.{kind}", text)]
         return drawn
 

@@ -85,7 +85,7 @@ class Transcript:
         for text, note in self._held:
             texts += [Text(), *_message_rows(one_line(text, self._ui.width // 2), note)]
         rows = [*(self._stream.tail() if self._stream else ()), *map(self._painter.row, texts)]
-        return [""] * bool(rows and self._gap) + rows
+        return ["", *rows] if rows and self._gap else rows
 
     def end_task(self) -> None:
         """Leave nothing open, however the task ended."""
@@ -135,7 +135,8 @@ class Transcript:
     ) -> None:
         """Show the first lines of an output, and keep the whole for `expand`. Only `prose` is wrapped."""
         lines, width = _lines(text), self._ui.width - len(indent)
-        most += len(lines) == most + 1  # the note would take that row
+        if len(lines) == most + 1:  # the note about it would take that row
+            most += 1
         shown, room = [Text(line, style) for line in lines[:most]], width * (_PROSE_ROWS if prose else 1)
         cut = any(line.cell_len > room for line in shown)
         for line in shown:
@@ -149,7 +150,8 @@ class Transcript:
         self.gap()
         if self._folds:
             heading, rows = self._folds.pop()
-            self._write([heading] * bool(heading))
+            if heading:
+                self._write([heading])
             self._first_rows(heading, rows(), _EXPANDED_ROWS, "  ")
         else:
             self.say(_("Nothing more is folded."), "quiet")
@@ -195,7 +197,8 @@ class Transcript:
             self._stream = self._stream or MarkdownStream(self._painter, lambda: self._ui.width)
             self._write_rows(self._stream.feed(text))
         elif text:
-            self._ui.write("\n" * (self._gap + (self._gap and self._mid_line)) + printable(text))
+            blank_row = "\n\n" if self._mid_line else "\n"
+            self._ui.write((blank_row if self._gap else "") + printable(text))
             self._mid_line, self._gap, self._spaced = not text.endswith("\n"), False, False
 
     def _end_reply(self, *, void: bool = False) -> None:
@@ -263,7 +266,9 @@ class Transcript:
     def _fold(self, heading: Text, rows: Callable[[], list[Text]], hidden: int, indent: str) -> None:
         self._folds.append((heading, rows))
         if hidden > 0:
-            note = _("… {count} more lines").format(count=hidden) + " (Ctrl-O)" * self._ui.styled
+            note = _("… {count} more lines").format(count=hidden)
+            if self._ui.styled:
+                note += " (Ctrl-O)"
             self._write([Text(indent + note, "dim")])
 
     def _write(self, rows: Iterable[Text]) -> None:
@@ -274,7 +279,7 @@ class Transcript:
             self._ui.write("\n")
             self._mid_line = False
         if rows:
-            self._ui.write("\n" * self._gap + "\n".join(rows) + "\n")
+            self._ui.write("\n".join(["", *rows] if self._gap else rows) + "\n")
             self._spaced, self._gap, self._headed = not rows[-1], False, None
 
 
@@ -286,7 +291,8 @@ def _heading(call: events.ToolStarted) -> Text:
 def _message_rows(text: str, note: str) -> list[Text]:
     lines = enumerate(printable(text).split("\n"))
     rows = [Text.assemble(("  " if n else "› ", "bold cyan"), (line, "bold")) for n, line in lines]
-    rows[-1].append(f"  ({note})" * bool(note), "dim")
+    if note:
+        rows[-1].append(f"  ({note})", "dim")
     return rows
 
 
