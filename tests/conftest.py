@@ -8,10 +8,15 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def bench(tmp_path):
-    from workbench import Workbench
-
+def sim():
     from gearshift.simulator import Simulator
 
-    with Simulator() as sim:
-        yield Workbench(tmp_path.resolve(), sim)
+    with Simulator() as simulator:
+        yield simulator
+
+
+@pytest.fixture
+def bench(tmp_path, sim):
+    from workbench import Workbench
+
+    return Workbench(tmp_path.resolve(), sim)

@@ -3,13 +3,6 @@ from providers.support import HOSTED, Bench
 
 from gearshift.providers.client import Providers
 from gearshift.settings.load import load_settings
-from gearshift.simulator import Simulator
-
-
-@pytest.fixture
-def sim():
-    with Simulator() as simulator:
-        yield simulator
 
 
 @pytest.fixture

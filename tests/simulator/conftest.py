@@ -4,15 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from gearshift.simulator import Simulator
-
 KEYS = {"authorization": "Bearer key", "x-goog-api-key": "key", "anthropic-version": "2023-06-01"}
-
-
-@pytest.fixture
-def sim():
-    with Simulator() as simulator:
-        yield simulator
 
 
 @pytest.fixture

@@ -1,14 +1,11 @@
 import pytest
 from terminal.driver import Terminal, environment
 
-from gearshift.simulator import Simulator
-
 
 @pytest.fixture
-def sim():
-    with Simulator() as simulator:
-        yield simulator
-        assert simulator.rejections == []
+def sim(sim):
+    yield sim
+    assert sim.rejections == []
 
 
 @pytest.fixture

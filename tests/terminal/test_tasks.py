@@ -8,11 +8,11 @@ import threading
 import pyte
 import pytest
 from terminal.driver import ARMED, DOWN, ENTER, ESC, MODEL, ctrl
+from workbench import HAIKU
 
 from gearshift.simulator import Reply, call, error, refusal
 from gearshift.text import dollars
 
-HAIKU = "claude-haiku-4-5-20251001"
 FIX = call("edit", path="calc.py", old="a - b", new="a + b")
 TOUCH = call("shell", command="touch made.txt")
 
