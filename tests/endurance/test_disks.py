@@ -177,3 +177,5 @@ def test_another_programs_database_is_left_as_it_is(bench):
     with closing(sqlite3.connect(bench.home / "gearshift.db")) as other:
         other.execute("CREATE TABLE sessions (theirs)")
     fails_clearly(bench.cli("run", "Hi", "--json", status=1), "move it aside")
+    with closing(sqlite3.connect(bench.home / "gearshift.db")) as other:
+        assert list(other.execute("SELECT sql FROM sqlite_schema")) == [("CREATE TABLE sessions (theirs)",)]
