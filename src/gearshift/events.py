@@ -139,7 +139,10 @@ class Notice(_Event, frozen=True, tag="notice"):
 
 
 class Total(Struct, frozen=True):
-    """Calls added up under one key. `cost_usd` leaves out the `unpriced` ones."""
+    """Calls added up under one key.
+
+    `cost_usd` leaves out the `unpriced` ones, and is None where zero would pass them off as free.
+    """
 
     key: str
     calls: int = 0
@@ -147,15 +150,19 @@ class Total(Struct, frozen=True):
     cache_read: int = 0
     cache_write: int = 0
     output: int = 0
-    cost_usd: Decimal = Decimal(0)
+    cost_usd: Decimal | None = Decimal(0)
     unpriced: int = 0
     estimated: int = 0
     alone_usd: Decimal | None = Decimal(0)
 
+    def __post_init__(self) -> None:
+        if self.unpriced and not self.cost_usd:
+            msgspec.structs.force_setattr(self, "cost_usd", None)
+
     @property
-    def known_usd(self) -> Decimal | None:
-        """`cost_usd`, or None where zero would pass off calls of unknown price as free."""
-        return None if self.unpriced and not self.cost_usd else self.cost_usd
+    def priced_usd(self) -> Decimal:
+        """What the calls of known price cost, for sums and shares."""
+        return self.cost_usd or Decimal(0)
 
     @property
     def prompt(self) -> int:

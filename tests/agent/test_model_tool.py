@@ -167,6 +167,7 @@ async def test_the_model_that_answered_is_the_one_booked(bench):
 async def test_an_unknown_price_is_never_zero(bench):
     result = await bench.run(model="WORK:big")
     assert (result.cost_usd, result.unpriced_calls, result.calls[0].cost_usd) == (None, 1, None)
+    assert (result.by_model[0].cost_usd, bench.ledger()["total_usd"]) == (None, None)
 
 
 async def test_the_estimate_on_the_session_model_alone_matches_a_run_on_it(bench):

@@ -66,7 +66,7 @@ def test_every_way_of_adding_up_gives_the_exact_sum_of_the_rows(booked):
         ]:
             for by in ("model", "via", "day", "project"):
                 total = grand_total(ledger.totals(scope, by))
-                assert total.cost_usd == sum(c.cost_usd or 0 for c in chosen)
+                assert total.priced_usd == sum(c.cost_usd or 0 for c in chosen)
                 assert (total.calls, total.unpriced) == (len(chosen), sum(c.cost_usd is None for c in chosen))
 
 

@@ -105,7 +105,7 @@ def test_commands_and_skills_complete_with_descriptions_and_run(launch, sim, pro
     for line in ("/compact", "/co", "/nope", "/undo it", "/config nope", "/skills"):
         terminal.send(line)
     terminal.see("The conversation is unchanged", "/co could be /coder, /cost", "no command or skill /nope")
-    terminal.see("/undo takes nothing", "no section nope", "/review  Review a change")
+    terminal.see("or /undo skip to give up", "no section nope", "/review  Review a change")
     assert len(sim.requests) == 2  # the skill and the summary
 
     sim.script("One.", "Two.", "Merged.")

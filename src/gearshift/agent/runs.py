@@ -94,7 +94,7 @@ def accounted(
         status=result.status,
         text=result.text,
         session=task.session,
-        cost_usd=total.known_usd,
+        cost_usd=total.cost_usd,
         error=result.error,
         exit_status=NEEDED_APPROVAL if unapproved else result.exit_status,
         by_model=tuple(by_model),

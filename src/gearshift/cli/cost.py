@@ -74,7 +74,7 @@ def _day(text: str) -> str:
 
 
 def _row(total: Total, by: str) -> Json:
-    fields = asdict(total) | {"cost_usd": total.known_usd, "cache_hit_rate": round(total.cache_hit_rate, 4)}
+    fields = asdict(total) | {"cache_hit_rate": round(total.cache_hit_rate, 4)}
     return {by: fields.pop("key")} | fields
 
 

@@ -39,7 +39,7 @@ def command(everywhere: bool, limit: int, delete: tuple[str, ...], as_json: bool
         rows = [(info, Ledger(store).total(Scope(info.id))) for info in found]
     if as_json:
         click.echo(
-            to_json([asdict(i) | {"cost_usd": t.known_usd, "unpriced_calls": t.unpriced} for i, t in rows])
+            to_json([asdict(i) | {"cost_usd": t.cost_usd, "unpriced_calls": t.unpriced} for i, t in rows])
         )
     elif rows:
         click.echo(sessions_table(rows, folders=everywhere))

@@ -76,7 +76,9 @@ def _context(session: Watched) -> Json:
 def _money(label: str, spent: Total, cap: Decimal | int | None) -> Json:
     if cap is None:
         return _meter(label, total_cost(spent))
-    return _meter(label, total_cost(spent), dollars(Decimal(cap)), float(spent.cost_usd / cap) if cap else 1)
+    return _meter(
+        label, total_cost(spent), dollars(Decimal(cap)), float(spent.priced_usd / cap) if cap else 1
+    )
 
 
 def _meter(label: str, value: str, limit: str | None = None, share: float | None = None) -> Json:

@@ -52,9 +52,9 @@ def _notes(whole: Total) -> list[str]:
 
 def _alone(whole: Total) -> Json:
     """The estimate against the session model alone. It covers the calls whose price is known."""
-    if whole.alone_usd is None or whole.known_usd is None:
+    if whole.alone_usd is None or whole.cost_usd is None:
         return {"value": _("Unknown"), "notes": [_("The comparison needs prices that are not known.")]}
-    gap, most = whole.alone_usd - whole.cost_usd, max(whole.alone_usd, whole.cost_usd)
+    gap, most = whole.alone_usd - whole.priced_usd, max(whole.alone_usd, whole.priced_usd)
     value = _("~{amount} saved") if gap > 0 else _("~{amount} lost") if gap else _("No difference")
     return {
         "value": value.format(amount=dollars(abs(gap))),
@@ -62,7 +62,7 @@ def _alone(whole: Total) -> Json:
         "bars": [
             {"label": label, "value": mark + dollars(usd), "share": _share(usd, most)}
             for label, mark, usd in (
-                (_("Routed"), "~" if whole.estimated else "", whole.cost_usd),
+                (_("Routed"), "~" if whole.estimated else "", whole.priced_usd),
                 (_("Alone"), "~", whole.alone_usd),
             )
         ],
@@ -87,7 +87,7 @@ def _rows(totals: Sequence[Total]) -> list[Json]:
     shown, rest = list(totals), totals[_MOST_ROWS - 1 :]
     if len(rest) > 1:
         shown[_MOST_ROWS - 1 :] = [replace(grand_total(rest), key="")]
-    most = max((total.cost_usd for total in shown), default=Decimal(0))
+    most = max((total.priced_usd for total in shown), default=Decimal(0))
     return [
         {
             "key": total.key,
@@ -95,7 +95,7 @@ def _rows(totals: Sequence[Total]) -> list[Json]:
             "calls": f"{total.calls:,}",
             "cache": _hit_rate(total),
             "cost": total_cost(total),
-            "share": _share(total.cost_usd, most),
+            "share": _share(total.priced_usd, most),
         }
         for total in shown
     ]
@@ -120,10 +120,10 @@ def _columns(overview: Overview, since: str | None, today: date) -> Json:
     split: dict[str, dict[str, Decimal]] = {key: defaultdict(Decimal) for key in groups}
     for day, total in days:
         groups[day[:width]].append(total)
-        if total.cost_usd:
-            split[day[:width]][total.key] += total.cost_usd
+        if total.priced_usd:
+            split[day[:width]][total.key] += total.priced_usd
     totals = {key: grand_total(group) for key, group in groups.items()}
-    most = max(total.cost_usd for total in totals.values())
+    most = max(total.priced_usd for total in totals.values())
     return {
         "columns_title": _("By month") if length > _MOST_DAYS else _("By day"),
         "scale": [dollars(most), dollars(most / 2), dollars(Decimal(0))] if most else [],

@@ -28,10 +28,10 @@ def table(rows: Iterable[Sequence[str]], right: range = range(0)) -> str:
 
 def total_cost(total: Total) -> str:
     """A total in dollars: `~` marks estimates in it, and `+?` calls of unknown price."""
-    if total.known_usd is None:
+    if total.cost_usd is None:
         return dollars(None)
     before, after = "~" if total.estimated else "", "+?" if total.unpriced else ""
-    return f"{before}{dollars(total.cost_usd)}{after}"
+    return f"{before}{dollars(total.priced_usd)}{after}"
 
 
 def call_cost(call: Call) -> str:
@@ -48,8 +48,8 @@ def cost_table(totals: Sequence[Total], by: str = "model") -> str:
         counts = map(count, (total.input, total.cache_read, total.cache_write, total.output))
         rows.append([total.key, str(total.calls), *counts, total_cost(total)])
     notes = [_("Cache hit rate: {rate:.0%}.").format(rate=whole.cache_hit_rate)]
-    if whole.alone_usd is not None and not whole.unpriced and whole.alone_usd != whole.cost_usd:
-        gap = whole.alone_usd - whole.cost_usd
+    if whole.alone_usd is not None and not whole.unpriced and whole.alone_usd != whole.priced_usd:
+        gap = whole.alone_usd - whole.priced_usd
         note = (
             _("Estimate on the session model alone: {alone}, so routing saved {gap}.")
             if gap > 0

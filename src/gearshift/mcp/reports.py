@@ -160,7 +160,7 @@ def _vias(result: Result, model: str) -> list[Via]:
 
 
 def _cost(total: Total) -> float | None:
-    return _number(total.known_usd)
+    return _number(total.cost_usd)
 
 
 def _number(usd: Decimal | None) -> float | None:

@@ -117,7 +117,7 @@ def grand_total(totals: Iterable[Total]) -> Total:
     counts = ("calls", *_TOKENS, "unpriced", "estimated")
     return Total(
         "total",
-        cost_usd=sum((part.cost_usd for part in parts), Decimal(0)),
+        cost_usd=sum((part.priced_usd for part in parts), Decimal(0)),
         alone_usd=sum(alone, Decimal(0)) if len(alone) == len(parts) else None,
         **{name: sum(getattr(part, name) for part in parts) for name in counts},
     )

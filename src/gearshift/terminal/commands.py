@@ -36,15 +36,11 @@ async def run(talk: Conversation, line: str) -> None:
         if name not in COMMANDS:
             await _task(talk, argument or f"Use the {name} skill.", talk.mode, name)
         elif argument and not COMMANDS[name].argument:
-            raise _takes_nothing(name)
+            raise UsageError(_("/{name} takes nothing after it.").format(name=name))
         else:
             await _HANDLERS[name](talk, argument)
     else:
         await _task(talk, line, talk.mode)
-
-
-def _takes_nothing(name: str) -> UsageError:
-    return UsageError(_("/{name} takes nothing after it.").format(name=name))
 
 
 async def _task(talk: Conversation, text: str, mode: Mode, *skills: str) -> None:
@@ -128,7 +124,7 @@ async def _diff(talk: Conversation, _argument: str) -> None:
 async def _undo(talk: Conversation, argument: str) -> None:
     skip = argument.lower() in ("skip", "--skip")
     if argument and not skip:
-        raise _takes_nothing("undo")
+        raise UsageError(_("Type /undo, or /undo skip to give up on files that have changed since."))
     talk.transcript.say(undo_text(talk.session.undo(skip=skip), None if skip else "/undo skip"))
 
 
