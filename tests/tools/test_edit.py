@@ -205,7 +205,8 @@ async def test_a_write_approved_in_advance_asks_once_and_minds_later_changes(ben
     assert len(b.questions) == 2
 
 
-async def test_replacing_a_secret_file_does_not_put_its_contents_in_an_event(b):
+async def test_replacing_a_secret_file_does_not_put_its_contents_in_an_event(bench):
+    b = bench(answers=["once"])
     b.file(".env", "PASSWORD=hunter2\n")
     await b.ok("write", path=".env", content="A=1\n")
-    assert "hunter2" not in repr(b.events)
+    assert "hunter2" not in repr(b.events + b.questions)

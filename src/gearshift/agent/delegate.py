@@ -158,7 +158,8 @@ async def _prompt(task: Task, model: Model, prompt: str, part: _Part) -> str:
             f"The inputs are about {size // CHARS_PER_TOKEN:,} tokens, which with a reply does not fit "
             f"{limit}. Nothing was sent. Use each, fewer inputs, or a model with a larger window."
         )
-    attached = [f'<input name="{name}">\n{await task.workspace.load(name)}\n</input>' for name in part.inputs]
+    texts = {name: await task.workspace.load(name, exact=bool(part.output)) for name in part.inputs}
+    attached = [f'<input name="{name}">\n{text}\n</input>' for name, text in texts.items()]
     instructions = [prompt, _FOR_A_FILE] if part.output else [prompt]
     return "\n\n".join([*attached, *instructions])
 
@@ -166,8 +167,8 @@ async def _prompt(task: Task, model: Model, prompt: str, part: _Part) -> str:
 def _file_content(answer: str, path: str) -> str:
     """The answer without the code fence that models like to put round a whole file. Markdown may own one."""
     lines = answer.strip().split("\n")
-    fences = [n for n, line in enumerate(lines) if line.startswith("```")]
-    wrapped = fences == [0, len(lines) - 1] and len(lines) > 2
-    if wrapped and (not path.lower().endswith((".md", ".mdx")) or lines[0] in ("```markdown", "```md")):
+    wrapped = len(lines) > 2 and lines[0].startswith("```") and not lines[-1].strip("`")
+    language = lines[0].strip("` \r")
+    if wrapped and (not path.lower().endswith((".md", ".mdx")) or language in ("markdown", "md")):
         return "\n".join(lines[1:-1]) + "\n"
     return answer

@@ -267,7 +267,7 @@ class Session:
         """What the last task changed, as a unified diff."""
         from gearshift.tools.undo import task_diff
 
-        return task_diff(self._state.snapshots, self.settings.folder)
+        return self._state.workspace.mask(task_diff(self._state.snapshots, self.settings.folder))
 
     @property
     def _state(self) -> State:

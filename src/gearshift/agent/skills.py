@@ -43,7 +43,7 @@ def find_skills(settings: Settings, warn: Callable[[str], None]) -> dict[str, Sk
         for folder in folders:
             try:
                 if path := find_note(folder, "SKILL"):
-                    skill = _parse(path, read_note(path))
+                    skill = _parse(path, read_note(path, settings.root))
                     skills.setdefault(skill.name.lower(), skill)
             except (SettingsError, OSError) as error:
                 warn(_("Skipped a skill. {cause}").format(cause=error))

@@ -87,7 +87,7 @@ def _programs(settings: Settings) -> Iterator[Finding]:
         "git": _("Install git. Without it, a worker's report leaves out what its commands changed."),
     }
     for name, fix in fixes.items():
-        path = find_program(name, settings.env)
+        path = find_program(name, settings)
         yield Finding(name, "ok", path) if path else Finding(name, "warning", _("not on PATH"), fix)
 
 

@@ -75,9 +75,12 @@ def session_options(command: F) -> F:
 
 def task_options(command: F) -> F:
     """How a task that runs without the terminal ends and reports."""
-    seconds = click.FloatRange(min=0, min_open=True)
     timeout = click.option(
-        "--timeout", type=seconds, metavar=_("SECONDS"), help=_("Stop the task after this long.")
+        "--timeout",
+        type=float,
+        callback=_seconds,
+        metavar=_("SECONDS"),
+        help=_("Stop the task after this long."),
     )
     as_json = click.option("--json", "as_json", is_flag=True, help=_("Print one JSON event a line."))
     return timeout(as_json(command))
@@ -116,6 +119,12 @@ def _complete(context: click.Context, option: click.Parameter, typed: str) -> li
     from gearshift.cli.completion import completions
 
     return completions(str(option.name), typed)
+
+
+def _seconds(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < float("inf"):
+        raise UsageError(_("--timeout is {value:g}. Give seconds, as in --timeout 600.").format(value=value))
+    return value
 
 
 def _amount(text: str) -> Decimal:

@@ -77,8 +77,8 @@ class Providers:
         return credentials.how_to_configure(provider)
 
     def secrets(self) -> dict[str, str]:
-        """Every provider credential in the environment, by variable."""
-        return credentials.secrets(self.all.values(), self._settings.env)
+        """Every credential that Gearshift is given, by the variable or the setting that holds it."""
+        return credentials.secrets(self.all.values(), self._settings)
 
     async def detect(self) -> None:
         """Run the slow probes, once: Ollama's default port and the AWS credential chain."""

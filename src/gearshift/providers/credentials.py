@@ -1,14 +1,18 @@
 """Where each provider's credential comes from. Nothing here uses the network."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from gearshift.i18n import _
 from gearshift.providers.table import BUILT_IN, Provider
+from gearshift.settings.schema import Settings
 
 AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 STACKSPOT_ACCOUNT = ("STACKSPOT_CLIENT_ID", "STACKSPOT_REALM", "STACKSPOT_AGENT_ID")
+_CREDENTIAL_ENDS = ("authorization", "auth", "key", "token", "secret", "password", "cookie")
+_SHORTEST_GUESSED = 16  # masking a password such as `postgres` would garble ordinary text
+_TRACE_HEADERS = ("OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS")
 
 
 def key_variable(provider: Provider, env: Mapping[str, str]) -> str | None:
@@ -75,7 +79,24 @@ def how_to_configure(provider: Provider) -> str:
     return _("set api_key_env in [providers.{name}] if it needs a key").format(name=provider.name)
 
 
-def secrets(providers: Iterable[Provider], env: Mapping[str, str]) -> dict[str, str]:
-    """Every provider credential in the environment, by variable."""
+def secrets(providers: Iterable[Provider], settings: Settings) -> dict[str, str]:
+    """Every credential that Gearshift is given, by the variable or the setting that holds it."""
     names = [name for provider in (*BUILT_IN.values(), *providers) for name in provider.key_env]
-    return {name: value for name in (*names, *AWS_KEYS) if (value := env.get(name, "").strip())}
+    names += [server.token_env for server in settings.mcp_servers.values() if server.token_env]
+    found = {name: value for name in (*names, *AWS_KEYS) if (value := settings.env.get(name, "").strip())}
+    for name, value in _written_out(settings):
+        token = value.strip().rpartition(" ")[2]  # without a scheme such as `Bearer`
+        if name.lower().endswith(_CREDENTIAL_ENDS) and len(token) >= _SHORTEST_GUESSED and token[0] != "/":
+            found[name] = token
+    return found
+
+
+def _written_out(settings: Settings) -> Iterator[tuple[str, str]]:
+    """Headers and servers' variables, of which only the names tell which are credentials."""
+    for name, provider in settings.providers.items():
+        yield from ((f"{name}.{header}", value) for header, value in provider.headers.items())
+    for name, server in settings.mcp_servers.items():
+        yield from ((f"{name}.{variable}", value) for variable, value in server.env.items())
+    for name in _TRACE_HEADERS:
+        pairs = (pair.partition("=") for pair in settings.env.get(name, "").split(","))
+        yield from ((f"{name}.{header.strip()}", value.replace("%20", " ")) for header, _sign, value in pairs)

@@ -7,17 +7,19 @@ from itertools import count
 
 import msgspec
 
-from gearshift.catalog.model import MILLION, Model
+from gearshift.catalog.model import MILLION, Model, Price, Rates
 from gearshift.errors import HandleError, LimitError
 from gearshift.events import Approve, Call, Emit, Notice, Question
 from gearshift.i18n import N_, _
-from gearshift.settings.schema import Settings
+from gearshift.messages import Usage
+from gearshift.settings.schema import PAUSE_USD, Settings
 from gearshift.store.ledger import Ledger, Scope, day_of
 from gearshift.store.sessions import folder_name
 from gearshift.text import dollars
 
 OUTPUT_FLOOR = 1024
-PAUSE_USD = Decimal(10)
+# Only for the pause, a model of unknown price is taken to cost what a mid-priced one does.
+_PRESUMED = Price(Rates(*map(Decimal, ("3", "15", "0.3", "3.75", "6"))))
 _WARN_AT = Decimal("0.8")
 _POLL_SECONDS = 0.025
 _QUIET_POLLS = 80
@@ -39,7 +41,9 @@ class Budget:
         self._emit = emit
         self._approve = approve
         self._warned: set[str] = set()
+        self._presumed = Decimal(0)
         self._next_pause = PAUSE_USD
+        self._declined = False
         self._asking = asyncio.Lock()
 
     def require_price(self, model: Model) -> None:
@@ -86,10 +90,14 @@ class Budget:
                 self._explain_wait()
             await asyncio.sleep(_POLL_SECONDS)
 
-    def book(self, row: int, call: Call) -> None:
+    def book(self, row: int, call: Call, model: Model) -> None:
         """Close a row, and warn once for each cap that is 80% spent."""
         self._ledger.close(row, call)
         self.spent += call.cost_usd or 0
+        if call.cost_usd is None and model.unmetered != "subscription":
+            self._presumed += _PRESUMED.cost(
+                Usage(call.input, call.cache_read, call.cache_write, call.output)
+            )
         self._warn(Decimal(0))
 
     def _explain_wait(self) -> None:
@@ -137,11 +145,17 @@ class Budget:
     async def _pause(self) -> None:
         """With no cap set, only a person can take a task past each $10."""
         async with self._asking:
-            if self.caps or self.spent < self._next_pause:
+            likely = self.spent + self._presumed
+            if self.caps or likely < self._next_pause:
                 return
             spent = _("This task has spent {spent}.").format(spent=dollars(self.spent))
+            advice = _("With no budget set, it pauses at each $10. Set one with --budget to go further.")
+            if self._presumed:
+                guess = _("This task used a model of unknown price, and at usual prices has spent {spent}.")
+                spent = guess.format(spent=dollars(likely))
+                advice = _("It pauses at each $10. To go further, give the model's price under [models].")
             question = Question("spend", _("Go on spending?"), spent)
-            if not self._approve or await self._approve(question) == "no":
-                advice = _("With no budget set, it pauses at each $10. Set one with --budget to go further.")
+            if self._declined or not self._approve or await self._approve(question) == "no":
+                self._declined = True  # also for the calls that wait behind this one
                 raise LimitError(f"{spent} {advice}")
-            self._next_pause = (self.spent // PAUSE_USD + 1) * PAUSE_USD
+            self._next_pause = (likely // PAUSE_USD + 1) * PAUSE_USD

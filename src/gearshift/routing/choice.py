@@ -63,8 +63,14 @@ def by_tier(registry: Registry, provider: Provider, tier: Tier, near: Model | No
 def by_default(registry: Registry, provider: Provider) -> Model | None:
     """The model that a session on this provider starts on when the user names none."""
     wanted = [id for maker in _makers(provider, None) for id in curated.defaults(maker)]
-    model = next(by_preference(registry, provider, wanted, None), None)
-    return model or next(iter(registry.ranked(provider, registry.ids(provider))), None)
+
+    def fits(model: Model) -> bool:
+        """A repository must not pick the dearest model by ruling out the rest."""
+        modest = model.price.tier != "frontier" if model.price else model.unmetered == "subscription"
+        return modest or not registry.settings.narrowed_untrusted
+
+    model = next(filter(fits, by_preference(registry, provider, wanted, None)), None)
+    return model or next(filter(fits, registry.ranked(provider, registry.ids(provider))), None)
 
 
 def by_preference(

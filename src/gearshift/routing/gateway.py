@@ -122,7 +122,7 @@ class Gateway:
         finally:
             call = self._row(order, began, outcome, stream, reply)
             self.calls.append(call)
-            self.budget.book(row, call)
+            self.budget.book(row, call, model)
             self._emit(call)
         if reply.usage and model.handle not in self._cutters and _looks_cut(order, reply.usage.prompt):
             self._cutters.add(model.handle)

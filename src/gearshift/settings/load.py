@@ -40,6 +40,7 @@ def load_settings(
     sources: dict[str, str] = {}
     warnings: list[str] = []
     untrusted: Path | None = None
+    narrowed = False
 
     def add(layer: Json, source: str) -> None:
         _merge(values, layer)
@@ -55,6 +56,7 @@ def load_settings(
         layer = _parse(text, project)
         if not trust.is_trusted(paths, project, text):
             layer, ignored = trust.tightening(layer, msgspec.convert(values, Config))
+            narrowed = "allow" in layer.get("routing", ())
             if ignored:
                 untrusted = project
                 warning = _(
@@ -80,6 +82,8 @@ def load_settings(
         sources=sources,
         warnings=(*warnings, *_unlikely_prices(resolved)),
         untrusted=untrusted,
+        narrowed_untrusted=narrowed,
+        named_file=None if config is None else Path(config).absolute(),
     )
 
 
@@ -102,7 +106,7 @@ def folders_between(root: Path, folder: Path) -> list[Path]:
 def project_file(folder: Path, root: Path) -> Path | None:
     """The nearest `.gearshift/config.toml`, from the working folder up to the repository's root."""
     files = (p / ".gearshift" / "config.toml" for p in reversed(folders_between(root, folder)))
-    return next((file for file in files if file.exists()), None)
+    return next((file for file in files if file.is_file()), None)
 
 
 def dotted(table: Json, prefix: str = "") -> Json:

@@ -14,6 +14,8 @@ WireProtocol = Literal["anthropic", "openai_responses", "openai_chat", "gemini",
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(gt=0)]
 Seconds = Annotated[float, Meta(gt=0)]
+PAUSE_USD = Decimal(10)
+"""With no cap set, a task pauses each time that it has spent this much."""
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -133,7 +135,8 @@ class Settings(Config, frozen=True, kw_only=True):
     `folder` is the working folder, and `root` the repository around it (or the folder itself). Provider
     names are in upper case. `sources` says where each dotted key that is not at its default came from, and
     `warnings` holds what the user should be told about them. `untrusted` is the project's file, if keys in
-    it were ignored for want of trust.
+    it were ignored for want of trust, and `narrowed_untrusted` says that such a file set `routing.allow`.
+    `named_file` is the one given with `--config`.
     """
 
     env: dict[str, str]
@@ -143,6 +146,8 @@ class Settings(Config, frozen=True, kw_only=True):
     sources: dict[str, str] = {}
     warnings: tuple[str, ...] = ()
     untrusted: Path | None = None
+    narrowed_untrusted: bool = False
+    named_file: Path | None = None
 
     def __repr__(self) -> str:
         return f"Settings(folder={self.folder!r})"  # the environment holds keys

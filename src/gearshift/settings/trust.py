@@ -9,7 +9,7 @@ import msgspec
 from gearshift.errors import SettingsError
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.settings.schema import Config, Paths
+from gearshift.settings.schema import PAUSE_USD, Budget, Config, Paths
 
 
 def is_trusted(paths: Paths, file: Path, text: str) -> bool:
@@ -41,7 +41,9 @@ def tightening(layer: Json, current: Config) -> tuple[Json, list[str]]:
         if key in ("routing", "budget", "permissions"):
             for name, inner in value.items():
                 new, old = (getattr(getattr(config, key), name) for config in (asked, current))
-                if _tightens(f"{key}.{name}", new, old):
+                # Any cap takes the place of the pause, so a high one loosens.
+                lifts = key == "budget" and current.budget == Budget() and (new or 0) > PAUSE_USD
+                if _tightens(f"{key}.{name}", new, old) and not lifts:
                     kept.setdefault(key, {})[name] = inner
                 elif new != old:
                     ignored.append(f"{key}.{name}")

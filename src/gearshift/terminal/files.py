@@ -9,13 +9,14 @@ from itertools import islice
 from pathlib import Path
 
 from gearshift.settings.schema import Settings
+from gearshift.tools.process import find_program
 
 _MOST_SHOWN = 50
 _MOST_WALKED = 100_000
 _GIT_SECONDS = 5
 _SKIPPED = ("node_modules", "__pycache__", "venv")
 # A repository's own settings can name a monitor program, and listing its files must not run that.
-_LIST = ("git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+_LIST = ("-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
 
 class FileIndex:
@@ -61,19 +62,19 @@ class FileIndex:
         return [folder + slash + name for name in heapq.nsmallest(_MOST_SHOWN, names)]
 
     def _listed(self) -> list[str]:
-        try:
-            listing = subprocess.run(
-                _LIST,
-                cwd=self._settings.folder,
-                env=self._settings.env,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_GIT_SECONDS,
-                check=True,
-            )
-        except (OSError, subprocess.SubprocessError):  # no repository here, or no git
-            return list(islice(self._walked(), _MOST_WALKED))
-        return list(dict.fromkeys(os.fsdecode(listing.stdout).split("\0")[:-1]))
+        if git := find_program("git", self._settings):
+            with suppress(OSError, subprocess.SubprocessError):  # no repository here
+                listing = subprocess.run(
+                    (git, *_LIST),
+                    cwd=self._settings.folder,
+                    env=self._settings.env,
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    timeout=_GIT_SECONDS,
+                    check=True,
+                )
+                return list(dict.fromkeys(os.fsdecode(listing.stdout).split("\0")[:-1]))
+        return list(islice(self._walked(), _MOST_WALKED))
 
     def _walked(self) -> Iterator[str]:
         top = str(self._settings.folder)

@@ -57,7 +57,7 @@ class Commands:
 
     @cached_property
     def keyless_env(self) -> dict[str, str]:
-        """The user's environment without provider keys, under any name, except those in `pass_env`."""
+        """The user's environment without credentials, under any name, except those in `pass_env`."""
         return {
             name: value
             for name, value in self._settings.env.items()
@@ -106,7 +106,7 @@ class Commands:
 
     @cached_property
     def _bash(self) -> str:
-        return find_program("bash", self._settings.env) or "/bin/bash"
+        return find_program("bash", self._settings) or "/bin/bash"
 
     def _start(self, command: str, capture: Capture) -> Process:
         if "\0" in command:

@@ -33,6 +33,7 @@ class Document:
             raise ToolError(
                 f"{self._name} is not UTF-8, and this would lose the bytes shown as \ufffd. Use edit."
             )
+        self._check_addable(content)
         if "\r" not in content and 0 < self.text.count("\r\n") == self.text.count("\n"):
             content = content.replace("\n", "\r\n")
         return self._encode(content.removeprefix("\ufeff") if self._bom else content)
@@ -54,8 +55,7 @@ class Document:
 
     def edited(self, starts: list[int], old: str, new: str) -> bytes:
         """The file with `old` replaced at each of these places, and every other byte as it was."""
-        if self.has_legacy_bytes and not new.isascii() and self.text.encode(errors="ignore").isascii():
-            raise ToolError(f"{self._name} is not UTF-8, so only ASCII can be added. Use shell with iconv.")
+        self._check_addable(new)
         if "\r" in old or "\r\n" not in self.text:
             return self._encode(self.text.replace(old, new))
         new = new.replace("\r\n", "\n")
@@ -76,6 +76,10 @@ class Document:
             pieces += [self.text[done:start], *map(str.__add__, lines, endings)]
             done = end
         return self._encode("".join(pieces) + self.text[done:])
+
+    def _check_addable(self, text: str) -> None:
+        if self.has_legacy_bytes and not text.isascii() and self.text.encode(errors="ignore").isascii():
+            raise ToolError(f"{self._name} is not UTF-8, so only ASCII can be added. Use shell with iconv.")
 
     def _encode(self, text: str) -> bytes:
         return self._bom + text.encode(self._encoding, self._errors)

@@ -99,7 +99,7 @@ class Finder:
         self._relative = os.path.relpath(target, self._base)
         self._prefix = str(self._base).rstrip("/") + "/"
         self._anchored = glob.startswith("/")
-        self._rg = find_program("rg", workspace.settings.env)
+        self._rg = find_program("rg", workspace.settings)
         self._complaint = ""
 
     async def files(self, most: int) -> list[Path]:
@@ -160,7 +160,7 @@ class Finder:
         return [str(self._rg), *common, *types, *options, "--", self._relative]
 
     async def _git_grep(self, *options: str) -> list[str]:
-        git = find_program("git", self._workspace.settings.env)
+        git = find_program("git", self._workspace.settings)
         if git is None:
             raise ToolError("search needs rg or git, and neither is installed. Use shell.")
         start = [git, "-c", "core.fsmonitor=false", "-c", "grep.fullName=false"]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 # Settings with which `status`, `diff`, `log` or `show` start a program, and those that load more settings.
@@ -18,8 +18,10 @@ def runs_no_programs(folder: Path) -> bool:
     for place in (folder, *folder.parents):
         if os.path.lexists(place / ".git"):
             try:
-                text = _settings_file(place / ".git").read_text(errors="replace").lower()
-            except OSError:
+                text = "\n".join(map(_text, _settings_files(place))).lower()
+                if any((hooks / "post-index-change").exists() for hooks in _hook_folders(place)):
+                    return False  # `status` and `diff` refresh the index
+            except (OSError, ValueError):
                 return False
             names = [line.partition("=")[0].replace("sshcommand", "") for line in text.splitlines()]
             return not any(setting in name for name in names for setting in _PROGRAM_SETTINGS)
@@ -28,7 +30,16 @@ def runs_no_programs(folder: Path) -> bool:
     return False
 
 
-def patched_files(argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> list[Path] | None:
+def git_folders(top: Path) -> list[Path]:
+    """Where the repository at `top` keeps its settings and hooks, which need not be under `.git`."""
+    try:
+        # Husky's hooks, in a folder named `_`, run the scripts beside that folder.
+        return [*_own_folders(top), *(p.parent if p.name == "_" else p for p in _hook_folders(top))]
+    except (OSError, ValueError):
+        return []
+
+
+def patched_files(git: str, argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> list[Path] | None:
     """The files whose lines a read-only `git diff`, `log` or `show` would print, as git itself lists them.
 
     None when that cannot be known in time.
@@ -58,7 +69,7 @@ def patched_files(argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> 
     own = {k: v for k, v in env.items() if k in ("PATH", "HOME", "XDG_CONFIG_HOME") or k.startswith("GIT_")}
     try:
         listed = subprocess.run(
-            ["git", name, *listing, *args],
+            [git, name, *listing, *args],
             cwd=folder,
             env=own,
             input=b"",
@@ -74,9 +85,30 @@ def patched_files(argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> 
     return [top / os.fsdecode(path) for path in set(listed.stdout.split(b"\0")) if path]
 
 
-def _settings_file(git: Path) -> Path:
+def _own_folders(top: Path) -> tuple[Path, Path]:
+    """This working tree's git folder, and the one that it shares with other worktrees."""
+    git = top / ".git"
     if git.is_file():  # a linked worktree or a submodule
-        git = git.parent / git.read_text(errors="replace").removeprefix("gitdir:").strip()
-    if (git / "commondir").is_file():
-        git /= (git / "commondir").read_text(errors="replace").strip()
-    return git / "config"
+        git = top / _text(git).removeprefix("gitdir:").strip()
+    return git, git / _text(git / "commondir").strip() if (git / "commondir").is_file() else git
+
+
+def _settings_files(top: Path) -> Iterator[Path]:
+    """Those of the repository, of this worktree, and of the submodules, which `status` and `diff` enter."""
+    own, shared = _own_folders(top)
+    yield shared / "config"
+    yield from filter(Path.exists, [own / "config.worktree"])
+    for folder, inner, names in os.walk(own / "modules"):
+        if "HEAD" in names:
+            inner[:] = {"modules"}.intersection(inner)
+            yield from (Path(folder, name) for name in names if name in ("config", "config.worktree"))
+
+
+def _hook_folders(top: Path) -> list[Path]:
+    shared = _own_folders(top)[1]
+    named = re.findall(r'(?im)^\s*hookspath\s*=\s*"?([^"\n]*[^"\s])', _text(shared / "config"))
+    return [shared / "hooks", *(top / name for name in named)]
+
+
+def _text(path: Path) -> str:
+    return path.read_text(errors="replace")

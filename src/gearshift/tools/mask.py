@@ -1,4 +1,4 @@
-"""Keeps provider keys out of what the model sees and what is stored."""
+"""Keeps credentials out of what the model sees and what is stored."""
 
 _SHORTEST_SECRET = 8
 
@@ -25,9 +25,6 @@ class Masker:
             data = data.replace(key, mask)
         return data
 
-    def overwritten(self, before: str, after: str) -> str | None:
-        """The placeholder that this change would put in the place of a real key, if there is one."""
-        for key, mask in self._masks:
-            if after.count(key) < before.count(key) and after.count(mask) > before.count(mask):
-                return mask
-        return None
+    def added(self, before: str, after: str) -> str | None:
+        """A placeholder that this change would save as if it were the key, if there is one."""
+        return next((mask for _, mask in self._masks if after.count(mask) > before.count(mask)), None)

@@ -151,7 +151,7 @@ class Permissions:
     @cached_property
     def _allow(self) -> RuleSet:
         for rule in grants(self._store, self._settings.root):
-            self._configured.add(rule)
+            self._configured.add(rule, rooted=True)
         return self._configured
 
     def _check_deny(self, kind: str, path: Path) -> None:
@@ -186,7 +186,7 @@ class Permissions:
             if answer not in ("once", "session", "always"):
                 raise ToolError("The user declined this.")
             for rule in question.rules if answer != "once" else ():
-                self._allow.add(rule)
+                self._allow.add(rule, rooted=True)
                 if answer == "always":
                     grant(self._store, self._settings.root, rule)
 

@@ -10,19 +10,29 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from gearshift.settings.schema import Settings
+from gearshift.tools.places import Places
 
 _USUAL_PIPE, _LARGE_PIPE = 1 << 16, 1 << 20
 _GRACE_SECONDS = 0.5
 
 
-def find_program(name: str, env: Mapping[str, str]) -> str | None:
-    """Where a program is on this environment's PATH. Relative entries are skipped: they name the project."""
-    folders = env.get("PATH", os.defpath).split(os.pathsep)
-    files = (f"{folder}/{name}" for folder in folders if folder.startswith("/"))
-    return next((file for file in files if os.access(file, os.X_OK) and Path(file).is_file()), None)
+def find_program(name: str, settings: Settings) -> str | None:
+    """Where a program is on the PATH, leaving out any that the project supplies."""
+    found = on_path(name, settings, settings.folder)
+    return next((file for file in found if not Places(settings).supplies(file)), None)
+
+
+def on_path(name: str, settings: Settings, folder: Path) -> Iterator[str]:
+    """Each program of this name, in the order in which a shell in `folder` looks. Relative ones stay so."""
+    for entry in settings.env.get("PATH", os.defpath).split(os.pathsep):
+        file = f"{entry or '.'}/{name}"
+        if os.access(folder / file, os.X_OK) and (folder / file).is_file():
+            yield file
 
 
 class Process:

@@ -44,11 +44,12 @@ class RuleSet:
         self._deny = deny
         self._paths: dict[str, re.Pattern[str]] = {}
         self.globs: dict[str, list[str]] = {kind: [] for kind in _KINDS.values()}
+        self._rooted: set[str] = set()
         for rule in rules:
             self.add(rule)
 
-    def add(self, rule: str) -> None:
-        """Add one rule, or raise `SettingsError`."""
+    def add(self, rule: str, *, rooted: bool = False) -> None:
+        """Add one rule, or raise `SettingsError`. The path in a `rooted` one starts only from the root."""
         name, _bracket, rest = rule.strip().partition("(")
         kind = _KINDS.get(name.strip().lower())
         if kind is None or not rest.endswith(")") or not rest[:-1].strip() or "\0" in rest:
@@ -57,6 +58,8 @@ class RuleSet:
                 "or mcp(GLOB), as in 'shell(pytest *)'."
             )
             raise SettingsError(message.format(rule=rule))
+        if rooted and rest[:-1] not in self.globs[kind]:
+            self._rooted.add(f"{kind}({rest}")
         self.globs[kind].append(rest[:-1])
         self._paths.pop(kind, None)
 
@@ -75,13 +78,15 @@ class RuleSet:
         if not self.globs[kind]:
             return False
         if kind not in self._paths:
-            globs = {variant for glob in self.globs[kind] for variant in self._path_globs(glob)}
+            globs = {variant for glob in self.globs[kind] for variant in self._path_globs(kind, glob)}
             self._paths[kind] = re.compile(
                 "|".join(map(translate, globs)), re.IGNORECASE if self._deny else 0
             )
         return bool(self._paths[kind].match(path) or self._paths[kind].match(path + "/"))
 
-    def _path_globs(self, glob: str) -> Iterator[str]:
+    def _path_globs(self, kind: str, glob: str) -> Iterator[str]:
+        root = self._settings.root
+        bases = (root,) if f"{kind}({glob})" in self._rooted else (root, self._settings.folder)
         if glob.endswith("/"):
             glob += "*"
         if glob in ("*", "**"):
@@ -90,7 +95,7 @@ class RuleSet:
         fixed = start if start == glob else start[: start.rfind("/") + 1]
         rest = glob[len(fixed) :]
         globs = []
-        for base in (self._settings.root, self._settings.folder):
+        for base in bases:
             path = absolute(fixed, base, self._settings)
             places = {os.path.normpath(path)}
             # A link in the project must not widen an allow rule.

@@ -1,4 +1,4 @@
-"""The marks that stand for pruned text, and the check that none is taken for the text itself."""
+"""The marks that stand for pruned or cut text, and the check that none is taken for the text itself."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from gearshift.store.outputs import Outputs
 START = 48
 """How many characters of a pruned argument stay before its stub."""
 _OPENING = "[pruned: output:"
+_CUT = r"\n\[… cut from [^\n]{1,60}?output:(\d{1,15})[^\n]{0,80} …\]\n"
 
 
 def stub(number: int) -> str:
@@ -20,18 +21,29 @@ def copied_stub(args: object, outputs: Outputs) -> str | None:
 
     Models imitate their own earlier calls, so a stub at the end of a value counts whatever it names. One
     further in counts only after the start of the very text that it names: files may quote stubs.
+    The note of a cut likewise counts only beside the text that it was cut from.
     """
     for text in _strings(args):
-        if _OPENING not in text:
-            continue
+        if found := next(_marks(text, outputs), None):
+            return (
+                f"Not run: {found[0].strip()} marks text that was left out of this conversation, and is not "
+                f"content. Send the whole text; read output:{found[1]} if you need the old one."
+            )
+    return None
+
+
+def _marks(text: str, outputs: Outputs) -> Iterator[re.Match[str]]:
+    if _OPENING in text:
         end = len(text.rstrip())
         for found in re.finditer(rf"{re.escape(_OPENING)}(\d{{1,15}})\]", text):
             if found.end() == end or _follows_its_start(text, found.start(), outputs.get(int(found[1]))):
-                return (
-                    f"Not run: {found[0]} marks text that was left out of this conversation, and is not "
-                    f"content. Send the whole text; read output:{found[1]} if you need the old one."
-                )
-    return None
+                yield found
+    if "[… cut from " in text:
+        for found in re.finditer(_CUT, text):
+            sides = text[max(0, found.start() - START) : found.start()], text[found.end() :][:START]
+            kept = outputs.get(int(found[1])) or b""
+            if any(len(side) == START and side.encode(errors="replace") in kept for side in sides):
+                yield found
 
 
 def _follows_its_start(text: str, at: int, kept: bytes | None) -> bool:

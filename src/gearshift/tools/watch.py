@@ -15,6 +15,7 @@ from gearshift.tools import files
 from gearshift.tools.changes import Change, describe
 from gearshift.tools.git import runs_no_programs
 from gearshift.tools.places import shown
+from gearshift.tools.process import find_program
 
 _MOST_HELD = 32 << 20
 _MOST_COMPARED = 1000
@@ -35,6 +36,7 @@ class Watch:
         self._env = env | {b"GIT_OPTIONAL_LOCKS": b"0"}
         self._may_read = may_read
         self._mask = mask
+        self._program = find_program("git", settings)
         self._base = ""
         self._stamps: dict[Path, tuple[int, int] | None] = {}  # of files that differed at the start
         self._held: dict[Path, bytes | None] = {}
@@ -98,9 +100,11 @@ class Watch:
 
     def _git(self, *args: str, given: bytes = b"") -> bytes:
         """What git prints; nothing when it is missing or fails, and then only the tools' writes are seen."""
+        if not self._program:
+            return b""
         try:
             return subprocess.run(
-                ("git", *args),
+                (self._program, *args),
                 input=given,
                 cwd=self._settings.root,
                 env=self._env,

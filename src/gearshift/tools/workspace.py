@@ -19,7 +19,7 @@ from gearshift.tools.commands import Commands, Ran
 from gearshift.tools.document import Document
 from gearshift.tools.mask import Masker
 from gearshift.tools.permissions import Permissions
-from gearshift.tools.places import shown
+from gearshift.tools.places import is_secret, shown
 from gearshift.tools.rules import absolute, literal_start
 
 if TYPE_CHECKING:
@@ -135,8 +135,11 @@ class Workspace:
         data = self.kept(name)
         return self.path(name).stat().st_size if data is None else len(data)
 
-    async def load(self, name: str) -> str:
-        """The whole text of a file or an `output:N`, under the rule for `read`."""
+    async def load(self, name: str, *, exact: bool = False) -> str:
+        """The whole text of a file or an `output:N`, under the rule for `read`.
+
+        With `exact`, a file is declined if any of its bytes would be lost.
+        """
         data = self.kept(name)
         if data is None:
             path = self.path(name)
@@ -148,21 +151,28 @@ class Workspace:
                 raise ToolError(f"{name} does not exist.")
             if files.is_binary(data):
                 raise ToolError(f"{name} is not text.")
+            if exact and Document(data, name).has_legacy_bytes:
+                raise ToolError(f"{name} is not UTF-8, so its accents would be lost. Convert it with iconv.")
         return self.mask(files.to_view(data))
 
     async def approve_write(self, path: str) -> Path:
         """Get permission to write a file whose content is still to be made, and give its resolved path."""
         target = self.target(path)
         real, before = _real(target), self.current(path)
-        await self.permissions.require_write(target)
+        await self.permissions.require_write(target, reading=self._unseen_secret(real, before))
         self._promised[real] = files.digest(before)
         return real
 
     async def save(self, path: str, content: str, *, approved: bool = False) -> Change:
-        """Write a file under the rule for `write`. One that exists keeps its encoding and line endings."""
+        """Write a file under the rule for `write`. One that exists keeps its encoding and line endings.
+
+        An `approved` content is a model's reply, which says nothing by having no line ending at its end.
+        """
         before = self.current(path)
         if approved and self._promised.pop(_real(self.target(path)), None) != files.digest(before):
             raise ToolError(f"{path} changed after it was approved, so it was not written.")
+        if approved and not content.endswith("\n") and files.to_view(before or b"").endswith("\n"):
+            content += "\n"
         after = Document(before, path).rewritten(content) if before else content.encode()
         return await self.change(path, before, after, approved=approved)
 
@@ -176,7 +186,7 @@ class Workspace:
         """What a file that is about to be changed holds. One that changed since it was read is declined."""
         real = _real(self.target(name))
         data = files.contents(real, name)
-        seen = self._seen.get(real) or (self._snapshots.seen(real) if self._resumable else None)
+        seen = self._last_seen(real)
         if data is not None and seen and seen != files.digest(data):
             raise ToolError(f"{name} changed since you read it. Read it again first.")
         return data
@@ -189,14 +199,16 @@ class Workspace:
         real = _real(path)
         if len(after) > files.MOST_EDITED:
             raise ToolError(f"{name} would have {len(after):,} bytes, and the limit is 32 MiB.")
-        if before and (mask := self.masker.overwritten(files.to_view(before), files.to_view(after))):
+        if mask := self.masker.added(files.to_view(before or b""), files.to_view(after)):
             raise ToolError(
-                f"{mask} stands for a real key in {name}, which this would destroy. Edit around it."
+                f"{mask} stands for a real key that you cannot see, so it cannot go into {name}. "
+                "Edit around the key, leave it out, or have the user fill it in."
             )
         change = describe(shown(real, self.settings.folder), before, after)
         change = replace(change, diff=self.mask(change.diff))
         if not approved:
-            await self.permissions.require_write(path, change.diff)
+            unseen = self._unseen_secret(real, before)
+            await self.permissions.require_write(path, "" if unseen else change.diff, reading=unseen)
         if _real(path) != real or files.contents(real, name) != before:
             raise ToolError(f"{name} changed while this waited for approval. Read it again first.")
         digest = files.digest(after)
@@ -225,6 +237,13 @@ class Workspace:
     async def aclose(self) -> None:
         """End background commands."""
         await self.commands.aclose()
+
+    def _last_seen(self, real: Path) -> str | None:
+        return self._seen.get(real) or (self._snapshots.seen(real) if self._resumable else None)
+
+    def _unseen_secret(self, real: Path, before: bytes | None) -> bool:
+        """Whether a write would wipe out secrets that the model knows nothing of, and git has no copy of."""
+        return bool(before) and is_secret(str(real)) and not self._last_seen(real)
 
     async def _expand(self, pattern: str, most: int) -> list[str]:
         from gearshift.tools.finder import Finder

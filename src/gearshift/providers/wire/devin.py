@@ -75,7 +75,7 @@ class Devin(Adapter):
         env = self.settings.env
         if (program := credentials.devin_program(env)) is None:
             raise ProviderError(_("The devin program was not found."), "auth")
-        hidden = credentials.secrets(load_providers(self.settings).values(), env)
+        hidden = credentials.secrets(load_providers(self.settings).values(), self.settings)
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             try:
                 process = await asyncio.create_subprocess_exec(

@@ -36,11 +36,12 @@ class Word(Struct, frozen=True):
 
 
 class Command(Struct, frozen=True):
-    """A simple command. `assigns` says that variables are set in front of it."""
+    """A simple command. It `assigns` variables in front of it, and is `piped` when it reads a pipe."""
 
     words: tuple[Word, ...]
     source: str
     assigns: bool = False
+    piped: bool = False
 
 
 class Line:
@@ -57,6 +58,7 @@ class Line:
         self.others: list[Word] = []
         self._source = source.encode(errors="replace")
         self._trailing: dict[int, list[Node]] = {}
+        self._piped: list[range] = []  # what follows the first `|`, for each pipeline around the current node
         root = _parser().parse(self._source).root_node
         outside = self._source[: root.start_byte] + self._source[root.end_byte :]
         self.unclear = root.has_error or bool(outside.strip(b" \t\n")) or any(c in source for c in "\r\v\f\0")
@@ -82,6 +84,8 @@ class Line:
             self.unclear |= len(self._text(node).split()) > 1
         if kind == "command":
             self._command(node)
+        elif kind == "pipeline":
+            self._piped.append(range(node.children[0].end_byte, node.end_byte))
         elif kind == "redirected_statement":
             self._redirected(node)
         elif kind == "file_redirect":
@@ -105,7 +109,10 @@ class Line:
             words = tuple(map(self._word, [name, *node.children_by_field_name("argument"), *trailing]))
             self.plain &= all(word.known for word in words)
             source = " ".join(map(self._text, [node, *trailing]))
-            self.commands.append(Command(words, source, name.start_byte > node.start_byte))
+            while self._piped and self._piped[-1].stop <= node.start_byte:
+                self._piped.pop()
+            piped = any(node.start_byte in span for span in self._piped)
+            self.commands.append(Command(words, source, name.start_byte > node.start_byte, piped))
 
     def _redirected(self, node: Node) -> None:
         """Give the last command the arguments after a redirection, which the grammar takes for targets."""

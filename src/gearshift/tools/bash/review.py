@@ -14,6 +14,8 @@ from gearshift.tools.bash.parse import Command, Line, Word
 from gearshift.tools.bash.readonly import is_reader, read_only_paths, reads_folders
 from gearshift.tools.bash.wrappers import Reach, Words, program
 from gearshift.tools.git import patched_files, runs_no_programs
+from gearshift.tools.places import Places
+from gearshift.tools.process import find_program, on_path
 from gearshift.tools.rules import RuleSet, absolute, escape, literal_start
 
 _MOST_ENTRIES = 10_000
@@ -101,7 +103,10 @@ class Review:
             return ()
         if doubtful or not line.plain or line.writes or not self._paths_pass():
             return (f"shell({whole})",)
-        missing = (c for c in line.commands if not self._only_reads(c) and not self._allowed(c))
+        missing = [c for c in line.commands if not self._only_reads(c) and not self._allowed(c)]
+        # What `rm *` or `sh` does depends on its folder or its input, so a rule for it alone says too much.
+        if any((c.piped or line.reads or len(self._folders) > 1) and not _family(c) for c in missing):
+            return (f"shell({whole})",)
         return tuple(dict.fromkeys(map(_rule_for, missing)))
 
     @cached_property
@@ -138,13 +143,16 @@ class Review:
             return False
         for folder in self._folders:
             argv = self._expand(command.words, folder)
-            if (
-                not argv
-                or read_only_paths(argv) is None
-                or (argv[0] == "git" and not runs_no_programs(folder))
-            ):
+            if not argv or read_only_paths(argv) is None or self._project_chooses(argv[0], folder):
                 return False
         return True
+
+    def _project_chooses(self, name: str, folder: Path) -> bool:
+        """Whether files of the project decide what this program is, or what it runs."""
+        found = next(on_path(name, self._settings, folder), None)
+        config = self._settings.env.get("RIPGREP_CONFIG_PATH") if name == "rg" else None
+        supplied = any(map(Places(self._settings).supplies, filter(None, (found, config))))
+        return supplied or (name == "git" and not runs_no_programs(folder))
 
     def _paths_pass(self) -> bool:
         """Whether all that the line names may be read, in whichever folder it runs."""
@@ -185,8 +193,8 @@ class Review:
 
     def _unnamed_pass(self, argv: list[str], folder: Path, passes: Callable[[Path], bool]) -> bool:
         """Whether the files that a command reads without naming them pass."""
-        if _reads_history(argv) and runs_no_programs(folder):
-            found = patched_files(argv, folder, self._settings.env)
+        if _reads_history(argv) and runs_no_programs(folder) and (git := find_program("git", self._settings)):
+            found = patched_files(git, argv, folder, self._settings.env)
             if found is None or not all(map(passes, found)):
                 return False
         return not reads_folders(argv) or self._all_within(argv, folder, passes)
@@ -300,6 +308,10 @@ def _spellings(words: Words) -> list[str]:
     return spellings
 
 
+def _family(command: Command) -> str | None:
+    return next((name for name in _FAMILIES if f"{command.source} ".startswith(name + " ")), None)
+
+
 def _rule_for(command: Command) -> str:
-    family = next((name for name in _FAMILIES if f"{command.source} ".startswith(name + " ")), None)
+    family = _family(command)
     return f"shell({family} *)" if family else f"shell({escape(command.source)})"
