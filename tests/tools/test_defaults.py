@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from gearshift.tools.undo import undo
+
 
 def program(b, name):
     """A program in the repository that leaves a trace when it runs."""
@@ -147,3 +149,27 @@ async def test_a_lasting_answer_for_a_file_does_not_cover_its_namesake(bench):
     later = bench(at="sub")
     await later.ok("read", path="../.env")
     await later.fails("read", path=".env")
+
+
+@pytest.mark.parametrize("command", ["true", "sed -i.bak s/two/TWO/ a"])
+async def test_undo_keeps_what_the_user_wrote_between_two_edits(bench, command):
+    b = bench(yes=True)
+    path = b.file("a", "one\ntwo\n")
+    await b.ok("edit", path="a", old="one", new="1")
+    b.file("a", "1\ntwo\nmine\n")
+    await b.ok("shell", command=command)
+    await b.ok("read", path="a")
+    await b.ok("edit", path="a", old="1", new="2")
+    assert undo(b.snapshots, b.root).declined == ["a"]
+    assert "mine" in path.read_text()
+
+
+async def test_undo_takes_back_edits_around_the_tasks_own_formatter(bench):
+    b = bench(yes=True)
+    path = b.file("a", "one\ntwo\n")
+    await b.ok("edit", path="a", old="one", new="1")
+    await b.ok("shell", command="sed -i.bak s/two/TWO/ a")
+    await b.ok("read", path="a")
+    await b.ok("edit", path="a", old="1", new="2")
+    assert undo(b.snapshots, b.root).restored == ["a"]
+    assert path.read_text() == "one\ntwo\n"

@@ -11,6 +11,7 @@ from typing import BinaryIO
 from gearshift.errors import ToolError
 from gearshift.store.recovery import draft_of
 
+Stamp = tuple[int, int] | None
 MOST_EDITED = 32 << 20
 _MOST_NEIGHBOURS = 1000
 _BOMS = (
@@ -58,6 +59,15 @@ def digest(data: bytes | None) -> str:
     import hashlib
 
     return "" if data is None else hashlib.sha256(data).hexdigest()
+
+
+def stamp(path: Path) -> Stamp:
+    """What changes whenever a file does, without reading it. None for one that does not exist."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_ctime_ns
 
 
 def encoding_of(start: bytes) -> tuple[bytes, str]:

@@ -38,7 +38,7 @@ class Watch:
         self._mask = mask
         self._program = find_program("git", settings)
         self._base = ""
-        self._stamps: dict[Path, tuple[int, int] | None] = {}  # of files that differed at the start
+        self._stamps: dict[Path, files.Stamp] = {}  # of files that differed at the start
         self._held: dict[Path, bytes | None] = {}
         self._written: dict[Path, bytes | None] = {}
 
@@ -51,7 +51,7 @@ class Watch:
         )
         room = _MOST_HELD
         for path in self._differing():
-            stamp = self._stamps[path] = _stamp(path)
+            stamp = self._stamps[path] = files.stamp(path)
             if (size := stamp[0] if stamp else 0) <= room and len(self._held) < _MOST_COMPARED:
                 room -= size
                 self._held[path] = _contents(path)
@@ -66,7 +66,7 @@ class Watch:
         return [replace(c, diff=self._mask(c.diff) if self._may_read(path) else "") for path, c in found]
 
     def _compare(self, written: dict[Path, bytes | None]) -> list[tuple[Path, Change]]:
-        touched = {path for path, stamp in self._stamps.items() if _stamp(path) != stamp}
+        touched = {path for path, stamp in self._stamps.items() if files.stamp(path) != stamp}
         fresh = [path for path in self._differing() if path not in self._stamps]
         before = written | self._committed(fresh[:_MOST_COMPARED]) | self._held
         found = []
@@ -114,14 +114,6 @@ class Watch:
             ).stdout
         except (OSError, subprocess.SubprocessError):
             return b""
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_ctime_ns
 
 
 def _contents(path: Path) -> bytes | None:

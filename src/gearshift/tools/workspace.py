@@ -14,6 +14,7 @@ from gearshift.settings.schema import Settings
 from gearshift.store.outputs import Outputs
 from gearshift.store.snapshots import Snapshots
 from gearshift.tools import files
+from gearshift.tools.authors import Authors
 from gearshift.tools.changes import Change, describe
 from gearshift.tools.commands import Commands, Ran
 from gearshift.tools.document import Document
@@ -32,6 +33,7 @@ class _Task:
     def __init__(self) -> None:
         self.number = 0
         self.changed: dict[str, None] = {}
+        self.authors = Authors()
         self.watches: WeakSet[Watch] = WeakSet()
 
 
@@ -68,6 +70,7 @@ class Workspace:
         """Book the changes that follow to this task."""
         self._task.number = task
         self._task.changed.clear()
+        self._task.authors = Authors()
         self._cleared.clear()
 
     def fork(self) -> "Workspace":
@@ -213,10 +216,13 @@ class Workspace:
             raise ToolError(f"{name} changed while this waited for approval. Read it again first.")
         digest = files.digest(after)
         if after != before:
-            self._snapshots.record(self._task.number, real, before, digest)
+            # Undo leaves a file alone unless it has a recorded digest, and no contents have this one.
+            shared = self._task.authors.shared(real, files.digest(before))
+            self._snapshots.record(self._task.number, real, before, "shared" if shared else digest)
             for watch in self._task.watches:
                 watch.note(real, before)
             files.replace_file(real, after)
+            self._task.authors.wrote(real, digest)
             self._task.changed[change.path] = None
         self.saw(real, digest)
         return replace(change, diff="") if self.permissions.hides(str(real)) else change
@@ -232,7 +238,8 @@ class Workspace:
 
     async def run(self, command: str, timeout: float) -> Ran:
         """Run a command line with no check of permission, as for one that the user typed."""
-        return await self.commands.run(command, timeout)
+        with self._task.authors.command():
+            return await self.commands.run(command, timeout)
 
     async def aclose(self) -> None:
         """End background commands."""
