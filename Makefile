@@ -2,16 +2,25 @@
 PYTHON ?= python3
 DIR ?= .
 BIN := $(CURDIR)/.venv/bin
+export PIP_DISABLE_PIP_VERSION_CHECK = 1
 
-# The task is text: neither make nor the shell may expand it.
+# The task and its folder are text: neither make nor the shell may expand them.
 override TASK := $(value TASK)
-export TASK
+override DIR := $(value DIR)
+export TASK DIR
 MAKEOVERRIDES =
 
-.PHONY: run test lint test-local endurance bench pins translations
+.PHONY: run test lint translations pins bench bench-peers bench-scale endurance test-local
 
-run: .venv/installed  ## The demo; or, with TASK="...", that task in DIR
-	@if [ -z "$$TASK" ]; then "$(BIN)/gearshift" demo; else cd "$(DIR)" && "$(BIN)/gearshift" run $(FLAGS) -- "$$TASK"; fi
+# Not every shell expands the ~ in DIR=~/project. Our variables must not reach a make that the task runs.
+run: .venv/installed  ## The demo; or, with TASK="...", that task in DIR, with the options in FLAGS
+	@if [ -z "$$TASK" ]; then \
+		"$(BIN)/gearshift" demo && echo 'For a task of your own, set a key and: make run TASK="..." DIR=FOLDER' >&2; \
+	else \
+		case $$DIR in "~" | "~/"*) DIR=$$HOME$${DIR#?} ;; esac; \
+		CDPATH= cd -- "$$DIR" && exec env -u TASK -u DIR -u FLAGS -u MAKEFLAGS -u MFLAGS -u MAKELEVEL \
+			"$(BIN)/gearshift" run $(FLAGS) -- "$$TASK"; \
+	fi
 
 test: .venv/installed-dev  ## Every test that needs no outside program
 	"$(BIN)/pytest" -q -n auto
@@ -30,16 +39,6 @@ pins: .venv/installed  ## Pin today's versions of every dependency
 	"$(BIN)/uv" pip compile -q --upgrade --universal --python-version 3.11 --all-extras --no-annotate --no-header \
 		pyproject.toml -o constraints.txt
 
-.venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gearshift needs Python 3.11 or later. Name one: make PYTHON=python3.13")'
-	$(PYTHON) -m venv .venv
-	"$(BIN)/pip" install -q -c constraints.txt -e .
-	@touch $@
-
-.venv/installed-dev: .venv/installed
-	"$(BIN)/pip" install -q -c constraints.txt -e '.[dev]'
-	@touch $@
-
 bench: .venv/installed-dev  ## The bill; GEARSHIFT_WORKLOADS=FOLDER replays recorded conversations
 	"$(BIN)/python" -m benchmarks.bill $(FLAGS)
 
@@ -50,9 +49,18 @@ test-local: .venv/installed-dev  ## Against real Ollama and llama-server; see do
 	"$(BIN)/pip" install -q -c constraints.txt -e '.[test-local]'
 	GEARSHIFT_LOCAL=1 "$(BIN)/pytest" -v tests/local $(FLAGS)
 
-.PHONY: bench-peers bench-scale
 bench-peers: .venv/installed-dev  ## Start, turn and memory beside the peers in GEARSHIFT_PEERS; see docs/speed.md
 	"$(BIN)/python" -m benchmarks.peers $(FLAGS)
 
 bench-scale: .venv/installed-dev  ## Every feature at a usual size and at ten times that
 	"$(BIN)/python" -m benchmarks.scale $(FLAGS)
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gearshift needs Python 3.11 or later. Name one: make PYTHON=python3.13")'
+	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install -q -c constraints.txt -e .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	"$(BIN)/pip" install -q -c constraints.txt -e '.[dev]'
+	@touch $@
