@@ -27,6 +27,12 @@ async def test_text_that_was_cut_is_not_written_back_with_its_gap(b, tool, args)
     assert (path.read_text(), (b.root / "copy").exists()) == (whole, False)
 
 
+async def test_a_part_of_a_file_is_not_written_back_as_the_whole(b):
+    path = b.file("a", "1\n2\n3\n")
+    await b.fails("write", path="a", content=await b.ok("read", path="a", limit=2))
+    assert path.read_text() == "1\n2\n3\n"
+
+
 async def test_a_file_may_quote_the_note_of_a_cut(b):
     b.file("a", "x\n" * 90_000)
     await b.ok("shell", command="cat a")
@@ -42,6 +48,7 @@ async def test_a_mask_is_not_saved_as_if_it_were_the_key(b):
     seen = await b.ok("read", path="conf.py")
     assert "real key" in await b.fails("write", path="new.py", content=seen)
     assert "real key" in await b.fails("edit", path="other.py", old="KEY = None\n", new=seen)
+    assert "real key" in await b.fails("shell", command=f'echo "{seen}" > conf.py')
     b.file("manual.md", f"One\n{seen}")
     await b.ok("write", path="manual.md", content=f"Two\n{seen}")
 
@@ -119,6 +126,10 @@ async def test_in_the_home_folder_its_hidden_files_ask(bench, tmp_path):
     for name in (".bashrc", ".ssh/authorized_keys", ".config/git/config"):
         assert "approval" in await b.fails("write", path=name, content="x"), name
     await b.ok("write", path="project/.gitignore", content="x")
+    for name in (".config/gh/hosts.yml", "project/notes"):
+        b.file(name, "token: abc\n")
+    assert "approval" in await b.fails("read", path=".config/gh/hosts.yml")
+    assert await b.ok("search", pattern="token") == "project/notes\n1:token: abc"
 
 
 @pytest.mark.parametrize(

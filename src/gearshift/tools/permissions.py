@@ -61,9 +61,8 @@ class Permissions:
 
     def hides(self, real: str) -> bool:
         """Whether a search must skip this file, which it found without following a link."""
-        return self._deny.has_path("read", real) or (
-            is_secret(real) and not self._allow.has_path("read", real)
-        )
+        private = is_secret(real) or (self._places.personal(real) and not self._places.readable(real))
+        return self._deny.has_path("read", real) or (private and not self._allow.has_path("read", real))
 
     async def require_read(self, path: Path) -> None:
         """Get permission to read a file or folder."""
@@ -72,7 +71,7 @@ class Permissions:
         self._check_deny("read", path)
         real = Path(os.path.realpath(path))
         name = shown(real, self._settings.folder)
-        secret = is_secret(str(path)) or is_secret(str(real))
+        secret = is_secret(str(path)) or is_secret(str(real)) or self._places.personal(str(real))
         title = (
             _("Read {path}, which may hold secrets?") if secret else _("Read {path}, outside the workspace?")
         )

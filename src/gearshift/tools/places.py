@@ -70,16 +70,21 @@ class Places:
 
     def readable(self, real: str) -> bool:
         """Whether this resolved path is in the workspace, or belongs to one of the user's skills."""
-        return within(real, self.top) or within(real, self._user_skills)
+        return (within(real, self.top) and not self.personal(real)) or within(real, self._user_skills)
+
+    def personal(self, path: str) -> bool:
+        """Whether this is among the home folder's hidden files, in a workspace that takes in that folder.
+
+        The user's shell and all other programs keep their settings and logins there.
+        """
+        return within(self._home, self.top) and path.startswith(self._home.rstrip("/") + "/.")
 
     def steers(self, path: str) -> bool:
         """Whether a change here alters what git or the agent will do next time."""
         inner = path.removeprefix(self.top).casefold() + "/"
         if any(f"/{name.casefold()}/" in inner for name in _STEERING):
             return True
-        if within(self._home, self.top) and path.startswith(self._home.rstrip("/") + "/."):
-            return True  # the user's shell, ssh and all other programs are set up there
-        return any(within(path.casefold(), target) for target in self._steering_links)
+        return self.personal(path) or any(within(path.casefold(), target) for target in self._steering_links)
 
     def is_own(self, real: str) -> bool:
         """Whether this resolved path is in the user's Gearshift folders."""

@@ -43,6 +43,10 @@ class Shell(Tool):
         wanted = parse_args(args, _Args)
         if not wanted.command.strip():
             raise ToolError("command is empty.")
+        if mask := self._workspace.masker.added("", wanted.command):
+            raise ToolError(
+                f"Not run: {mask} stands for a real key that you cannot see, and is not that key."
+            )
         await self._workspace.permissions.require_shell(wanted.command)
         if wanted.background:
             number = self._workspace.commands.start(wanted.command, wanted.timeout or None)

@@ -8,6 +8,7 @@ from gearshift.store.outputs import Outputs
 START = 48
 """How many characters of a pruned argument stay before its stub."""
 _OPENING = "[pruned: output:"
+_RANGE = r"\[lines \d+-\d+( of \d+)?\]\n"
 _CUT = r"\n\[… cut from [^\n]{1,60}?output:(\d{1,15})[^\n]{0,80} …\]\n"
 
 
@@ -24,6 +25,8 @@ def copied_stub(args: object, outputs: Outputs) -> str | None:
     The note of a cut likewise counts only beside the text that it was cut from.
     """
     for text in _strings(args):
+        if text.startswith("[lines ") and (found := re.match(_RANGE, text)):
+            return f"Not run: {found[0].strip()} heads a part of a file, and is not content. Use edit."
         if found := next(_marks(text, outputs), None):
             return (
                 f"Not run: {found[0].strip()} marks text that was left out of this conversation, and is not "
