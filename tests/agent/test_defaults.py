@@ -144,3 +144,9 @@ async def test_a_delegate_does_not_make_a_file_from_text_that_it_would_misread(b
         result = await result_of(session.delegate("Sort.", HAIKU, inputs=["menu.txt"], output="out.txt"))
     assert "iconv" in result.error
     assert bench.requests == []
+
+
+def test_piped_bytes_that_are_not_utf8_reach_the_model_spelled_out(bench):
+    with bench.file("menu.txt", "café\n".encode("latin-1")).open("rb") as piped:
+        bench.start("run", "Sort.", stdin=piped).communicate()
+    assert "caf\\xe9" in bench.requests[0].text

@@ -40,4 +40,4 @@ def _piped(*, wanted: bool) -> str:
         raise UsageError(
             _("The piped input is not UTF-8 text. Save it to a file, and name that in the task.")
         )
-    return data.decode("utf-8-sig", "replace")
+    return data.decode("utf-8-sig", "backslashreplace")
