@@ -4,7 +4,7 @@ import asyncio
 import sys
 
 import pytest
-from workbench import HAIKU
+from workbench import FABLE, HAIKU, words
 
 from gearshift import Session, load_settings, result_of
 from gearshift.simulator import Reply, call
@@ -150,3 +150,14 @@ def test_piped_bytes_that_are_not_utf8_reach_the_model_spelled_out(bench):
     with bench.file("menu.txt", "café\n".encode("latin-1")).open("rb") as piped:
         bench.start("run", "Sort.", stdin=piped).communicate()
     assert "caf\\xe9" in bench.requests[0].text
+
+
+async def test_calls_under_way_count_towards_the_pause(bench):
+    bench.file("big.txt", words(2_000_000))
+    orders = [
+        {"cmd": "delegate", "model": FABLE, "prompt": f"Part {n}.", "inputs": ["big.txt"]} for n in range(9)
+    ]
+    bench.script(Reply(calls=[("model", order) for order in orders]), then="Read.")
+    result = await bench.run(model=FABLE)
+    assert result.status == "limit"
+    assert 10 <= bench.sim.bill < 17

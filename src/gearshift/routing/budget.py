@@ -20,6 +20,7 @@ from gearshift.text import dollars
 OUTPUT_FLOOR = 1024
 # Only for the pause, a model of unknown price is taken to cost what a mid-priced one does.
 _PRESUMED = Price(Rates(*map(Decimal, ("3", "15", "0.3", "3.75", "6"))))
+_USUAL_OUTPUT = 8192
 _WARN_AT = Decimal("0.8")
 _POLL_SECONDS = 0.025
 _QUIET_POLLS = 80
@@ -42,6 +43,7 @@ class Budget:
         self._approve = approve
         self._warned: set[str] = set()
         self._presumed = Decimal(0)
+        self._under_way: dict[int, Decimal] = {}  # what each open row will likely cost, with no cap set
         self._next_pause = PAUSE_USD
         self._declined = False
         self._asking = asyncio.Lock()
@@ -70,7 +72,11 @@ class Budget:
         rate = model.price.rates(estimate.prompt).output / MILLION if model.price else Decimal(0)
         if not self.caps or not (prompt_usd or rate):
             await self._pause()
-            return self._ledger.open(estimate, self._project, prompt_usd + rate * output), output
+            row = self._ledger.open(estimate, self._project, prompt_usd + rate * output)
+            self._under_way[row] = _likely_cost(
+                model, Usage(estimate.prompt, output=min(output, _USUAL_OUTPUT))
+            )
+            return row, output
         least = prompt_usd + rate * min(output, OUTPUT_FLOOR)
         self._warn(least)
         polls = count(1)
@@ -92,12 +98,12 @@ class Budget:
 
     def book(self, row: int, call: Call, model: Model) -> None:
         """Close a row, and warn once for each cap that is 80% spent."""
+        self._under_way.pop(row, None)
         self._ledger.close(row, call)
         self.spent += call.cost_usd or 0
-        if call.cost_usd is None and model.unmetered != "subscription":
-            self._presumed += _PRESUMED.cost(
-                Usage(call.input, call.cache_read, call.cache_write, call.output)
-            )
+        if call.cost_usd is None:
+            usage = Usage(call.input, call.cache_read, call.cache_write, call.output)
+            self._presumed += _likely_cost(model, usage)
         self._warn(Decimal(0))
 
     def _explain_wait(self) -> None:
@@ -143,11 +149,17 @@ class Budget:
         )
 
     async def _pause(self) -> None:
-        """With no cap set, only a person can take a task past each $10."""
+        """With no cap set, only a person can take a task past each $10.
+
+        A call waits while those under way may get there, or many at once would pass it by far.
+        """
+        if self.caps:
+            return
         async with self._asking:
-            likely = self.spent + self._presumed
-            if self.caps or likely < self._next_pause:
-                return
+            while (likely := self.spent + self._presumed) < self._next_pause:
+                if likely + sum(self._under_way.values()) < self._next_pause:
+                    return
+                await asyncio.sleep(_POLL_SECONDS)
             spent = _("This task has spent {spent}.").format(spent=dollars(self.spent))
             advice = _("With no budget set, it pauses at each $10. Set one with --budget to go further.")
             if self._presumed:
@@ -159,3 +171,7 @@ class Budget:
                 self._declined = True  # also for the calls that wait behind this one
                 raise LimitError(f"{spent} {advice}")
             self._next_pause = (likely // PAUSE_USD + 1) * PAUSE_USD
+
+
+def _likely_cost(model: Model, usage: Usage) -> Decimal:
+    return Decimal(0) if model.unmetered == "subscription" else (model.price or _PRESUMED).cost(usage)
