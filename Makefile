@@ -45,7 +45,7 @@ bench: .venv/installed-dev  ## The bill; GEARSHIFT_WORKLOADS=FOLDER replays reco
 endurance: .venv/installed-dev  ## The long run of the tests that try to break things; about ten minutes
 	GEARSHIFT_ENDURANCE=1 "$(BIN)/pytest" -q tests/endurance tests/agent/test_guarantees.py
 
-test-local: .venv/installed-dev  ## Against real Ollama and llama-server; see docs/providers.md
+test-local: .venv/installed-dev  ## Against real Ollama and llama-server; see docs/verification.md
 	"$(BIN)/pip" install -q -c constraints.txt -e '.[test-local]'
 	GEARSHIFT_LOCAL=1 "$(BIN)/pytest" -v tests/local $(FLAGS)
 
