@@ -31,7 +31,7 @@ class Store:
             if not self.path.exists():
                 self._create()
             self._db = sqlite3.connect(
-                self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
         except (OSError, sqlite3.Error) as error:
             raise self.explain(error) from None
