@@ -238,7 +238,7 @@ def test_nothing_is_imported_or_sent_unless_configured(bench, collector, variabl
 def test_a_missing_extra_is_a_warning_that_names_it(bench, collector):
     done = python(bench, "sys.modules['opentelemetry.sdk'] = None")
     assert done.stdout.startswith("Done.\n0 ")
-    assert (done.stderr.count("gearshift[otel]"), collector.posts) == (1, [])
+    assert (done.stderr.count("otel extra"), collector.posts) == (1, [])
 
 
 @pytest.mark.parametrize(

@@ -61,8 +61,8 @@ def _pipeline(env: Mapping[str, str]) -> "Pipeline":
     except ImportError:
         raise SettingsError(
             _(
-                "OTEL_* variables are set, but the otel extra is not installed. Install gearshift[otel], or "
-                "set OTEL_TRACES_EXPORTER=none."
+                "OTEL_* variables are set, but the otel extra is not installed. Reinstall Gearshift with "
+                "it, or set OTEL_TRACES_EXPORTER=none."
             )
         ) from None
     return pipeline_for(frozenset(item for item in env.items() if item[0].startswith(("OTEL_", "TRACE"))))
