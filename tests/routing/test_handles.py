@@ -245,7 +245,7 @@ async def test_an_empty_ollama_says_how_to_get_a_model(world):
         ("WORK:big", "WORK:small", "", True),
         ("WORK:big", "OLLAMA:qwen2.5:14b", "", False),
         (SONNET, "CLAUDEAI:x", '[models."CLAUDEAI:x"]\ninput_usd_per_1m = 3\noutput_usd_per_1m = 4', True),
-        (SONNET, "WORK:big", '[models."WORK:big"]\ninput_usd_per_1m = 0\noutput_usd_per_1m = 0', True),
+        (SONNET, "WORK:big", '[models."WORK:big"]\ninput_usd_per_1m = 0\noutput_usd_per_1m = 0', False),
         (SONNET, "WORK:big", 'model = "work:BIG"', False),
         (SONNET, "WORK:big", '[tiers]\nfrontier = "WORK:big"', False),
         (SONNET, "WORK:small", '[tiers]\nfrontier = "WORK:big"', True),
@@ -259,6 +259,14 @@ async def test_an_empty_ollama_says_how_to_get_a_model(world):
         ),
         ("OPENROUTER:anthropic/claude-sonnet-5", "OPENROUTER:anthropic/claude-haiku-4.5", "", False),
         ("OPENROUTER:anthropic/claude-sonnet-5", "OPENROUTER:openai/gpt-4o-mini", "", True),
+        (f"CLAUDEAI:{HAIKU}", "WORK:big", '[models."WORK:big"]\ncontext_window = 9000', False),
+        (
+            f"CLAUDEAI:{HAIKU}",
+            "WORK:big",
+            '[models."WORK:big"]\ninput_usd_per_1m = 1\noutput_usd_per_1m = 6',
+            True,
+        ),
+        ("OLLAMA:qwen2.5:14b", "WORK:big", '[models."WORK:big"]\ncontext_window = 9000', True),
     ],
 )
 def test_approval_is_needed_to_pay_more_or_to_send_data_elsewhere(world, session, target, config, asks):

@@ -96,6 +96,10 @@ def needs_approval(registry: Registry, target: Model, session: Model) -> bool:
         beside = curated.vendor(target.id) == curated.vendor(session.id)
     if (beside or target.local) and _no_dearer(target, session):
         return False
+    # A `[models]` entry names a model, but may be there only to price it: it is no leave to pay more.
+    dearer = target.price and session.price and not _no_dearer(target, session)
+    if not (dearer or session.local) and registry.own(registry.providers.all[target.provider], target.id):
+        return False
     settings, routing = registry.settings, registry.settings.routing
     fallback = routing.named_refusal_fallback
     handles = (settings.model, fallback, *settings.tiers.values(), *routing.outage_fallback, *routing.panel)
