@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from gearshift.messages import Json, Outcome, Via
+from gearshift.messages import Json, Outcome, Usage, Via
 from gearshift.text import well_formed
 
 Status = Literal["done", "failed", "refused", "limit", "interrupted"]
@@ -110,7 +110,12 @@ class Call(_Event, frozen=True, tag="call", kw_only=True):
     @property
     def prompt(self) -> int:
         """All the tokens that the model read."""
-        return self.input + self.cache_read + self.cache_write
+        return self.usage.prompt
+
+    @property
+    def usage(self) -> Usage:
+        """The four counts."""
+        return Usage(self.input, self.cache_read, self.cache_write, self.output)
 
 
 class Retrying(_Event, frozen=True, tag="retry"):

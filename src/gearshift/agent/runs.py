@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 
+from msgspec.structs import replace
+
 from gearshift.errors import INTERRUPTED, GearshiftError, LimitError, RefusedError, StoreError
 from gearshift.events import Call, Denial, Emit, Event, Result, Status
 from gearshift.i18n import _, speaking
@@ -90,12 +92,10 @@ def accounted(
         by_model = []  # the result already carries that error, or the next task will
     total = grand_total(by_model)
     unapproved = result.status == "done" and denied
-    return Result(
-        status=result.status,
-        text=result.text,
+    return replace(
+        result,
         session=task.session,
         cost_usd=total.cost_usd,
-        error=result.error,
         exit_status=NEEDED_APPROVAL if unapproved else result.exit_status,
         by_model=tuple(by_model),
         unpriced_calls=total.unpriced,

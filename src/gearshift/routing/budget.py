@@ -7,22 +7,18 @@ from itertools import count
 
 import msgspec
 
-from gearshift.catalog.model import MILLION, Model, Price, Rates
+from gearshift.catalog.model import MILLION, Model
 from gearshift.errors import HandleError, LimitError
-from gearshift.events import Approve, Call, Emit, Notice, Question
+from gearshift.events import Approve, Call, Emit, Notice
 from gearshift.i18n import N_, _
-from gearshift.messages import Usage
-from gearshift.settings.schema import PAUSE_USD, Settings
+from gearshift.routing.pause import POLL_SECONDS, Pause
+from gearshift.settings.schema import Settings
 from gearshift.store.ledger import Ledger, Scope, day_of
 from gearshift.store.sessions import folder_name
 from gearshift.text import dollars
 
 OUTPUT_FLOOR = 1024
-# Only for the pause, a model of unknown price is taken to cost what a mid-priced one does.
-_PRESUMED = Price(Rates(*map(Decimal, ("3", "15", "0.3", "3.75", "6"))))
-_USUAL_OUTPUT = 8192
 _WARN_AT = Decimal("0.8")
-_POLL_SECONDS = 0.025
 _QUIET_POLLS = 80
 _NAMES = {"task_usd": N_("task"), "session_usd": N_("session"), "day_usd": N_("day")}
 
@@ -35,18 +31,17 @@ class Budget:
     ) -> None:
         given = msgspec.structs.asdict(settings.budget)
         self.caps: dict[str, Decimal] = {key: cap for key, cap in given.items() if cap is not None}
-        self.spent = Decimal(0)
         self._project = folder_name(settings.root)
         self._ledger = ledger
         self._task = task
         self._emit = emit
-        self._approve = approve
         self._warned: set[str] = set()
-        self._presumed = Decimal(0)
-        self._under_way: dict[int, Decimal] = {}  # what each open row will likely cost, with no cap set
-        self._next_pause = PAUSE_USD
-        self._declined = False
-        self._asking = asyncio.Lock()
+        self._pause = Pause(approve)
+
+    @property
+    def spent(self) -> Decimal:
+        """What the task's calls of known price have cost."""
+        return self._pause.spent
 
     def require_price(self, model: Model) -> None:
         """Raise HandleError for a model that a cap cannot cover."""
@@ -71,19 +66,19 @@ class Budget:
         self.require_price(model)
         rate = model.price.rates(estimate.prompt).output / MILLION if model.price else Decimal(0)
         if not self.caps or not (prompt_usd or rate):
-            await self._pause()
+            if not self.caps:
+                await self._pause.wait()
             row = self._ledger.open(estimate, self._project, prompt_usd + rate * output)
-            self._under_way[row] = _likely_cost(
-                model, Usage(estimate.prompt, output=min(output, _USUAL_OUTPUT))
-            )
+            self._pause.opened(row, model, estimate.prompt, output)
             return row, output
         least = prompt_usd + rate * min(output, OUTPUT_FLOOR)
-        self._warn(least)
         polls = count(1)
         while True:
             with self._ledger.store.transaction():
                 exposure = {key: self._exposure(key) for key in self.caps}
-                left, tightest = min((cap - exposure[key][0], key) for key, cap in self.caps.items())
+                remaining = {key: cap - exposure[key][0] for key, cap in self.caps.items()}
+                self._warn(remaining, least)
+                left, tightest = min((usd, key) for key, usd in remaining.items())
                 if left < least:
                     raise self._exhausted(tightest, left, least)
                 bought = min(output, int((left - prompt_usd) / rate)) if rate else output
@@ -94,17 +89,13 @@ class Budget:
             self._ledger.settle()
             if next(polls) == _QUIET_POLLS:
                 self._explain_wait()
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
 
     def book(self, row: int, call: Call, model: Model) -> None:
         """Close a row, and warn once for each cap that is 80% spent."""
-        self._under_way.pop(row, None)
+        self._pause.closed(row, model, call)
         self._ledger.close(row, call)
-        self.spent += call.cost_usd or 0
-        if call.cost_usd is None:
-            usage = Usage(call.input, call.cache_read, call.cache_write, call.output)
-            self._presumed += _likely_cost(model, usage)
-        self._warn(Decimal(0))
+        self._warn(self.left(), Decimal(0))
 
     def _explain_wait(self) -> None:
         """A suspended process holds its share until it goes on, and that must not look like a hang."""
@@ -116,9 +107,9 @@ class Budget:
             )
             self._emit(Notice(notice.format(amount=dollars(others))))
 
-    def _warn(self, needed: Decimal) -> None:
+    def _warn(self, remaining: dict[str, Decimal], needed: Decimal) -> None:
         """Count what the next call needs, or a large prompt would stop the task before any warning."""
-        for key, left in self.left().items():
+        for key, left in remaining.items():
             cap = self.caps[key]
             if key not in self._warned and needed <= left and cap - left + needed >= cap * _WARN_AT > 0:
                 self._warned.add(key)
@@ -147,31 +138,3 @@ class Budget:
                 setting="--budget" if key == "task_usd" else f"budget.{key}",
             )
         )
-
-    async def _pause(self) -> None:
-        """With no cap set, only a person can take a task past each $10.
-
-        A call waits while those under way may get there, or many at once would pass it by far.
-        """
-        if self.caps:
-            return
-        async with self._asking:
-            while (likely := self.spent + self._presumed) < self._next_pause:
-                if likely + sum(self._under_way.values()) < self._next_pause:
-                    return
-                await asyncio.sleep(_POLL_SECONDS)
-            spent = _("This task has spent {spent}.").format(spent=dollars(self.spent))
-            advice = _("With no budget set, it pauses at each $10. Set one with --budget to go further.")
-            if self._presumed:
-                guess = _("This task used a model of unknown price, and at usual prices has spent {spent}.")
-                spent = guess.format(spent=dollars(likely))
-                advice = _("It pauses at each $10. To go further, give the model's price under [models].")
-            question = Question("spend", _("Go on spending?"), spent)
-            if self._declined or not self._approve or await self._approve(question) == "no":
-                self._declined = True  # also for the calls that wait behind this one
-                raise LimitError(f"{spent} {advice}")
-            self._next_pause = (likely // PAUSE_USD + 1) * PAUSE_USD
-
-
-def _likely_cost(model: Model, usage: Usage) -> Decimal:
-    return Decimal(0) if model.unmetered == "subscription" else (model.price or _PRESUMED).cost(usage)

@@ -52,9 +52,7 @@ class Served(Struct, frozen=True):
     @property
     def usage(self) -> Usage:
         """The counts as booked: the provider's, or estimates."""
-        return self.reply.usage or Usage(
-            self.call.input, self.call.cache_read, self.call.cache_write, self.call.output
-        )
+        return self.reply.usage or self.call.usage
 
 
 class Gateway:
