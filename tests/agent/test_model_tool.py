@@ -221,3 +221,11 @@ async def test_the_prompt_names_tiers_that_a_gateway_serves_at_the_cost_of_one_l
         assert f"fast-cheap: CLAUDEAI:{HAIKU} $1.00/$5.00" in request.system
         assert "frontier:" not in request.system
     assert len(bench.sim.lookups) == 1
+
+
+async def test_a_session_that_begins_with_a_panel_names_served_tiers_too(bench):
+    bench.sim.served["CLAUDEAI"] = [SONNET, HAIKU]
+    async with bench.session() as session:
+        await bench.follow(session.panel("Which design?", [GPT]))
+        await session.run("Build it.")
+    assert f"fast-cheap: CLAUDEAI:{HAIKU} " in bench.requests[-1].system

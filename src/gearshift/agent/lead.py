@@ -51,9 +51,7 @@ class Lead:
     async def run(self, text: str, skills: Sequence[str], check: str | None, inbox: deque[str]) -> str:
         """Run the task on the loop, and return the answer."""
         chosen = self._skills(skills)
-        if self._task.settings.routing.model_tool and not self._history.prefix.routes:
-            await learn_tiers(self._task.registry, self._task.model)
-        self.begin(text)
+        await self.begin(text)
         for skill in chosen:
             self._history.append(User(await load_skill(skill, self.turns), "skill"))
         return await run_checked(self._task, Loop(self.turns, self._toolbox, inbox), check)
@@ -63,7 +61,7 @@ class Lead:
         brief = "\n\n".join(
             [text, *(f"[Skill {skill.name}]\n{skill.body}" for skill in self._skills(skills))]
         )
-        self.begin(text)
+        await self.begin(text)
         report = await run_job(self._task, None, Job("", self._task.workspace.mask(brief), check))
         self.answer(report.text)
         if isinstance(report.failure, StuckError):
@@ -73,9 +71,11 @@ class Lead:
         self._task.emit(Replied(report.summary, self._history.tokens, self._task.model.context_window))
         return report.summary
 
-    def begin(self, text: str) -> None:
+    async def begin(self, text: str) -> None:
         """Bring the prefix up to date, and append the user's message."""
         history, task = self._history, self._task
+        if task.settings.routing.model_tool and not history.prefix.routes:
+            await learn_tiers(task.registry, task.model)
         history.answer_open_calls()
         old, tools = history.prefix, self._toolbox.specs
         if (old.instructions, old.tools) != (task.instructions, tools):

@@ -165,7 +165,7 @@ class Session:
             from gearshift.agent.panel import ask_panel
 
             lead, text = self._new_lead(job), _message(job, prompt, attachment)
-            lead.begin(text)
+            await lead.begin(text)
             answer = await ask_panel(job, text, models)
             lead.answer(answer)
             return answer
