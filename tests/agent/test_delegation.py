@@ -211,3 +211,26 @@ async def test_answers_paid_for_before_a_budget_stop_are_there_after_a_resume(be
     told = bench.requests[-1].last
     assert told.count("About page") == answered
     assert re.search("Not done: .*", told)[0].count("in/") == 12 - answered
+
+
+async def test_a_report_gives_the_cost_of_that_worker_alone(bench):
+    bench.script(task(), "First.", task(), "Second.")
+    result = await bench.run(words(40_000))
+    first, second = (row.cost_usd for row in result.calls if row.via == "task")
+    assert f"done, ${first:.4f}." in bench.requests[2].last
+    assert f"done, ${second:.4f}." in bench.requests[4].last
+
+
+async def test_a_job_that_fails_on_a_stronger_model_is_not_handed_to_a_weaker_one(bench):
+    bench.script(task(model=OPUS, check="false"))
+    result = await bench.run()
+    assert [row.model for row in result.calls if row.via == "task"] == [f"CLAUDEAI:{OPUS}"] * 2
+
+
+async def test_the_route_of_the_lead_is_shown_again_after_a_worker(bench):
+    bench.script(task(), "Made it.")
+    await bench.run()
+    assert [(route.model, route.via) for route in bench.seen(events.Routed)] == [
+        (f"CLAUDEAI:{HAIKU}", "task"),
+        (f"CLAUDEAI:{SONNET}", "session"),
+    ]

@@ -309,3 +309,8 @@ async def test_events_have_the_type_that_they_have_in_json(bench):
     assert [event.type for event in bench.events] == [
         json.loads(events.to_json(e))["type"] for e in bench.events
     ]
+
+
+async def test_text_that_was_cut_off_before_more_calls_is_no_part_of_the_answer(bench):
+    bench.script(Reply("Let me lo", cut=True), call("shell", command="true"), "The answer.")
+    assert (await bench.run()).text == "The answer."
