@@ -43,11 +43,11 @@ bench: .venv/installed-dev  ## The bill; GEARSHIFT_WORKLOADS=FOLDER replays reco
 	"$(BIN)/python" -m benchmarks.bill $(FLAGS)
 
 endurance: .venv/installed-dev  ## The long run of the tests that try to break things; about ten minutes
-	GEARSHIFT_ENDURANCE=1 "$(BIN)/pytest" -q tests/endurance tests/agent/test_guarantees.py
+	GEARSHIFT_ENDURANCE=1 "$(BIN)/pytest" -q --timeout 3600 tests/endurance tests/agent/test_guarantees.py
 
 test-local: .venv/installed-dev  ## Against real Ollama and llama-server; see docs/verification.md
 	"$(BIN)/pip" install -q -c constraints.txt -e '.[test-local]'
-	GEARSHIFT_LOCAL=1 "$(BIN)/pytest" -v tests/local $(FLAGS)
+	GEARSHIFT_LOCAL=1 "$(BIN)/pytest" -v --timeout 3600 tests/local $(FLAGS)
 
 bench-peers: .venv/installed-dev  ## Start, turn and memory beside the peers in GEARSHIFT_PEERS; see docs/speed.md
 	"$(BIN)/python" -m benchmarks.peers $(FLAGS)

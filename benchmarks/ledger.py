@@ -23,8 +23,8 @@ from urllib.parse import urlsplit
 
 from gearshift import load_settings
 from gearshift.dashboard.server import Dashboard
+from gearshift.metering.ledger import day_of
 from gearshift.store.database import Store
-from gearshift.store.ledger import day_of
 from gearshift.store.locks import SessionLock
 
 DAYS, KEPT_DAYS, LONGEST_SESSION, OPEN_SESSIONS = 730, 30, 20_000, 12

@@ -22,9 +22,9 @@ from playwright.async_api import async_playwright
 
 from gearshift import Session, load_settings
 from gearshift.dashboard.server import Dashboard
+from gearshift.metering.ledger import Ledger, Scope
 from gearshift.simulator import Reply, Simulator, Usage, error, refusal
 from gearshift.store.database import Store
-from gearshift.store.ledger import Ledger, Scope
 
 FABLE, OPUS, SONNET = "claude-fable-5-1", "claude-opus-5-5", "claude-sonnet-5"
 HAIKU, GPT, GEMINI = "claude-haiku-4-5-20251001", "gpt-5.6-terra", "gemini-3.5-flash-lite"

@@ -18,10 +18,11 @@ from gearshift.cli.main import COMMANDS
 from gearshift.providers.table import BUILT_IN, load_providers
 from gearshift.settings.schema import Config
 from gearshift.terminal import menu
-from gearshift.tools.rules import RuleSet
+from gearshift.workspace.permissions.rules import RuleSet
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+MANUAL = [page.read_text("utf-8") for page in PAGES]
 PARSER = MarkdownIt().enable("table")
 TOKENS = {page: PARSER.parse(page.read_text("utf-8")) for page in PAGES}
 # The README's example is the body of a coroutine.
@@ -58,7 +59,7 @@ def anchors(page):
 
 
 def command(name):
-    return import_module(f"gearshift.cli.{name}").command
+    return import_module(f"gearshift.cli.commands.{name}").command
 
 
 def keys(kind):
@@ -124,6 +125,8 @@ def test_command_lines_in_examples_parse():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_option_is_documented(name):
     page = text_of("commands.md")
+    if f"| `gearshift {name}" not in page:  # it has a page of its own
+        [page] = (text for text in MANUAL if re.search(rf"^\| `gearshift {name}\b", text, re.M))
     [row] = re.findall(rf"^\| `gearshift {name}\b.*", page, re.M)
     if "policy options" in row:
         row += re.search(r"The policy options are .*", page)[0]
@@ -134,7 +137,7 @@ def test_every_command_and_option_is_documented(name):
 
 
 def test_every_setting_is_documented():
-    pages = "".join(map(text_of, ("settings.md", "providers.md", "models.md", "mcp.md")))
+    pages = "".join(MANUAL)
     names = set(keys(msgspec.inspect.type_info(Config)))
     assert {
         name

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from workbench import FABLE, GEMINI, GPT, HAIKU, OPUS, SONNET, use, words
 
-from gearshift.agent.history import History, size
-from gearshift.agent.pruning import Pruner
+from gearshift.agent.context.history import History, size
+from gearshift.agent.context.pruning import Pruner
 from gearshift.messages import Assistant, ToolCall, ToolResult, Usage, User
 from gearshift.simulator import Reply, call, error, refusal
 from gearshift.store.database import Store

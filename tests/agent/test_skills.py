@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from workbench import GEMINI, HAIKU, OPUS, SONNET, use
 
 from gearshift import load_settings
-from gearshift.agent.skills import find_skills
+from gearshift.agent.context.skills import find_skills
 from gearshift.simulator import call
 
 

@@ -10,8 +10,8 @@ import pytest
 from gearshift import load_settings
 from gearshift.dashboard.server import Dashboard
 from gearshift.events import Call
+from gearshift.metering.ledger import Ledger
 from gearshift.store.database import Store
-from gearshift.store.ledger import Ledger
 
 
 class Served:

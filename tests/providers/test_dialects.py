@@ -7,8 +7,8 @@ from gearshift.catalog import curated
 from gearshift.errors import ProviderError
 from gearshift.events import Thinking
 from gearshift.messages import Assistant, ToolCall, ToolResult, Usage, User
+from gearshift.models.registry import Registry
 from gearshift.providers.client import Stream
-from gearshift.routing.registry import Registry
 from gearshift.settings.load import load_settings
 from gearshift.simulator import Reply, call, error
 

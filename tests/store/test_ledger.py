@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gearshift.events import Call
+from gearshift.metering.ledger import Ledger, Scope, day_of, grand_total
 from gearshift.store.database import Store
-from gearshift.store.ledger import Ledger, Scope, day_of, grand_total
 from gearshift.store.sessions import create_session
 
 

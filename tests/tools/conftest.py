@@ -9,9 +9,9 @@ from gearshift.store.database import Store
 from gearshift.store.outputs import Outputs
 from gearshift.store.sessions import create_session
 from gearshift.store.snapshots import Snapshots
-from gearshift.tools.permissions import Permissions
 from gearshift.tools.toolbox import Toolbox, builtin_tools
 from gearshift.tools.workspace import Workspace
+from gearshift.workspace.permissions.permissions import Permissions
 
 
 class Bench:

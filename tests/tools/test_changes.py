@@ -5,7 +5,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gearshift.tools.changes import describe
+from gearshift.workspace.diff import describe
 
 LINES = st.lists(st.one_of(st.sampled_from(["", "{", "}"]), st.integers(0, 60).map(str)), max_size=20)
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from gearshift.tools.undo import undo
+from gearshift.workspace.snapshots.undo import undo
 
 
 def program(b, name):

@@ -8,7 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gearshift.errors import ToolError
-from gearshift.tools.undo import task_diff, undo
+from gearshift.workspace.snapshots.undo import task_diff, undo
 
 
 @pytest.mark.parametrize(

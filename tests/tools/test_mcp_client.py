@@ -6,7 +6,7 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from gearshift.tools.mcp_client import McpTools
+from gearshift.tools.mcp.client import McpTools
 
 SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from gearshift.errors import SettingsError, ToolError
 from gearshift.events import Denial
 from gearshift.settings.schema import Rules
-from gearshift.tools.permissions import Permissions
+from gearshift.workspace.permissions.permissions import Permissions
 
 GUARDED = [
     *(

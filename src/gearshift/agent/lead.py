@@ -4,24 +4,24 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-from gearshift.agent import prompt
-from gearshift.agent.history import History
+from gearshift.agent.context import prompt
+from gearshift.agent.context.history import History
+from gearshift.agent.context.skills import Skill
 from gearshift.agent.loop import Loop
 from gearshift.agent.model_tool import ModelTool
 from gearshift.agent.skill_tool import SkillTool, load_skill
-from gearshift.agent.skills import Skill
 from gearshift.agent.task import Task
+from gearshift.agent.team.worker import Job, run_checked, run_job
 from gearshift.agent.turns import Turns
-from gearshift.agent.worker import Job, run_checked, run_job
 from gearshift.errors import StuckError, TaskError, UsageError
 from gearshift.events import Replied
 from gearshift.i18n import _
 from gearshift.messages import Assistant, Usage, User
-from gearshift.routing.handles import learn_tiers
-from gearshift.routing.listing import price_label
+from gearshift.metering.ledger import day_of
+from gearshift.models.handles import learn_tiers
+from gearshift.models.listing import price_label
 from gearshift.routing.route import Route, Routes
 from gearshift.store.entries import Checkpoint, Prefix, Turn
-from gearshift.store.ledger import day_of
 from gearshift.tools.toolbox import Toolbox
 
 _READ_ONLY = "This task is read-only: files cannot be changed."

@@ -11,7 +11,7 @@ from gearshift.errors import StuckError, TaskError
 from gearshift.events import Replied
 from gearshift.i18n import _
 from gearshift.messages import Assistant, ToolCall, ToolResult, Usage, User
-from gearshift.routing.gateway import Served
+from gearshift.metering.gateway import Served
 from gearshift.store.entries import Turn
 from gearshift.tools.toolbox import Toolbox
 

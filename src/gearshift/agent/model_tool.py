@@ -4,15 +4,15 @@ from contextlib import suppress
 
 from msgspec import DecodeError, Struct, json
 
-from gearshift.agent.delegate import Delegation, delegate
+from gearshift.agent.team.delegate import Delegation, delegate
+from gearshift.agent.team.worker import Job, run_job
 from gearshift.agent.turns import Turns
-from gearshift.agent.worker import Job, run_job
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, ToolError
 from gearshift.i18n import _, ngettext
 from gearshift.messages import Json, ToolSpec
-from gearshift.routing.handles import resolve, tier_model
-from gearshift.routing.listing import price_label, render_listing
+from gearshift.models.handles import resolve, tier_model
+from gearshift.models.listing import price_label, render_listing
 from gearshift.routing.quote import quote
 from gearshift.settings.schema import TIERS
 from gearshift.text import count, dollars, one_line, well_formed

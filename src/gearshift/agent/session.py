@@ -8,31 +8,31 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from gearshift.agent.compaction import compact
-from gearshift.agent.delegate import Delegation, delegate
+from gearshift.agent.context.compaction import compact
+from gearshift.agent.context.skills import Skill
+from gearshift.agent.event_stream import Run, accounted
 from gearshift.agent.lead import Lead
-from gearshift.agent.runs import Run, accounted
-from gearshift.agent.skills import Skill
 from gearshift.agent.state import State, open_state
 from gearshift.agent.task import Task
+from gearshift.agent.team.delegate import Delegation, delegate
 from gearshift.catalog.model import Model
 from gearshift.errors import TaskError, UsageError
 from gearshift.events import Approve, Event, Notice, Result, Started, Total
 from gearshift.i18n import _, speaking
 from gearshift.messages import Message, User
-from gearshift.routing.handles import resolve
-from gearshift.routing.registry import Listing
+from gearshift.metering.ledger import Grouping, Scope
+from gearshift.models.handles import resolve
+from gearshift.models.registry import Listing
 from gearshift.settings.load import load_settings
 from gearshift.settings.schema import Settings
 from gearshift.store import activity
-from gearshift.store.ledger import Grouping, Scope
 from gearshift.text import well_formed
 from gearshift.tools.base import Output, Tool
 from gearshift.tools.keep import keep
-from gearshift.tools.permissions import Mode
+from gearshift.workspace.permissions.permissions import Mode
 
 if TYPE_CHECKING:
-    from gearshift.tools.undo import Undone
+    from gearshift.workspace.snapshots.undo import Undone
 
 Events = AsyncGenerator[Event, None]
 _ATTACHMENT_TOKENS = 50_000
@@ -162,7 +162,7 @@ class Session:
         """Put a prompt to several models, and have the session model merge their answers."""
 
         async def work(job: Task) -> str:
-            from gearshift.agent.panel import ask_panel
+            from gearshift.agent.team.panel import ask_panel
 
             lead, text = self._new_lead(job), _message(job, prompt, attachment)
             await lead.begin(text)
@@ -246,7 +246,7 @@ class Session:
         """Run a command of the user's own, with no question asked. The model sees it in the next task."""
         async with self._turnstile:
             state = self._state
-            output = (await state.workspace.run(command, _COMMAND_SECONDS)).output
+            output = Output.of_command(await state.workspace.run(command, _COMMAND_SECONDS))
             state.history.answer_open_calls()
             said = state.workspace.mask(well_formed(command))
             state.history.note(f"The user ran `{said}`:\n{keep(state.workspace, output)[0]}")
@@ -265,7 +265,7 @@ class Session:
 
     def diff(self) -> str:
         """What the last task changed, as a unified diff."""
-        from gearshift.tools.undo import task_diff
+        from gearshift.workspace.snapshots.undo import task_diff
 
         return self._state.workspace.mask(task_diff(self._state.snapshots, self.settings.folder))
 

@@ -6,13 +6,13 @@ from typing import cast, get_args
 
 from msgspec import Struct
 
-from gearshift.agent.skills import Skill
+from gearshift.agent.context.skills import Skill
 from gearshift.agent.turns import Turns
 from gearshift.errors import HandleError, ToolError
 from gearshift.events import Notice
 from gearshift.i18n import _
 from gearshift.messages import Effort, Json, ToolSpec
-from gearshift.routing.handles import resolve
+from gearshift.models.handles import resolve
 from gearshift.text import count, well_formed
 from gearshift.tools.base import Effect, Output, Tool, parse_args, schema
 

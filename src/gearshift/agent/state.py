@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 
-from gearshift.agent import prompt
-from gearshift.agent.history import History
-from gearshift.agent.skills import Skill, find_skills
+from gearshift.agent.context import prompt
+from gearshift.agent.context.history import History
+from gearshift.agent.context.skills import Skill, find_skills
 from gearshift.agent.task import Task, TurnLimit
 from gearshift.agent.tracing.setup import open_tracing
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, StoreError, UsageError
 from gearshift.events import Emit, Notice
 from gearshift.i18n import _
+from gearshift.metering.budget import Budget
+from gearshift.metering.gateway import Gateway
+from gearshift.metering.ledger import Ledger, Scope
+from gearshift.models.handles import session_model
+from gearshift.models.registry import Registry
 from gearshift.providers.client import Providers
-from gearshift.routing.budget import Budget
-from gearshift.routing.gateway import Gateway
-from gearshift.routing.handles import session_model
-from gearshift.routing.registry import Registry
 from gearshift.settings.schema import Settings
 from gearshift.store.activity import record_resume
 from gearshift.store.database import Store
-from gearshift.store.ledger import Ledger, Scope
 from gearshift.store.outputs import Outputs
 from gearshift.store.sessions import (
     SessionInfo,
@@ -33,9 +33,9 @@ from gearshift.store.sessions import (
 )
 from gearshift.store.snapshots import Snapshots
 from gearshift.tools.base import Tool
-from gearshift.tools.permissions import Permissions
 from gearshift.tools.toolbox import builtin_tools
 from gearshift.tools.workspace import Workspace
+from gearshift.workspace.permissions.permissions import Permissions
 
 
 class State:
@@ -97,7 +97,7 @@ class State:
 
     async def _server_tools(self) -> list[Tool]:
         if self.settings.mcp_servers and self._mcp_tools is None:
-            from gearshift.tools.mcp_client import McpTools
+            from gearshift.tools.mcp.client import McpTools
 
             servers = McpTools(self.workspace)
             self._stack.push_async_callback(servers.aclose)

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from gearshift.agent.skills import Skill
+from gearshift.agent.context.skills import Skill
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, LimitError, PolicyError, ToolError
 from gearshift.events import Emit, Refused
 from gearshift.i18n import _
 from gearshift.messages import Refusal, Request, User, Via
-from gearshift.routing.gateway import Gateway, Order, Served
-from gearshift.routing.handles import needs_approval
-from gearshift.routing.listing import price_label
-from gearshift.routing.registry import Registry
+from gearshift.metering.gateway import Gateway, Order, Served
+from gearshift.models.handles import needs_approval
+from gearshift.models.listing import price_label
+from gearshift.models.registry import Registry
 from gearshift.routing.router import refusal_cause
 from gearshift.settings.schema import Settings
 from gearshift.text import estimated_tokens

@@ -1,8 +1,8 @@
 """Gets one turn's reply, through refusals, outages and a full window."""
 
-from gearshift.agent.compaction import compact
-from gearshift.agent.history import History, room
-from gearshift.agent.pruning import Pruner
+from gearshift.agent.context.compaction import compact
+from gearshift.agent.context.history import History, room
+from gearshift.agent.context.pruning import Pruner
 from gearshift.agent.task import Task
 from gearshift.agent.watch import CacheMisses
 from gearshift.catalog.model import Model
@@ -10,8 +10,8 @@ from gearshift.errors import ProviderError, TaskError
 from gearshift.events import Notice
 from gearshift.i18n import _
 from gearshift.messages import Assistant, Refusal, Request
+from gearshift.metering.gateway import Order, Served
 from gearshift.providers.family import is_claude
-from gearshift.routing.gateway import Order, Served
 from gearshift.routing.route import Route, Routes
 from gearshift.routing.router import Router
 from gearshift.store.entries import Checkpoint

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from gearshift.agent.history import History
+from gearshift.agent.context.history import History
 from gearshift.store.snapshots import Snapshots
 from gearshift.text import well_formed
-from gearshift.tools.undo import Undone, undo
+from gearshift.workspace.snapshots.undo import Undone, undo
 
 
 def undo_task(history: History, snapshots: Snapshots, folder: Path, *, skip: bool = False) -> Undone:

@@ -8,7 +8,7 @@ import msgspec
 from gearshift.catalog.caching import SURELY_CACHED
 from gearshift.i18n import _
 from gearshift.messages import ToolCall, ToolResult
-from gearshift.routing.gateway import Order, Served
+from gearshift.metering.gateway import Order, Served
 
 REPEATS = 3
 _MISSES = 3

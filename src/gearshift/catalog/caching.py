@@ -5,6 +5,7 @@ The minimum sizes are from litellm's model table, and OpenAI's lifetime from its
 
 from gearshift.catalog import curated, names
 from gearshift.catalog.model import Caching
+from gearshift.messages import CacheTtl, Usage
 
 SURELY_CACHED = 4096
 """The highest minimum, in tokens, that any provider sets for caching a prompt."""
@@ -29,3 +30,12 @@ def _claude_minimum(id: str) -> int:
     if version >= (5, 5) or (version >= (5,) and "sonnet" not in name):
         return 512
     return 4096 if "haiku" in name or ("opus" in name and version >= (4, 5)) else 1024
+
+
+def cached_usage(prompt: int, warm: int, ttl: CacheTtl | None, output: int = 0) -> Usage:
+    """The counts of a prompt whose first `warm` tokens are cached, and whose rest is written if it caches."""
+    if ttl is None:
+        return Usage(input=prompt, output=output)
+    read = min(warm, prompt)
+    written = prompt - read
+    return Usage(0, read, written, output, written if ttl == "1h" else 0)

@@ -5,8 +5,8 @@ from contextlib import closing
 from click.shell_completion import CompletionItem
 
 from gearshift.errors import GearshiftError
+from gearshift.models.registry import Registry
 from gearshift.providers.client import Providers
-from gearshift.routing.registry import Registry
 from gearshift.settings.load import load_settings
 from gearshift.settings.schema import TIERS, Settings
 from gearshift.store.database import Store

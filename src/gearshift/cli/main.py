@@ -5,6 +5,8 @@ import io
 import os
 import sys
 from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,20 +19,7 @@ from gearshift.errors import INTERRUPTED, GearshiftError, UsageError
 from gearshift.i18n import _
 from gearshift.text import printable
 
-COMMANDS = (
-    "run",
-    "models",
-    "cost",
-    "sessions",
-    "undo",
-    "config",
-    "doctor",
-    "trust",
-    "moa",
-    "dash",
-    "mcp",
-    "demo",
-)
+COMMANDS = sorted(file.stem for file in Path(__file__).with_name("commands").glob("[a-z]*.py"))
 _TASKS = (["run"], ["moa"])
 
 
@@ -45,7 +34,7 @@ class _Commands(click.Group):
             raise UsageError(_('To run a task, put run before it: gearshift run "TASK"'))
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = __import__(f"gearshift.cli.{cmd_name}", fromlist=["command"]).command
+        command: click.Command = import_module(f"gearshift.cli.commands.{cmd_name}").command
         command.options_metavar = _("[OPTIONS]")
         return command
 
@@ -128,7 +117,7 @@ def _ended(args: list[str], cause: GearshiftError | int) -> int:
     """`--json` promises a result line however a task ends, even one that an error or a signal forestalls."""
     signals.ignore()
     if args[:1] in _TASKS and "--json" in args:
-        from gearshift.agent.runs import failure
+        from gearshift.agent.event_stream import failure
         from gearshift.events import Result, to_json
 
         result = Result(status="interrupted", exit_status=cause) if isinstance(cause, int) else failure(cause)

@@ -12,12 +12,12 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from gearshift.dashboard.overview import Overview
 from gearshift.dashboard.view import Choice, view
 from gearshift.dashboard.words import words
 from gearshift.errors import StoreError
 from gearshift.events import to_json
-from gearshift.store.ledger import day_of
-from gearshift.store.overview import Overview
+from gearshift.metering.ledger import day_of
 from gearshift.text import printable
 
 _LOOK_SECONDS = 0.2

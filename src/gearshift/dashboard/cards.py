@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from decimal import Decimal
 
+from gearshift.dashboard.overview import Overview, Watched
 from gearshift.dashboard.words import STATES, STATUSES, short_name
 from gearshift.display.tables import total_cost
 from gearshift.events import Total
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.store.ledger import Scope, day_of
-from gearshift.store.overview import Overview, Watched
+from gearshift.metering.ledger import Scope, day_of
 from gearshift.text import count, dollars
 
 

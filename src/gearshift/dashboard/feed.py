@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import Literal
 
+from gearshift.dashboard.overview import Activity, Booked, Overview
 from gearshift.dashboard.words import OUTCOMES, STATUSES, short_name
 from gearshift.display.tables import call_cost
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.store.ledger import Scope
-from gearshift.store.overview import Activity, Booked, Overview
+from gearshift.metering.ledger import Scope
 from gearshift.text import count
 
 Topic = Literal["everything", "routing"]

@@ -13,11 +13,11 @@ import uvicorn
 
 from gearshift.dashboard.app import build_app
 from gearshift.dashboard.guard import Guard
+from gearshift.dashboard.overview import Overview
 from gearshift.errors import UsageError
 from gearshift.i18n import _
 from gearshift.settings.schema import Paths
 from gearshift.store.database import Store
-from gearshift.store.overview import Overview
 
 _HOST = "127.0.0.1"
 

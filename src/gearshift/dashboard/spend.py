@@ -8,13 +8,13 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from gearshift.dashboard.overview import Overview
 from gearshift.dashboard.words import short_name
 from gearshift.display.tables import total_cost
 from gearshift.events import Total
 from gearshift.i18n import _, ngettext
 from gearshift.messages import Json
-from gearshift.store.ledger import Scope, first_of_last, grand_total
-from gearshift.store.overview import Overview
+from gearshift.metering.ledger import Scope, first_of_last, grand_total
 from gearshift.text import count, dollars
 
 Period = Literal["today", "week", "month", "all"]

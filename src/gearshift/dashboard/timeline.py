@@ -1,12 +1,12 @@
 """One task's timeline: a lane of calls for each model, and one of tool calls."""
 
 from gearshift.dashboard.feed import call_line, tool_text
+from gearshift.dashboard.overview import Overview, Watched
 from gearshift.dashboard.words import short_name
 from gearshift.display.tables import total_cost
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.store.ledger import Scope, grand_total
-from gearshift.store.overview import Overview, Watched
+from gearshift.metering.ledger import Scope, grand_total
 
 _MOST = 500
 

@@ -7,11 +7,11 @@ from msgspec import Meta, Struct
 
 from gearshift.dashboard.cards import cards
 from gearshift.dashboard.feed import Topic, feed
+from gearshift.dashboard.overview import Overview
 from gearshift.dashboard.spend import Period, spend
 from gearshift.dashboard.timeline import timeline
 from gearshift.messages import Json
-from gearshift.store.ledger import Scope
-from gearshift.store.overview import Overview
+from gearshift.metering.ledger import Scope
 
 _LEAST_CARDS = 6
 

@@ -2,7 +2,7 @@
 
 from gearshift.i18n import _
 from gearshift.text import printable
-from gearshift.tools.undo import Undone
+from gearshift.workspace.snapshots.undo import Undone
 
 
 def undo_text(undone: Undone, how_to_skip: str | None = None) -> str:

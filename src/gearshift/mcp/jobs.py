@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gearshift.agent.runs import failure
+from gearshift.agent.event_stream import failure
 from gearshift.agent.session import Events, Session
 from gearshift.errors import GearshiftError, UsageError
 from gearshift.events import Answer, Denial, Event, Notice, Question, Result, Text, Thinking

@@ -11,7 +11,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from gearshift import __version__
-from gearshift.agent.runs import failure
+from gearshift.agent.event_stream import failure
 from gearshift.agent.session import Events, Session
 from gearshift.errors import GearshiftError, HandleError
 from gearshift.i18n import _
@@ -19,12 +19,12 @@ from gearshift.mcp import reports, tools
 from gearshift.mcp.jobs import AT_ONCE, Jobs, Order, session_named
 from gearshift.mcp.questions import can_ask
 from gearshift.mcp.relay import Outcome, Relay
+from gearshift.metering.ledger import Ledger, Scope, first_of_last
+from gearshift.models.handles import known_tiers, session_model
+from gearshift.models.registry import Registry
 from gearshift.providers.client import Providers
-from gearshift.routing.handles import known_tiers, session_model
-from gearshift.routing.registry import Registry
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
-from gearshift.store.ledger import Ledger, Scope, first_of_last
 from gearshift.tools.base import parse_args
 
 _FILES_PER_JOB = 32

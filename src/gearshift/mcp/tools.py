@@ -8,7 +8,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from gearshift.mcp.reports import CostReport, ProvidersReport, TaskReport
 from gearshift.messages import Json
-from gearshift.store.ledger import Grouping
+from gearshift.metering.ledger import Grouping
 from gearshift.tools.base import Args
 
 INSTRUCTIONS = (

@@ -1,1 +1,1 @@
-"""Which model serves a call, and the one gateway that every call passes through."""
+"""Which gear serves a turn: the router, policies, fallbacks and quotes."""

@@ -10,6 +10,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gearshift.catalog.caching import cached_usage
 from gearshift.catalog.model import FREE, MILLION, Caching, Model, Price, Rates
 from gearshift.messages import CacheTtl, Usage
 
@@ -83,15 +84,6 @@ def middle(values: list[_Number]) -> _Number:
 def lifetime(cache: Caching, ttl: CacheTtl) -> int:
     """The seconds for which a cache outlives its last use, under this `cache_ttl` setting."""
     return cache.seconds or _CACHE_SECONDS[ttl]
-
-
-def cached_usage(prompt: int, warm: int, ttl: CacheTtl | None, output: int = 0) -> Usage:
-    """The counts of a prompt whose first `warm` tokens are cached, and whose rest is written if it caches."""
-    if ttl is None:
-        return Usage(input=prompt, output=output)
-    read = min(warm, prompt)
-    written = prompt - read
-    return Usage(0, read, written, output, written if ttl == "1h" else 0)
 
 
 def pruning_pays(outlook: Outlook, backlog: Backlog, reader: Reader, home: Reader) -> bool:

@@ -10,9 +10,9 @@ from gearshift.errors import HandleError, ProviderError, RefusedError
 from gearshift.events import Emit, Notice, Routed
 from gearshift.i18n import _
 from gearshift.messages import Effort, Refusal
-from gearshift.routing.handles import resolve
-from gearshift.routing.ladders import siblings_below
-from gearshift.routing.registry import Registry
+from gearshift.models.handles import resolve
+from gearshift.models.registry import Registry
+from gearshift.routing.fallbacks import siblings_below
 from gearshift.routing.route import Outage, Route, Routes, decide
 
 STICKS_FROM = 3

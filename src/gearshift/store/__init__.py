@@ -1,1 +1,1 @@
-"""The SQLite store: sessions, the ledger, kept outputs and file snapshots."""
+"""The SQLite store: its format, sessions, kept outputs and activity."""

@@ -7,21 +7,21 @@ from functools import partial
 from msgspec.structs import replace
 from rich.text import Text
 
-from gearshift.agent.skills import Skill
+from gearshift.agent.context.skills import Skill
 from gearshift.display.config import config_text
 from gearshift.display.tables import cost_table, moment, table, total_cost
 from gearshift.display.undone import undo_text
 from gearshift.errors import UsageError
 from gearshift.i18n import _
+from gearshift.metering.ledger import Ledger, Scope
 from gearshift.store.database import Store
-from gearshift.store.ledger import Ledger, Scope
 from gearshift.store.sessions import list_sessions
 from gearshift.terminal.conversation import Conversation
 from gearshift.terminal.menu import COMMANDS, KEYS, full_name, shell_command, split_command
 from gearshift.terminal.models import choose_model, choose_provider
 from gearshift.terminal.ui import Option, Signal
 from gearshift.text import one_line
-from gearshift.tools.permissions import Mode
+from gearshift.workspace.permissions.permissions import Mode
 
 _SHELL_ROWS = 40
 _RESUMABLE = 200

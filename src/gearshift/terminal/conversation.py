@@ -12,12 +12,12 @@ from gearshift.agent.session import Events, Session
 from gearshift.display.tables import total_cost
 from gearshift.errors import StoreError
 from gearshift.i18n import N_, _
-from gearshift.store.ledger import grand_total
+from gearshift.metering.ledger import grand_total
 from gearshift.terminal.footer import SEPARATOR
 from gearshift.terminal.launch import Launch
 from gearshift.terminal.transcript import Transcript
 from gearshift.terminal.ui import Choice, Ui
-from gearshift.tools.permissions import Mode
+from gearshift.workspace.permissions.permissions import Mode
 
 if TYPE_CHECKING:
     from gearshift.dashboard.server import Dashboard

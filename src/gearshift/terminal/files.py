@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from gearshift.settings.schema import Settings
-from gearshift.tools.process import find_program
+from gearshift.workspace.process import find_program
 
 _MOST_SHOWN = 50
 _MOST_WALKED = 100_000

@@ -36,7 +36,7 @@ class PrivateHistory(History):
     def store_string(self, string: str) -> None:
         """Keep a message without any provider key in it. One that starts with a space is not kept."""
         from gearshift.providers.client import Providers
-        from gearshift.tools.mask import Masker
+        from gearshift.workspace.mask import Masker
 
         if string.startswith(" ") or len(string) > _LONGEST_KEPT:
             return

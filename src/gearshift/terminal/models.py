@@ -4,8 +4,8 @@ from gearshift.catalog.model import Model
 from gearshift.display.tables import table
 from gearshift.errors import UsageError
 from gearshift.i18n import _, ngettext
-from gearshift.routing.listing import price_label
-from gearshift.routing.registry import Listing
+from gearshift.models.listing import price_label
+from gearshift.models.registry import Listing
 from gearshift.settings.save import save_model
 from gearshift.terminal.conversation import Conversation
 from gearshift.terminal.ui import Option

@@ -1,1 +1,1 @@
-"""The tools a model can call, and the permissions they run under."""
+"""The tools that a model can call, and the toolbox that runs them."""

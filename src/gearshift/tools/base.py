@@ -12,6 +12,7 @@ from msgspec import Struct
 from gearshift.errors import ToolError
 from gearshift.messages import Image, Json, ToolSpec
 from gearshift.text import one_line
+from gearshift.workspace.commands import Ran
 
 Effect = Literal["read", "write", "route", "spend"]
 """A call only reads, changes files, changes the route or spends tokens."""
@@ -34,6 +35,11 @@ class Output(Struct, frozen=True):
     limit: int | None = 2000
     kept: int | None = None
     size: int | None = None
+
+    @classmethod
+    def of_command(cls, ran: Ran) -> "Output":
+        """What a command printed. It is an error unless the command exited with 0."""
+        return cls(ran.text, is_error=ran.exit_code != 0, size=ran.size)
 
 
 class Args(Struct, frozen=True, forbid_unknown_fields=True):

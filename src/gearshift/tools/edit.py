@@ -3,11 +3,11 @@
 from gearshift.errors import ToolError
 from gearshift.messages import Json, ToolSpec
 from gearshift.text import common_start, one_line
-from gearshift.tools import files
 from gearshift.tools.base import Args, Effect, Output, Tool, parse_args, schema
-from gearshift.tools.changes import describe
-from gearshift.tools.document import Document
 from gearshift.tools.workspace import Workspace
+from gearshift.workspace import files
+from gearshift.workspace.diff import describe
+from gearshift.workspace.document import Document
 
 _MOST_PLACES = 10
 _MOST_NEAR_LINES = 12

@@ -2,8 +2,8 @@
 
 from gearshift.text import CHARS_PER_TOKEN, well_formed
 from gearshift.tools.base import Output
-from gearshift.tools.cut import MOST_KEPT, Capture, Excerpt
 from gearshift.tools.workspace import Workspace
+from gearshift.workspace.capture import MOST_KEPT, Capture, Excerpt
 
 _NOTE_BYTES = 120  # a cut that saves less than its own note is not made
 

@@ -11,13 +11,14 @@ from typing import Annotated, BinaryIO
 
 from msgspec import Meta, Struct
 
+from gearshift import images
 from gearshift.errors import ToolError
 from gearshift.messages import Image, Json, ToolSpec
 from gearshift.text import CHARS_PER_TOKEN, one_line
-from gearshift.tools import files, images
 from gearshift.tools.base import Args, Effect, Output, Tool, parse_args, schema
-from gearshift.tools.cut import Capture, Excerpt
 from gearshift.tools.workspace import Workspace, output_number
+from gearshift.workspace import files
+from gearshift.workspace.capture import Capture, Excerpt
 
 _ROOM = 8000 * CHARS_PER_TOKEN
 _END = _ROOM // 16

@@ -51,4 +51,4 @@ class Shell(Tool):
         if wanted.background:
             number = self._workspace.commands.start(wanted.command, wanted.timeout or None)
             return Output(f"Started. Read output:{number} to follow it.", kept=number)
-        return (await self._workspace.run(wanted.command, wanted.timeout or DEFAULT_TIMEOUT)).output
+        return Output.of_command(await self._workspace.run(wanted.command, wanted.timeout or DEFAULT_TIMEOUT))

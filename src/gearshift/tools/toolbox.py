@@ -10,13 +10,13 @@ from gearshift.messages import ToolCall, ToolResult, ToolSpec
 from gearshift.tools.base import Output, Tool, all_of
 from gearshift.tools.edit import Edit
 from gearshift.tools.keep import keep
-from gearshift.tools.permissions import READ_ONLY
 from gearshift.tools.read import Read
-from gearshift.tools.search import Search
+from gearshift.tools.search.tool import Search
 from gearshift.tools.shell import Shell
 from gearshift.tools.stubs import copied_stub
 from gearshift.tools.workspace import Workspace
 from gearshift.tools.write import Write
+from gearshift.workspace.permissions.permissions import READ_ONLY
 
 
 def builtin_tools(workspace: Workspace) -> list[Tool]:

@@ -13,18 +13,18 @@ from gearshift.errors import ToolError
 from gearshift.settings.schema import Settings
 from gearshift.store.outputs import Outputs
 from gearshift.store.snapshots import Snapshots
-from gearshift.tools import files
-from gearshift.tools.authors import Authors
-from gearshift.tools.changes import Change, describe
-from gearshift.tools.commands import Commands, Ran
-from gearshift.tools.document import Document
-from gearshift.tools.mask import Masker
-from gearshift.tools.permissions import Permissions
-from gearshift.tools.places import is_secret, shown
-from gearshift.tools.rules import absolute, literal_start
+from gearshift.workspace import files
+from gearshift.workspace.commands import Commands, Ran
+from gearshift.workspace.diff import Change, describe
+from gearshift.workspace.document import Document
+from gearshift.workspace.mask import Masker
+from gearshift.workspace.permissions.permissions import Permissions
+from gearshift.workspace.permissions.rules import absolute, literal_start
+from gearshift.workspace.places import is_secret, shown
+from gearshift.workspace.snapshots.authors import Authors
 
 if TYPE_CHECKING:
-    from gearshift.tools.watch import Watch
+    from gearshift.workspace.snapshots.watch import Watch
 
 
 class _Task:
@@ -229,7 +229,7 @@ class Workspace:
 
     async def watch(self) -> "Watch":
         """Start to follow what changes in the workspace."""
-        from gearshift.tools.watch import Watch
+        from gearshift.workspace.snapshots.watch import Watch
 
         watch = Watch(self.settings, self.commands.env, self.permissions.may_read, self.mask)
         await asyncio.to_thread(watch.start)
@@ -253,7 +253,7 @@ class Workspace:
         return bool(before) and is_secret(str(real)) and not self._last_seen(real)
 
     async def _expand(self, pattern: str, most: int) -> list[str]:
-        from gearshift.tools.finder import Finder
+        from gearshift.tools.search.finder import Finder
 
         if os.path.lexists(self.path(pattern)):
             folder, glob = pattern, ""

@@ -1,0 +1,1 @@
+"""Work that the lead hands to other models: workers, delegates and panels."""

@@ -1,0 +1,1 @@
+"""One file for each command. A file's name is the command's, and it defines `command`."""

@@ -1,0 +1,40 @@
+"""`gearshift models`."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from typing import Any
+
+import click
+
+from gearshift.catalog.model import Model
+from gearshift.cli.options import config_option, json_option, settings_from
+from gearshift.errors import HandleError
+from gearshift.events import to_json
+from gearshift.i18n import _
+from gearshift.models.handles import session_model
+from gearshift.models.listing import model_json, render_listing
+from gearshift.models.registry import Listing, Registry
+from gearshift.providers.client import Providers
+from gearshift.settings.schema import Settings
+from gearshift.text import printable
+
+
+@click.command("models", help=_("List the models of the configured providers, with tiers and prices."))
+@click.argument("provider", required=False, metavar=_("[PROVIDER]"))
+@json_option
+@config_option
+def command(provider: str | None, as_json: bool, **options: Any) -> None:
+    listings, session = asyncio.run(_listings(settings_from(options), provider))
+    if as_json:
+        click.echo(to_json([model_json(model) for listing in listings for model in listing.models]))
+    else:
+        click.echo(printable(render_listing(listings, session, None, capped=not provider)))
+
+
+async def _listings(settings: Settings, provider: str | None) -> tuple[list[Listing], Model | None]:
+    async with aclosing(Providers(settings)) as providers:
+        registry = Registry(settings, providers)
+        listings = await registry.listing(provider)
+        with suppress(HandleError):  # this list is where the user looks for a model that works
+            return listings, await session_model(registry, None)
+        return listings, None

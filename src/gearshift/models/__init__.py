@@ -1,0 +1,1 @@
+"""Which models exist and can be called: the registry, handles, live listings and gears."""

@@ -1,0 +1,1 @@
+"""The user's files and the commands run among them: permissions, the sandbox and snapshots."""

@@ -1,0 +1,1 @@
+"""Which calls may go ahead, by rule, by default or after a question."""

@@ -1,0 +1,195 @@
+"""Decides whether a call may go ahead: by rule, by default, or by asking."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from gearshift.errors import ToolError
+from gearshift.events import Approve, Denial, Question
+from gearshift.i18n import _
+from gearshift.settings.schema import Settings
+from gearshift.store.database import Store
+from gearshift.store.grants import grant, grants
+from gearshift.text import one_line
+from gearshift.workspace.permissions.rules import RuleSet, escape
+from gearshift.workspace.places import Places, is_secret, shown, within
+
+Mode = Literal["coder", "agent", "ask"]
+"""The defaults; the defaults with a question before each edit; read-only."""
+
+READ_ONLY = "This task is read-only."
+_FORBIDDEN = "A deny rule forbids {what}. Do not try another way."
+
+
+class Permissions:
+    """The permissions of one session, shared with its workers.
+
+    Each `require_` method returns, or raises `ToolError` with what the model should be told. `denied` holds
+    the calls that needed an answer when there was nobody to ask.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        *,
+        approve: Approve | None,
+        yes: bool = False,
+        mode: Mode = "coder",
+    ) -> None:
+        self.mode = mode
+        self.approve = approve
+        self.denied: list[Denial] = []
+        self._settings = settings
+        self._store = store
+        self._yes = yes
+        self._places = Places(settings)
+        self._configured = RuleSet(settings.permissions.allow, settings, deny=False)
+        self._deny = RuleSet(settings.permissions.deny, settings, deny=True)
+        self._asking = asyncio.Lock()
+
+    def may_read(self, path: Path) -> bool:
+        """Whether this path can be read without a question."""
+        named, real = _forms(path)
+        if self._deny.has_path("read", named) or self._deny.has_path("read", real):
+            return False
+        plain = self._places.readable(real) and not is_secret(named) and not is_secret(real)
+        return plain or self._allow.has_path("read", real)
+
+    def hides(self, real: str) -> bool:
+        """Whether a search must skip this file, which it found without following a link."""
+        private = is_secret(real) or (self._places.personal(real) and not self._places.readable(real))
+        return self._deny.has_path("read", real) or (private and not self._allow.has_path("read", real))
+
+    async def require_read(self, path: Path) -> None:
+        """Get permission to read a file or folder."""
+        if self.may_read(path):
+            return
+        self._check_deny("read", path)
+        real = Path(os.path.realpath(path))
+        name = shown(real, self._settings.folder)
+        secret = is_secret(str(path)) or is_secret(str(real)) or self._places.personal(str(real))
+        title = (
+            _("Read {path}, which may hold secrets?") if secret else _("Read {path}, outside the workspace?")
+        )
+        question = Question("path", title.format(path=name), str(real), (self._rule("read", real),))
+        await self._ask(f"read {name}", question, lambda: self.may_read(path))
+
+    async def require_write(self, path: Path, diff: str = "", *, reading: bool = False) -> None:
+        """Get permission to change a file. With `reading`, the one answer also covers reading it."""
+        if self.mode == "ask":
+            raise ToolError(READ_ONLY)
+        self._check_deny("write", path)
+        if reading:
+            self._check_deny("read", path)
+        named, real = _forms(path)
+        own = self._places.is_own(real)
+        if own:
+            title = _("Change {path}, one of Gearshift's own files?")
+        elif not within(real, self._places.top):
+            title = _("Change {path}, outside the workspace?")
+        elif self._places.steers(named) or self._places.steers(real):
+            title = _("Change {path}, which steers git or the agent?")
+        elif self.mode == "agent" or (reading and not self.may_read(path)):
+            title = _("Change {path}?")
+        else:
+            return
+        name = shown(Path(real), self._settings.folder)
+        rules = () if own else (self._rule("write", Path(real)),)
+        question = Question("diff" if diff else "path", title.format(path=name), diff or real, rules)
+        await self._ask(f"write {name}", question, lambda: not own and self._allow.has_path("write", real))
+
+    async def require_shell(self, command: str) -> None:
+        """Get permission to run a command line."""
+        guarded = any(self._deny.globs[kind] for kind in ("shell", "read", "write"))
+        if self._yes and not guarded and self.mode != "ask":
+            return
+        from gearshift.workspace.permissions.bash.review import Review
+
+        review = Review(command, self._settings, self._allow, self._deny, self.may_read)
+        if guarded and (what := review.forbidden()):
+            raise ToolError(_FORBIDDEN.format(what=what))
+        if self.mode == "ask" and not review.read_only():
+            raise ToolError(f"{READ_ONLY} Only plain reading commands such as ls, cat and git log can run.")
+        doubtful = guarded and review.doubtful()
+        if self._yes and not doubtful:
+            return
+        if rules := review.missing_rules(doubtful=doubtful):
+            await self._ask(
+                f"shell {one_line(command, 200)}",
+                Question("command", _("Run this command?"), command, rules),
+                lambda: not review.missing_rules(doubtful=doubtful),
+                doubtful=doubtful,
+            )
+
+    def check_model(self, handle: str) -> None:
+        """Raise `ToolError` if a rule denies this model, which holds even for one that the user picked."""
+        if self._deny.has_name("model", handle):
+            raise ToolError(_FORBIDDEN.format(what=handle))
+
+    async def require_model(self, handle: str, *, free: bool, detail: str) -> None:
+        """Get permission to call a model. One that is `free` needs none, unless a rule denies it."""
+        self.check_model(handle)
+        if not free:
+            title = _("Use {model}?").format(model=handle)
+            question = Question("model", title, detail, (f"model({escape(handle)})",))
+            await self._ask(f"model {handle}", question, lambda: self._allow.has_name("model", handle))
+
+    async def require_tool(self, name: str, detail: str) -> None:
+        """Get permission to call an MCP tool."""
+        if self._deny.has_name("mcp", name):
+            raise ToolError(_FORBIDDEN.format(what=name))
+        if self.mode == "ask":
+            raise ToolError(READ_ONLY)
+        question = Question("tool", _("Call {tool}?").format(tool=name), detail, (f"mcp({escape(name)})",))
+        await self._ask(name, question, lambda: self._allow.has_name("mcp", name))
+
+    @cached_property
+    def _allow(self) -> RuleSet:
+        for rule in grants(self._store, self._settings.root):
+            self._configured.add(rule, rooted=True)
+        return self._configured
+
+    def _check_deny(self, kind: str, path: Path) -> None:
+        if any(self._deny.has_path(kind, form) for form in _forms(path)):
+            raise ToolError(_FORBIDDEN.format(what=f"{kind} of {shown(path, self._settings.folder)}"))
+
+    def _rule(self, kind: str, real: Path) -> str:
+        name = shown(real, self._settings.root)
+        if name.startswith("~"):  # a rule would read it as the home folder
+            name = f"./{name}"
+        return f"{kind}({escape(name)})"
+
+    async def _ask(
+        self, call: str, question: Question, allowed: Callable[[], bool], *, doubtful: bool = False
+    ) -> None:
+        """Ask, unless a rule allows the call. `yes` cannot answer for one that may break a deny rule."""
+        if (self._yes and not doubtful) or allowed():
+            return
+        if self.approve is None:
+            if (denial := Denial(call, question.rules)) not in self.denied:
+                self.denied.append(denial)
+            if doubtful:
+                raise ToolError(
+                    "Not run: it cannot be checked against the deny rules. "
+                    "Spell out commands and paths plainly, or use the search tool."
+                )
+            raise ToolError("Not done: this needs approval, and nobody is here to give it. Go on without it.")
+        async with self._asking:
+            if allowed():  # by the answer to the question before this one
+                return
+            answer = await self.approve(question)
+            if answer not in ("once", "session", "always"):
+                raise ToolError("The user declined this.")
+            for rule in question.rules if answer != "once" else ():
+                self._allow.add(rule, rooted=True)
+                if answer == "always":
+                    grant(self._store, self._settings.root, rule)
+
+
+def _forms(path: Path) -> tuple[str, str]:
+    """A path as it was named, and with its links resolved."""
+    return os.path.normpath(path), os.path.realpath(path)
