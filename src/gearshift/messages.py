@@ -16,6 +16,11 @@ Via = Literal[
     "task",
     "panel",
     "compaction",
+    "shift",
+    "relay",
+    "keep-alive",
+    "tune",
+    "doctor",
 ]
 Outcome = Literal["end", "tool_calls", "length", "refusal", "guardrail", "error", "interrupted"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]

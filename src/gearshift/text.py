@@ -69,6 +69,11 @@ def common_start(old: Sequence[str], new: Sequence[str]) -> int:
     return sum(takewhile(bool, map(str.__eq__, old, new)))
 
 
+def gear_name(model: str, effort: str | None) -> str:
+    """A model's handle with its effort, as people write a gear."""
+    return f"{model}@{effort}" if effort else model
+
+
 def count(tokens: int) -> str:
     """A token count as people read it: 950, 200.0K, 1.0M."""
     if tokens >= 999_950:

@@ -10,6 +10,8 @@ from gearshift.messages import CacheTtl, Effort
 
 Tier = Literal["fast-cheap", "balanced", "frontier"]
 TIERS: tuple[Tier, ...] = ("fast-cheap", "balanced", "frontier")
+Role = Literal["first", "top", "cheap"]
+ROLES: tuple[Role, ...] = ("first", "top", "cheap")
 WireProtocol = Literal["anthropic", "openai_responses", "openai_chat", "gemini", "bedrock", "ollama"]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(gt=0)]
@@ -108,6 +110,7 @@ class Config(_Table, frozen=True):
     cache_ttl: CacheTtl = "5m"
     keep_days: Positive = 30
     routing: Routing = Routing()
+    gears: dict[Role, str] = {}
     tiers: dict[Tier, str] = {}
     budget: Budget = Budget()
     permissions: Rules = Rules()
