@@ -8,7 +8,7 @@ import pytest
 from gearshift.errors import SettingsError
 from gearshift.settings.load import load_settings
 from gearshift.settings.save import save_model
-from gearshift.terminal.files import FileIndex
+from gearshift.terminal.full.files import FileIndex
 
 
 @pytest.fixture

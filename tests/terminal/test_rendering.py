@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gearshift.terminal.footer import SEPARATOR, Footer, footer_rows
-from gearshift.terminal.markdown import MarkdownStream
-from gearshift.terminal.paint import Painter, diff_rows
+from gearshift.terminal.rendering.markdown import MarkdownStream
+from gearshift.terminal.rendering.paint import Painter, diff_rows
 
 STYLE = re.compile(r"\x1b\[[\d;]*m")
 PIECES = [

@@ -15,7 +15,7 @@ from gearshift.i18n import N_, _
 from gearshift.metering.ledger import grand_total
 from gearshift.terminal.footer import SEPARATOR
 from gearshift.terminal.launch import Launch
-from gearshift.terminal.transcript import Transcript
+from gearshift.terminal.rendering.transcript import Transcript
 from gearshift.terminal.ui import Choice, Ui
 from gearshift.workspace.permissions.permissions import Mode
 

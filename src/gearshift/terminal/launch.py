@@ -54,7 +54,7 @@ def _ui(settings: Settings, piped: Sequence[str] | None) -> Ui:
         folder = "~" / folder.relative_to(Path(settings.env["HOME"]))
     footer = Footer(str(folder))
     if piped is None and sys.stdout.isatty() and settings.env.get("TERM") not in ("dumb", "unknown"):
-        from gearshift.terminal.screen import Screen
+        from gearshift.terminal.full.screen import Screen
 
         return Screen(settings, footer)
     from gearshift.terminal.plain import Plain

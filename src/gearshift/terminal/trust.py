@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gearshift.i18n import _
 from gearshift.settings.schema import Settings
 from gearshift.settings.trust import is_trusted, set_trust
-from gearshift.terminal.transcript import Transcript
+from gearshift.terminal.rendering.transcript import Transcript
 from gearshift.terminal.ui import Choice, Ui
 from gearshift.text import read_text
 

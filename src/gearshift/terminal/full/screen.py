@@ -38,12 +38,12 @@ from prompt_toolkit.widgets import SearchToolbar
 
 from gearshift.i18n import _
 from gearshift.settings.schema import Settings
-from gearshift.terminal.completion import PromptCompleter
-from gearshift.terminal.dialogs import QUIET_SECONDS, Asking, Picker
-from gearshift.terminal.files import FileIndex
 from gearshift.terminal.footer import SEPARATOR, Footer, footer_rows
-from gearshift.terminal.history import PrivateHistory
-from gearshift.terminal.keys import key_bindings
+from gearshift.terminal.full.completion import PromptCompleter
+from gearshift.terminal.full.dialogs import QUIET_SECONDS, Asking, Picker
+from gearshift.terminal.full.files import FileIndex
+from gearshift.terminal.full.history import PrivateHistory
+from gearshift.terminal.full.keys import key_bindings
 from gearshift.terminal.ui import Choice, Option, Picked, Signal, Ui
 from gearshift.text import one_line, printable, well_formed
 

@@ -8,7 +8,7 @@ from prompt_toolkit.eventloop import run_in_executor_with_context
 
 from gearshift.i18n import _
 from gearshift.settings.schema import TIERS
-from gearshift.terminal.files import FileIndex
+from gearshift.terminal.full.files import FileIndex
 from gearshift.terminal.menu import COMMANDS
 from gearshift.text import one_line, printable
 

@@ -13,9 +13,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from gearshift.terminal.code import Highlighter
-from gearshift.terminal.inline import inline, safe_cut
-from gearshift.terminal.paint import Painter
+from gearshift.terminal.rendering.code import Highlighter
+from gearshift.terminal.rendering.inline import inline, safe_cut
+from gearshift.terminal.rendering.paint import Painter
 from gearshift.text import printable
 
 _LONGEST_TAIL = 600

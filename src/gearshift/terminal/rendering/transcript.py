@@ -12,8 +12,8 @@ from gearshift import events
 from gearshift.display.lines import Tone, describe
 from gearshift.i18n import _, ngettext
 from gearshift.messages import Assistant, Message, User
-from gearshift.terminal.markdown import MarkdownStream
-from gearshift.terminal.paint import Painter, diff_rows
+from gearshift.terminal.rendering.markdown import MarkdownStream
+from gearshift.terminal.rendering.paint import Painter, diff_rows
 from gearshift.terminal.ui import Ui
 from gearshift.text import one_line, printable
 

@@ -1,24 +1,41 @@
 """What each key does at the prompt, in a question and in a picker."""
 
+import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition, has_completions, has_focus
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
 from gearshift.i18n import _
-from gearshift.terminal.dialogs import Asking, Picker
+from gearshift.terminal.full.dialogs import Asking, Picker
 from gearshift.terminal.ui import Signal
-
-if TYPE_CHECKING:
-    from gearshift.terminal.screen import Screen
 
 _SHIFT_ENTER = "\x1b[27;2;13~"  # xterm's modifyOtherKeys; prompt_toolkit reads it as Enter
 _PAGE = 10
 
 
-def key_bindings(screen: "Screen") -> KeyBindings:
+class Controls(Protocol):
+    """The parts of the screen that keys act on."""
+
+    inputs: asyncio.Queue[str | Signal]
+    draft: Buffer
+    query: Buffer
+    asking: Asking | None
+    picker: Picker | None
+    activity: str | None
+    hint: str
+
+    def submit(self) -> None:
+        """Send the draft."""
+
+    def show_hint(self, hint: str) -> None:
+        """Show a hint in place of the footer for a moment."""
+
+
+def key_bindings(screen: Controls) -> KeyBindings:
     """Every binding. Of two for one key, the later wins."""
     keys = KeyBindings()
     _prompt_keys(keys, screen)
@@ -27,7 +44,7 @@ def key_bindings(screen: "Screen") -> KeyBindings:
     return keys
 
 
-def _prompt_keys(keys: KeyBindings, screen: "Screen") -> None:
+def _prompt_keys(keys: KeyBindings, screen: Controls) -> None:
     draft, typing = screen.draft, has_focus(screen.draft)
 
     @keys.add("enter", filter=typing)
@@ -87,7 +104,7 @@ def _prompt_keys(keys: KeyBindings, screen: "Screen") -> None:
         event.app.suspend_to_background()
 
 
-def _question_keys(keys: KeyBindings, screen: "Screen") -> None:
+def _question_keys(keys: KeyBindings, screen: Controls) -> None:
     def bind(when: Callable[[Asking], object], act: Callable[[Asking, str], object], *names: str) -> None:
         def handle(event: KeyPressEvent) -> None:
             if screen.asking:
@@ -111,7 +128,7 @@ def _question_keys(keys: KeyBindings, screen: "Screen") -> None:
     bind(selected, lambda asking, _key: asking.release(), "backspace")
 
 
-def _picker_keys(keys: KeyBindings, screen: "Screen") -> None:
+def _picker_keys(keys: KeyBindings, screen: Controls) -> None:
     def bind(act: Callable[[Picker], None], *names: str) -> None:
         for name in names:
             keys.add(name, filter=has_focus(screen.query))(
