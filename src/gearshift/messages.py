@@ -43,12 +43,17 @@ class Usage(Struct, frozen=True):
         return self.input + self.cache_read + self.cache_write
 
 
-class ToolSpec(Struct, frozen=True):
-    """A tool as the model sees it. `parameters` is a flat JSON Schema object."""
+class ToolSpec(Struct, frozen=True, omit_defaults=True):
+    """A tool as the model sees it. `parameters` is a JSON Schema, which is fitted to each provider.
+
+    A tool with `only_for="gpt"` is offered only to the GPT models that were trained on `apply_patch`. Its
+    calls may stay in the history whichever model reads it.
+    """
 
     name: str
     description: str
     parameters: Json
+    only_for: Literal["gpt"] | None = None
 
 
 class ToolCall(Struct, frozen=True, omit_defaults=True):
@@ -64,7 +69,7 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
 
 
 class Image(Struct, frozen=True):
-    """A picture that a tool returned."""
+    """A picture that a tool returned or the user attached."""
 
     media_type: str
     data: bytes
@@ -79,17 +84,27 @@ class Native(Struct, frozen=True):
     blocks: list[Json]
 
 
+class EffortChange(Struct, frozen=True):
+    """Marks where the effort asked of the model with this handle changes. None is its own effort."""
+
+    model: str
+    before: Effort | None
+    after: Effort | None
+
+
 class User(Struct, frozen=True, tag="user", omit_defaults=True):
     """Text in the user's role.
 
     A `task` starts a task and a `message` joins one. A `note` is from Gearshift, a `skill` is a skill's
     body, and a `summary` stands for compacted history. A note that `states` a topic's value holds until the
-    next one on that topic.
+    next one on that topic. A note with an `effort_change` lets some models keep their cache.
     """
 
     text: str
     kind: Literal["task", "message", "note", "skill", "summary"] = "task"
     states: tuple[Topic, str] | None = None
+    images: tuple[Image, ...] = ()
+    effort_change: EffortChange | None = None
 
 
 class Assistant(Struct, frozen=True, tag="assistant", omit_defaults=True):
@@ -125,8 +140,9 @@ Message = User | Assistant | ToolResult
 class Request(Struct, frozen=True, kw_only=True):
     """One call, before it is rendered for a protocol.
 
-    `max_tokens` of None means the model's usual limit. `cache` of None marks a one-shot call, which must
-    not pay for cache writes. `cache_key` names the conversation, and is the same for all its requests.
+    `max_tokens` of None means the model's usual limit, and 0 only keeps the prompt's cache alive. `cache` of
+    None marks a one-shot call, which must not pay for cache writes. `cache_key` names the conversation, and
+    is the same for all its requests. `credit_token` comes from a refusal of this same request.
     """
 
     system: str = ""
@@ -136,14 +152,19 @@ class Request(Struct, frozen=True, kw_only=True):
     effort: Effort | None = None
     cache: CacheTtl | None = None
     cache_key: str | None = None
+    credit_token: str | None = None
 
 
 class Refusal(Struct, frozen=True):
-    """Why a provider stopped a reply."""
+    """Why a provider stopped a reply.
+
+    With `credit_token`, the same request sent to a fallback model has its cache writes billed as reads.
+    """
 
     category: str | None = None
     explanation: str | None = None
     recommended_model: str | None = None
+    credit_token: str | None = None
 
 
 class Reply(Struct, frozen=True, kw_only=True):
@@ -151,6 +172,8 @@ class Reply(Struct, frozen=True, kw_only=True):
 
     `model` is the id that the reply names. `usage` is None when the provider reported none.
     `reported_cost` is the provider's own figure, zero for a refusal that it does not charge for.
+    `price_factor` multiplies the list price, for a service tier, speed or region that has its own rates. It
+    does not apply to `reported_cost`.
     """
 
     outcome: Literal["end", "tool_calls", "length", "refusal", "guardrail"]
@@ -160,4 +183,5 @@ class Reply(Struct, frozen=True, kw_only=True):
     model: str | None = None
     usage: Usage | None = None
     reported_cost: Decimal | None = None
+    price_factor: Decimal = Decimal(1)
     refusal: Refusal | None = None

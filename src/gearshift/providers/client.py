@@ -80,6 +80,14 @@ class Providers:
         """Every credential that Gearshift is given, by the variable or the setting that holds it."""
         return credentials.secrets(self.all.values(), self._settings)
 
+    def can_keep_alive(self, model: Model) -> bool:
+        """Whether a request with `max_tokens=0` refreshes this model's prompt cache."""
+        return False
+
+    def keeps_cache_across_efforts(self, model: Model) -> bool:
+        """Whether this model takes an `EffortChange` in the conversation, and so keeps its prompt cache."""
+        return False
+
     async def detect(self) -> None:
         """Run the slow probes, once: Ollama's default port and the AWS credential chain."""
         if self._detection is None:

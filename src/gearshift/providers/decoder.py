@@ -29,7 +29,8 @@ class Stream:
     """What has arrived so far of one attempt. The gateway reads it when the attempt fails or is cancelled.
 
     `accepted` says that the provider may bill: it was sent the request, and has not turned it away. `chars`
-    counts text, reasoning and arguments. `usage` and `model` are the latest that the reply gave.
+    counts text, reasoning and arguments. `usage`, `model` and `price_factor` are the latest that the reply
+    gave.
     """
 
     def __init__(self, emit: Emit | None = None) -> None:
@@ -38,6 +39,7 @@ class Stream:
         self.chars = 0
         self.usage: Usage | None = None
         self.model: str | None = None
+        self.price_factor = Decimal(1)
 
 
 class Draft:
@@ -152,7 +154,11 @@ class Decoder(ABC):
         if self.stop is None:
             raise ProviderError(_("The connection closed before the reply was complete."), "transient")
         reply = Reply(
-            outcome=self.stop, model=self.stream.model, usage=self.stream.usage, reported_cost=self.cost
+            outcome=self.stop,
+            model=self.stream.model,
+            usage=self.stream.usage,
+            reported_cost=self.cost,
+            price_factor=self.stream.price_factor,
         )
         if self.stop in ("refusal", "guardrail"):
             masked = [
