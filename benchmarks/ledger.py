@@ -56,10 +56,11 @@ def fill(store, rows):
                 if moment > now - KEPT_DAYS * 86400:
                     activity += [(session, task, moment, *event) for event in events(n, lead)]
             db.execute(
-                "INSERT INTO sessions VALUES (?, ?, ?, '', ?, ?, ?)",
+                "INSERT INTO sessions (id, folder, model, title, tasks, created, updated) "
+                "VALUES (?, ?, ?, '', ?, ?, ?)",
                 (session, project, lead, task, began, moment),
             )
-            db.executemany(f"INSERT INTO calls VALUES (NULL{', ?' * 18})", calls)
+            db.executemany(f"INSERT INTO calls VALUES (NULL{', ?' * 18}{', NULL' * 4})", calls)
             db.executemany("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)", activity)
             db.execute("UPDATE calls SET reserved = NULL WHERE reserved IS NOT NULL")
             made += size

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from gearshift import Answer, Question, Session, events, load_settings, result_of
 from gearshift.simulator import Reply, Simulator, call, error, refusal
-from gearshift.store.schema import MIGRATIONS
+from gearshift.store.migrations import FORMAT
 
 FIXTURES = Path(__file__).parent.parent / "tests/store/fixtures"
 PROJECT = "/project"
@@ -85,7 +85,7 @@ def main() -> None:
         killed.communicate()
         calls = json.loads(command("cost", "--calls", "--json").communicate()[0], parse_float=str)
 
-        target = FIXTURES / f"v{len(MIGRATIONS)}.db"
+        target = FIXTURES / f"v{FORMAT}.db"
         FIXTURES.mkdir(exist_ok=True)
         target.unlink(missing_ok=True)
         with closing(sqlite3.connect(home / "gearshift.db", isolation_level=None)) as store:

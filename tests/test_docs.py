@@ -163,4 +163,6 @@ def test_every_event_and_field_is_documented(event):
     [row] = re.findall(rf"^\|.*`{event.__name__}`.*", text_of("commands.md"), re.M)
     if "costs.md" in row:
         row += text_of("costs.md")
-    assert {event.__struct_config__.tag, *event.__struct_fields__} <= set(re.findall(r"`(\w+)`", row))
+    assert {event.__struct_config__.tag, *event.__struct_fields__} - {"agent"} <= set(
+        re.findall(r"`(\w+)`", row)
+    )

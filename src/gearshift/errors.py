@@ -5,6 +5,7 @@ GearshiftError
 │   ├── SettingsError   a wrong setting, or a file that cannot be read
 │   └── HandleError     a model that cannot be resolved, or that `routing.allow` leaves out
 ├── StoreError          the store is full, damaged, locked or from a newer version
+│   └── StoreLockedError  another program holds its write lock
 ├── ProviderError       a call failed; `fault` says how
 ├── LimitError          a budget, time, turn or loop limit was reached
 │   └── StuckError      going in circles, or out of rounds: a stronger model may do better
@@ -19,14 +20,16 @@ from typing import Literal
 Fault = Literal[
     "transient",  # overload, rate limit, dropped connection, stall, error inside a 200: worth a retry
     "quota",  # credit or quota is spent
-    "auth",  # the credential is missing, wrong or not entitled
+    "auth",  # the credential is missing or wrong
+    "not_entitled",  # the credential works, but its plan does not include this model
     "unknown_model",
+    "image",  # a picture in the request was rejected; the same history without pictures may pass
     "overflow",  # the prompt does not fit the window
     "no_tools",  # the model has no native tool calls
     "stale_reasoning",  # replayed reasoning was rejected; the same history without it passes
     "invalid",  # any other rejected request or unreadable reply
 ]
-
+Limit = Literal["budget", "pause", "time", "turns", "loop"]
 
 INTERRUPTED = 130
 """The exit status of interrupted work, as a shell gives it after Ctrl-C."""
@@ -56,6 +59,10 @@ class StoreError(GearshiftError):
     """The store cannot be opened, read or written."""
 
 
+class StoreLockedError(StoreError):
+    """Another program holds the store's write lock."""
+
+
 class ProviderError(GearshiftError):
     """One attempt at a call failed."""
 
@@ -79,6 +86,10 @@ class LimitError(GearshiftError):
     """A budget, time, turn or loop limit was reached. The session can be resumed."""
 
     exit_status = 4
+
+    def __init__(self, message: str, limit: Limit) -> None:
+        super().__init__(message)
+        self.limit = limit
 
 
 class StuckError(LimitError):

@@ -7,13 +7,22 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from gearshift.messages import Json, Outcome, Usage, Via
+from gearshift.errors import Limit
+from gearshift.messages import Effort, Json, Outcome, Usage, Via
 from gearshift.text import well_formed
 
+Setback = Literal["check", "weakened tests", "loop", "unusable replies", "no progress", "provider"]
 Status = Literal["done", "failed", "refused", "limit", "interrupted"]
 
 
-class _Event(Struct, frozen=True, tag_field="type"):
+LEAD = "lead"
+"""The id of the agent that holds the session's own conversation."""
+
+
+class _Event(Struct, frozen=True, tag_field="type", kw_only=True):
+    agent: str = LEAD
+    """Whose event it is: the lead's, a worker's (`worker-1`) or a panel member's (`panel-2`)."""
+
     @property
     def type(self) -> str:
         """The event's `type` in JSON, such as `route`."""
@@ -21,19 +30,23 @@ class _Event(Struct, frozen=True, tag_field="type"):
 
 
 class Started(_Event, frozen=True, tag="start"):
-    """A task began, on this session model. `budget` holds the caps in force, by their names in settings."""
+    """A task began, in this gear. `budget` holds the caps in force, by their names in settings."""
 
     session: str
     model: str
     budget: dict[str, Decimal] = {}
+    effort: Effort | None = None
 
 
 class Routed(_Event, frozen=True, tag="route"):
-    """The route changed."""
+    """An agent's route changed. An `effort` of None is the model's own."""
 
     model: str
     via: Via
     reason: str = ""
+    cause: Setback | None = None
+    """For a shift, the kind of evidence that `reason` puts into words."""
+    effort: Effort | None = None
 
 
 class Text(_Event, frozen=True, tag="text"):
@@ -96,6 +109,7 @@ class Call(_Event, frozen=True, tag="call", kw_only=True):
     seconds: float = 0.0
     model: str
     requested: str
+    effort: Effort | None = None
     via: Via
     outcome: Outcome
     input: int = 0
@@ -134,6 +148,12 @@ class Refused(_Event, frozen=True, tag="refusal"):
     model: str
     category: str | None
     explanation: str | None
+
+
+class Checked(_Event, frozen=True, tag="check"):
+    """The task's check has run. Its command and output are in the tool events before this one."""
+
+    passed: bool
 
 
 class Notice(_Event, frozen=True, tag="notice"):
@@ -190,7 +210,8 @@ class Denial(Struct, frozen=True):
 class Result(_Event, frozen=True, tag="result", kw_only=True):
     """How a task ended; always its last event.
 
-    `cost_usd` adds up the calls whose price is known, and is None when none of them has one.
+    `cost_usd` adds up the calls whose price is known, and is None when none of them has one. `limit` says
+    which limit stopped a task whose status is `limit`.
     """
 
     status: Status
@@ -198,6 +219,7 @@ class Result(_Event, frozen=True, tag="result", kw_only=True):
     session: str | None = None
     cost_usd: Decimal | None = Decimal(0)
     error: str | None = None
+    limit: Limit | None = None
     exit_status: int = 0
     by_model: tuple[Total, ...] = ()
     unpriced_calls: int = 0
@@ -218,6 +240,7 @@ Event = (
     | Call
     | Retrying
     | Refused
+    | Checked
     | Notice
     | Result
 )

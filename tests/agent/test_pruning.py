@@ -14,8 +14,8 @@ from gearshift.messages import Assistant, ToolCall, ToolResult, Usage, User
 from gearshift.simulator import Reply, call, error, refusal
 from gearshift.store.database import Store
 from gearshift.store.entries import Checkpoint, Prefix, Turn
+from gearshift.store.log import SessionLog
 from gearshift.store.outputs import Outputs
-from gearshift.store.sessions import create_session
 
 PICTURE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", 1, 1) + bytes(20)
 STUB = r"\[pruned: (output:\d+)\]"
@@ -272,7 +272,7 @@ async def test_a_stub_that_the_model_copies_back_is_never_written_or_run(bench):
 @given(st.lists(st.one_of(st.integers(0, 900), st.sampled_from(["prune", "prefix", "compact"])), max_size=40))
 def test_any_history_loads_as_it_was_and_knows_its_size(tmp_path_factory, steps):
     store = Store(tmp_path_factory.mktemp("store"))
-    log = create_session(store, tmp_path_factory.getbasetemp(), "m")
+    log = SessionLog.create(store, tmp_path_factory.getbasetemp())
     history, outputs = History(log), Outputs(store, log.id)
     pruner = Pruner(history, outputs, "5m")
     for step in [*[500] * 11, *steps]:

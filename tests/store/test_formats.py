@@ -16,8 +16,7 @@ from gearshift.simulator import call
 from gearshift.store.database import Store
 from gearshift.store.entries import Checkpoint, Entry
 from gearshift.store.grants import grants
-from gearshift.store.schema import MIGRATIONS
-from gearshift.store.sessions import SessionLog
+from gearshift.store.log import SessionLog
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -30,8 +29,8 @@ def facts(bench, request):
     return json.loads(request.param.with_suffix(".json").read_text())
 
 
-def test_the_current_format_has_a_fixture_with_every_kind_of_record(tmp_path):
-    fixture = FIXTURES / f"v{len(MIGRATIONS)}.db"
+def test_the_latest_released_format_has_a_fixture_with_every_kind_of_record(tmp_path):
+    fixture = max(FIXTURES.glob("*.db"))
     shutil.copy(fixture, tmp_path / "gearshift.db")
     facts, entries = json.loads(fixture.with_suffix(".json").read_text()), []
     with closing(Store(tmp_path)) as store, closing(Store(tmp_path / "new")) as new:

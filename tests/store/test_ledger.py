@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from gearshift.events import Call
 from gearshift.metering.ledger import Ledger, Scope, day_of, grand_total
 from gearshift.store.database import Store
-from gearshift.store.sessions import create_session
+from gearshift.store.log import SessionLog
 
 
 def row(cost, *, session="s", model="A:m", via="session", days_ago=0, outcome="end", estimated=False):
@@ -71,7 +71,7 @@ def test_every_way_of_adding_up_gives_the_exact_sum_of_the_rows(booked):
 
 
 def test_only_the_reservations_of_dead_processes_are_settled(ledger, tmp_path):
-    with closing(create_session(ledger.store, tmp_path, "A:m")) as living:
+    with closing(SessionLog.create(ledger.store, tmp_path)) as living:
         for session in (living.id, "dead"):
             estimate = row(Decimal("0.1"), session=session, outcome="interrupted", estimated=True)
             ledger.open(estimate, "project", Decimal(2))

@@ -7,7 +7,7 @@ import pytest
 
 from gearshift.errors import SettingsError
 from gearshift.settings.load import load_settings
-from gearshift.settings.save import save_model
+from gearshift.settings.save import save_setting
 from gearshift.terminal.full.files import FileIndex
 
 
@@ -40,7 +40,7 @@ def test_saving_a_model_keeps_tables_comments_line_endings_and_links(settings, t
     real.chmod(0o640)
     link.parent.mkdir()
     link.symlink_to(real)
-    save_model(settings.paths, 'A:b"c')
+    save_setting(settings.paths, "model", 'A:b"c')
     assert tomllib.loads(real.read_text()) == {"model": 'A:b"c', "budget": {"task_usd": 5.0}}
     assert b"# mine\r\n" in real.read_bytes()
     assert b"task_usd = 5.0  # enough\r\n" in real.read_bytes()
@@ -48,9 +48,9 @@ def test_saving_a_model_keeps_tables_comments_line_endings_and_links(settings, t
 
 
 def test_a_new_config_is_private_and_a_broken_one_is_left_alone(settings):
-    file = save_model(settings.paths, "A:b")
+    file = save_setting(settings.paths, "model", "A:b")
     assert (file.read_text(), file.stat().st_mode & 0o777) == ('model = "A:b"\n', 0o600)
     file.write_text("[budget")
     with pytest.raises(SettingsError, match="not valid TOML"):
-        save_model(settings.paths, "A:b")
+        save_setting(settings.paths, "model", "A:b")
     assert file.read_text() == "[budget"

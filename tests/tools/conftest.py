@@ -6,8 +6,8 @@ import pytest
 from gearshift.messages import ToolCall
 from gearshift.settings.load import load_settings
 from gearshift.store.database import Store
+from gearshift.store.log import SessionLog
 from gearshift.store.outputs import Outputs
-from gearshift.store.sessions import create_session
 from gearshift.store.snapshots import Snapshots
 from gearshift.tools.toolbox import Toolbox, builtin_tools
 from gearshift.tools.workspace import Workspace
@@ -34,7 +34,7 @@ class Bench:
         }
         self.settings = load_settings(self.folder, env=env, flags={"permissions": rules, **dict(config)})
         self.store = Store(self.settings.paths.data)
-        self.log = create_session(self.store, self.folder, "WORK:big")
+        self.log = SessionLog.create(self.store, self.folder)
         self.questions, self.events = [], []
 
         async def approve(question):

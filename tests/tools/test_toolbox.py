@@ -64,7 +64,7 @@ async def test_a_limit_in_one_call_stops_the_others_and_every_call_is_answered(b
         if args["n"] == 1:
             await asyncio.Event().wait()
         if args["n"] == 2:
-            raise LimitError("spent")
+            raise LimitError("spent", "budget")
 
     b, results = bench(tools=[Probe(action)]), []
     calls = [ToolCall(str(n), "probe", {"n": n, "effect": "read" if n < 3 else "write"}) for n in range(4)]

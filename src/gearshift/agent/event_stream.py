@@ -79,7 +79,8 @@ def failure(error: GearshiftError) -> Result:
         status = "refused"
     elif isinstance(error, LimitError):
         status = "limit"
-    return Result(status=status, error=str(error), exit_status=error.exit_status)
+    limit = error.limit if isinstance(error, LimitError) else None
+    return Result(status=status, error=str(error), limit=limit, exit_status=error.exit_status)
 
 
 def accounted(
@@ -117,4 +118,5 @@ async def _outcome(work: Callable[[], Awaitable[str]], timeout: float | None) ->
     except TimeoutError:
         if not deadline.expired():
             raise
-        return failure(LimitError(_("Stopped at the time limit of {seconds:g} s.").format(seconds=timeout)))
+        message = _("Stopped at the time limit of {seconds:g} s.")
+        return failure(LimitError(message.format(seconds=timeout), "time"))

@@ -48,7 +48,9 @@ class Loop:
             if calls:
                 unfinished = ""
                 if circles.closed_by(calls, await self._run(calls)):
-                    raise StuckError(_("Stopped: the same calls gave the same results three times over."))
+                    raise StuckError(
+                        _("Stopped: the same calls gave the same results three times over."), "loop"
+                    )
             elif cut or not said:
                 unfinished += reply.text
                 self.history.note(_CUT_TEXT if said else _EMPTY)

@@ -225,7 +225,7 @@ class Session:
         state = self._state
         with speaking(self.settings.language):
             model = await resolve(state.registry, handle, state.model)
-        state.log.set_model(model.handle)
+        state.log.set_gear(model.handle, None, named=True)
         state.model, self._lead = model, None
         return model
 

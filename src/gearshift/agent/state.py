@@ -21,11 +21,10 @@ from gearshift.providers.client import Providers
 from gearshift.settings.schema import Settings
 from gearshift.store.activity import record_resume
 from gearshift.store.database import Store
+from gearshift.store.log import SessionLog
 from gearshift.store.outputs import Outputs
 from gearshift.store.sessions import (
     SessionInfo,
-    SessionLog,
-    create_session,
     expire,
     find_session,
     folder_name,
@@ -131,13 +130,13 @@ async def open_state(
         model = await session_model(registry, standby)
         permissions.check_model(model.handle)
         own = stored.model if stored else model.handle
-    log = SessionLog(store, stored.id) if stored else create_session(store, settings.folder, own)
+    log = SessionLog(store, stored.id) if stored else SessionLog.create(store, settings.folder)
     stack.callback(_close, store, log, settings)
+    log.set_gear(own, None, named=True)
     state = State(stack, registry, store, log, model, permissions)
     if stored:
         state.ledger.settle(own=log.id)
         record_resume(store, log.id, log.task)
-        log.set_model(own)
         if stored.folder != folder_name(settings.folder):
             warning = _("This session began in {old}; it goes on in {new}.")
             state.warnings.append(warning.format(old=stored.folder, new=settings.folder))
@@ -159,6 +158,7 @@ def _stored(store: Store, settings: Settings, resume: str | bool) -> SessionInfo
 def _close(store: Store, log: SessionLog, settings: Settings) -> None:
     """Tidy up. It can wait for the next session if the store is failing, and must not hide why it is."""
     with suppress(StoreError):
-        log.close()
+        log.forget_if_unused()
         Ledger(store).settle()
         expire(store, settings.keep_days)
+    log.close()

@@ -32,7 +32,7 @@ class TurnLimit:
         """Count a turn, or raise if none is left."""
         if not self._left:
             message = _("Stopped at the limit of {count} turns. Raise it with --max-turns.")
-            raise self._error(message.format(count=self._most))
+            raise self._error(message.format(count=self._most), "turns")
         self._left -= 1
 
 

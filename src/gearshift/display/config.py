@@ -11,8 +11,19 @@ from gearshift.i18n import N_, _
 from gearshift.settings.load import dotted
 from gearshift.settings.schema import Config, Settings
 
-SECTIONS = ("agent", "routing", "tiers", "budget", "permissions", "providers", "models", "mcp_servers")
-_TOKEN_EFFICIENCY = ("routing.model_tool", "routing.prune", "cache_ttl")
+SECTIONS = (
+    "agent",
+    "routing",
+    "gears",
+    "tiers",
+    "budget",
+    "permissions",
+    "sandbox",
+    "providers",
+    "models",
+    "mcp_servers",
+)
+_TOKEN_EFFICIENCY = ("routing.model_tool", "routing.prune", "routing.keep_alive", "cache_ttl")
 _EFFICIENCY_TITLE = N_("agent → token efficiency")
 _HIDDEN = "••••"
 

@@ -136,5 +136,6 @@ class Budget:
                 left=dollars(max(left, Decimal(0))),
                 needed=dollars(needed),
                 setting="--budget" if key == "task_usd" else f"budget.{key}",
-            )
+            ),
+            "budget",
         )

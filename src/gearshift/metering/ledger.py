@@ -54,7 +54,7 @@ class Ledger:
         """Book a call as it should read if this process dies now, and reserve its worst case."""
         head = (estimate.session, estimate.task, estimate.time, day_of(estimate.time), project)
         values = (*head, estimate.requested, estimate.via, *_result(estimate), _pico(reserved))
-        sql = f"INSERT INTO calls VALUES (NULL{', ?' * len(values)}) RETURNING id"
+        sql = f"INSERT INTO calls VALUES (NULL{', ?' * len(values)}{', NULL' * 4}) RETURNING id"
         row: int = self.store.execute(sql, values)[0][0]
         return row
 

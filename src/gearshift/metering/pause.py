@@ -60,7 +60,7 @@ class Pause:
             question = Question("spend", _("Go on spending?"), spent)
             if self._declined or not self._approve or await self._approve(question) == "no":
                 self._declined = True  # also for the calls that wait behind this one
-                raise LimitError(f"{spent} {advice}")
+                raise LimitError(f"{spent} {advice}", "pause")
             self._next = (likely // PAUSE_USD + 1) * PAUSE_USD
 
 

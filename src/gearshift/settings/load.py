@@ -16,7 +16,7 @@ from gearshift.settings.schema import Config, Paths, Settings
 from gearshift.text import read_text
 
 _OFF, _ON = ("false", "0", "off", "no"), ("true", "1", "on", "yes")
-_ADDED_UP = ("permissions.allow", "permissions.deny", "permissions.pass_env")
+_ADDED_UP = ("permissions.allow", "permissions.deny", "permissions.pass_env", "hooks")
 _LEAST_LIKELY_PRICE = Decimal("0.001")
 
 
@@ -192,6 +192,8 @@ def _environment(env: Mapping[str, str]) -> Iterator[tuple[str, Json]]:
 
     for name, value in given("GEARSHIFT_MODEL"):
         yield name, {"model": value}
+    for name, value in given("GEARSHIFT_SANDBOX"):
+        yield name, _checked({"sandbox": {"mode": value.lower()}}, name)
     for name, value in given("GEARSHIFT_LANG"):
         yield name, {"language": value}
     for name, value in given("CHATCLI_AGENT_REFUSAL_FALLBACK", "GEARSHIFT_REFUSAL_FALLBACK"):

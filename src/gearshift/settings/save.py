@@ -1,6 +1,7 @@
 """Writes a setting into the user's `config.toml`, and leaves the rest of the file as it was."""
 
 from pathlib import Path
+from typing import Any
 
 from gearshift.errors import SettingsError
 from gearshift.i18n import _
@@ -8,15 +9,19 @@ from gearshift.settings.schema import Paths
 from gearshift.text import read_text, write_whole
 
 
-def save_model(paths: Paths, handle: str) -> Path:
-    """Make a model the user's default, and return the file that says so. A link to that file stays one."""
+def save_setting(paths: Paths, key: str, value: str) -> Path:
+    """Set a dotted key, such as `gears.first`, and return the file. A link to that file stays a link."""
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
 
     file = paths.config_file
     try:
         document = tomlkit.parse(read_text(file) if file.exists() else "")
-        document["model"] = handle
+        *tables, name = key.split(".")
+        table: Any = document
+        for inner in tables:
+            table = table.setdefault(inner, tomlkit.table())
+        table[name] = value
         paths.config.mkdir(mode=0o700, parents=True, exist_ok=True)
         _replace(file.resolve(), tomlkit.dumps(document))
     except TOMLKitError as error:

@@ -27,12 +27,14 @@ class _Table(Struct, frozen=True, forbid_unknown_fields=True):
 class Routing(_Table, frozen=True):
     """The `[routing]` table."""
 
+    policy: str | None = None
     model_tool: bool = True
     refusal_fallback: str = "auto"
     outage_fallback: tuple[str, ...] = ()
     outage_cooldown_seconds: Seconds = 120.0
     allow: tuple[str, ...] = ("*",)
     prune: bool = True
+    keep_alive: bool = True
     panel: tuple[str, ...] = ()
 
     @property
@@ -97,6 +99,23 @@ class McpServer(_Table, frozen=True):
     timeout_seconds: Seconds = 120.0
 
 
+class SandboxSettings(_Table, frozen=True):
+    """The `[sandbox]` table. With the mode `required`, no command runs where there is no sandbox."""
+
+    mode: Literal["auto", "off", "required"] = "auto"
+    writable: tuple[str, ...] = ()
+    network: bool = False
+
+
+class HookSettings(_Table, frozen=True):
+    """A `[[hooks]]` entry: a command that runs at an event. With no `tools`, it runs for every tool."""
+
+    on: Literal["before_tool", "after_tool", "stop"]
+    command: str
+    tools: tuple[str, ...] = ()
+    timeout_seconds: Seconds = 60.0
+
+
 class Config(_Table, frozen=True):
     """Everything that a `config.toml` can hold."""
 
@@ -109,11 +128,14 @@ class Config(_Table, frozen=True):
     stall_seconds: Seconds = 300.0
     cache_ttl: CacheTtl = "5m"
     keep_days: Positive = 30
+    notify: bool = True
     routing: Routing = Routing()
     gears: dict[Role, str] = {}
     tiers: dict[Tier, str] = {}
     budget: Budget = Budget()
     permissions: Rules = Rules()
+    sandbox: SandboxSettings = SandboxSettings()
+    hooks: tuple[HookSettings, ...] = ()
     providers: dict[str, ProviderSettings] = {}
     models: dict[str, ModelSettings] = {}
     mcp_servers: dict[str, McpServer] = {}

@@ -38,7 +38,7 @@ def tightening(layer: Json, current: Config) -> tuple[Json, list[str]]:
     kept: Json = {}
     ignored: list[str] = []
     for key, value in layer.items():
-        if key in ("routing", "budget", "permissions"):
+        if key in ("routing", "budget", "permissions", "sandbox"):
             for name, inner in value.items():
                 new, old = (getattr(getattr(config, key), name) for config in (asked, current))
                 # Any cap takes the place of the pause, so a high one loosens.
@@ -60,8 +60,14 @@ def _tightens(key: str, new: Any, old: Any) -> bool:
             return True
         case "retries" | "max_turns" | "budget.task_usd" | "budget.session_usd" | "budget.day_usd":
             return old is None or bool(new <= old)
-        case "routing.model_tool":
+        case "routing.model_tool" | "routing.keep_alive" | "sandbox.network":
             return not new
+        case "routing.policy":
+            return bool(new == "manual")
+        case "sandbox.mode":
+            return bool(new == "required")
+        case "sandbox.writable":
+            return set(new) <= set(old)
         case "routing.refusal_fallback":
             return bool(new.lower() == "off")
         case "routing.outage_fallback":

@@ -52,7 +52,7 @@ def record_resume(store: Store, session: str, task: int) -> None:
 
 def _add(store: Store, session: str, task: int, kind: str, data: Json) -> None:
     row = (session, task, time.time(), kind, events.to_json(data))
-    store.execute("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)", row)
+    store.write("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)", row)
 
 
 def _label(name: str) -> str:

@@ -1,82 +1,150 @@
 """The connection to the store. SQLite's errors are translated here and nowhere else."""
 
+import asyncio
 import os
 import sqlite3
 import stat
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from gearshift.errors import StoreError
+from gearshift.errors import StoreError, StoreLockedError
 from gearshift.i18n import _
-from gearshift.store.schema import MIGRATIONS
+from gearshift.store.backlog import Backlog, statements_in
+from gearshift.store.migrations import FORMAT, statements_after
 from gearshift.text import well_formed
 
 Row = tuple[Any, ...]
-_BUSY_SECONDS = 30
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 30
+"""How long to wait for another program's lock before giving up."""
+_ATTEMPT_SECONDS = 0.01  # SQLite itself waits only this long, since nothing can interrupt it meanwhile
+_CLOSING_SECONDS = 0.2
 # SQLite's message can quote a damaged file, and is then not UTF-8.
 _FAILURES = (sqlite3.DatabaseError, UnicodeDecodeError)
 _OF_THE_DISK = ("FULL", "IOERR", "READONLY", "CANTOPEN", "PERM", "PROTOCOL", "NOLFS")
 
 
 class Store:
-    """One SQLite file in WAL mode, private to the user and shared by all of the user's processes."""
+    """One SQLite file in WAL mode, private to the user and shared by all of the user's processes.
 
-    def __init__(self, folder: Path) -> None:
+    Another program's lock never holds up a read. Code on the event loop writes with `write` or `transact`,
+    which do not block. Commands that have no event loop can write with `execute` and `transaction`, which
+    do. Opening blocks for up to `patience` seconds if the store must be migrated while it is locked.
+    """
+
+    def __init__(self, folder: Path, patience: float = PATIENCE_SECONDS) -> None:
         self.folder = folder
         self.path = folder / "gearshift.db"
+        self._backlog = Backlog(folder)
+        self._retry: asyncio.TimerHandle | None = None
         try:
             if not self.path.exists():
                 self._create()
             self._db = sqlite3.connect(
-                self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                self.path, timeout=_ATTEMPT_SECONDS, isolation_level=None, check_same_thread=False
             )
         except (OSError, sqlite3.Error) as error:
             raise self.explain(error) from None
         try:
-            # In WAL mode this loses nothing when a process dies, and only the last commits on a power cut.
-            self.execute("PRAGMA synchronous = NORMAL")
-            if self._version() < len(MIGRATIONS):
-                self._migrate()
-        except StoreError:
+            _blocking(self._prepare, patience)
+            self._left_files = bool(self._backlog.files())
+            with suppress(StoreError):  # it is tried again before this process writes anything
+                self._catch_up()
+        except BaseException:
             self._db.close()
             raise
 
+    @classmethod
+    async def open(cls, folder: Path) -> "Store":
+        """Open the store without blocking on another program's lock."""
+        return await _awaiting(lambda: cls(folder, patience=0))
+
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
         """Run one statement and return its rows. Outside a transaction it commits at once."""
-        try:
-            return self._cursor(sql, values).fetchall()
-        except _FAILURES as error:
-            raise self.explain(error) from None
+        return _blocking(lambda: self._attempt(sql, values))
 
     def iterate(self, sql: str, values: Sequence[object] = ()) -> Iterator[Row]:
         """The rows of a query, one at a time."""
+        rows = _blocking(lambda: self._cursor(sql, values))
         try:
-            yield from self._cursor(sql, values)
+            yield from rows
         except _FAILURES as error:
             raise self.explain(error) from None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Hold the write lock, so that what is read stays true until the commit. Never await inside."""
+        _blocking(self._catch_up)
         self.execute("BEGIN IMMEDIATE")
-        try:
+        with self._committing():
             yield
-            self.execute("COMMIT")
-        finally:
-            if self._db.in_transaction:
-                self.execute("ROLLBACK")
+
+    def write(self, sql: str, values: Sequence[object] = ()) -> None:
+        """Commit a statement now or, while the store is locked, as soon as possible and in order.
+
+        Reads do not see a write that is still waiting. `flush` waits for all of them.
+        """
+        try:
+            self._catch_up()
+            self._attempt(sql, values)
+        except StoreLockedError:
+            self._backlog.statements.append((sql, _encodable(values)))
+            self._retry_later()
+
+    async def flush(self) -> None:
+        """Return once every earlier `write` is committed."""
+        await _awaiting(self._catch_up)
+
+    async def transact(self, work: Callable[[], T]) -> T:
+        """Wait for the write lock, then call `work` in a transaction that follows every earlier `write`."""
+
+        def begin() -> None:
+            self._catch_up()
+            self._attempt("BEGIN IMMEDIATE")
+
+        await _awaiting(begin)
+        with self._committing():
+            return work()
+
+    async def hand_over(self) -> None:
+        """Give waiting writes a moment, then leave them in a file that the store's next user applies."""
+        try:
+            await _awaiting(self._catch_up, _CLOSING_SECONDS)
+        except StoreError:
+            self._leave_backlog()
+
+    def purge(self, *, shrink: bool = False) -> bool:
+        """Wipe deleted text from the write-ahead log. Returns False if another program's read prevents it.
+
+        With `shrink`, the file also gives its free space back, and this waits for other programs.
+        """
+        if shrink:
+            self.execute("VACUUM")
+        deadline = time.monotonic() + (PATIENCE_SECONDS if shrink else 0)
+        while self.execute("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            if time.monotonic() >= deadline:
+                return False
+        return True
 
     def close(self) -> None:
-        """Close the connection."""
+        """Close the connection. Writes that are still waiting are left for the store's next user."""
+        if self._retry:
+            self._retry.cancel()
+        with suppress(StoreError):
+            self._catch_up()
+        self._leave_backlog()
         self._db.close()
 
     def explain(self, error: Exception) -> StoreError:
         """A failure to use the store, with its fix."""
         name = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
+        kind = StoreError
         if name.startswith(("BUSY", "LOCKED")):
+            kind = StoreLockedError
             message = _("The store {path} is locked by another program ({cause}). Close that program.")
         elif isinstance(error, OSError | sqlite3.ProgrammingError) or name.startswith(_OF_THE_DISK):
             message = _(
@@ -88,11 +156,66 @@ class Store:
                 "The store {path} is damaged ({cause}), and was left as it is. Restore it from a backup, "
                 "rescue it with sqlite3's .recover, or move it aside to start a new one."
             )
-        return StoreError(message.format(path=self.path, cause=getattr(error, "strerror", None) or error))
+        return kind(message.format(path=self.path, cause=getattr(error, "strerror", None) or error))
 
     def _cursor(self, sql: str, values: Sequence[object]) -> sqlite3.Cursor:
-        """SQLite takes only valid UTF-8, which an argument or a file's name need not be."""
-        return self._db.execute(sql, [well_formed(v) if isinstance(v, str) else v for v in values])
+        try:
+            return self._db.execute(sql, _encodable(values))
+        except _FAILURES as error:
+            raise self.explain(error) from None
+
+    def _attempt(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        """Run a statement, or raise `StoreLockedError` almost at once."""
+        try:
+            return self._cursor(sql, values).fetchall()
+        except _FAILURES as error:
+            raise self.explain(error) from None
+
+    @contextmanager
+    def _committing(self) -> Iterator[None]:
+        """End the transaction that has just begun: with a commit, unless the block raises."""
+        try:
+            yield
+            self.execute("COMMIT")
+        finally:
+            if self._db.in_transaction:
+                self.execute("ROLLBACK")
+
+    def _catch_up(self) -> None:
+        """Commit the waiting writes: first those that were left in files, then this process's."""
+        if not (self._backlog.statements or self._left_files):
+            return
+        files = self._backlog.files()
+        self._attempt("BEGIN IMMEDIATE")
+        with self._committing():
+            for file in files:
+                if self._attempt("INSERT OR IGNORE INTO replayed VALUES (?) RETURNING 1", (file.name,)):
+                    for statement in statements_in(file):
+                        self._attempt(*statement)
+            for statement in self._backlog.statements:
+                self._attempt(*statement)
+        self._backlog.statements, self._left_files = [], False
+        for file in files:
+            file.unlink(missing_ok=True)
+
+    def _retry_later(self) -> None:
+        def retry() -> None:
+            self._retry = None
+            try:
+                self._catch_up()
+            except StoreLockedError:
+                self._retry_later()
+            except StoreError:
+                pass  # the next write or flush meets the same failure, and reports it
+
+        with suppress(RuntimeError):  # with no event loop, the next write or `close` catches up
+            self._retry = self._retry or asyncio.get_running_loop().call_later(0.1, retry)
+
+    def _leave_backlog(self) -> None:
+        if self._backlog.statements:
+            with suppress(OSError):  # the disk is failing too, and there is nowhere else to put them
+                self._backlog.leave()
+                self._left_files = True
 
     def _create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -101,32 +224,53 @@ class Store:
             self.folder.chmod(0o700)
         self.path.touch(mode=0o600)  # SQLite gives its other files the same mode
 
-    def _version(self) -> int:
-        version: int = self.execute("PRAGMA user_version")[0][0]
-        if version > len(MIGRATIONS):
+    def _prepare(self) -> None:
+        # In WAL mode this loses nothing when a process dies, and only the last commits on a power cut.
+        self._attempt("PRAGMA synchronous = NORMAL")
+        self._attempt("PRAGMA secure_delete = ON")
+        if self._format() < FORMAT:
+            self._attempt("PRAGMA journal_mode = WAL")
+            self._attempt("BEGIN IMMEDIATE")
+            with self._committing():
+                for statement in statements_after(self._format()):  # another process may have been quicker
+                    self._attempt(statement)
+                self._attempt(f"PRAGMA user_version = {FORMAT}")
+
+    def _format(self) -> int:
+        found: int = self._attempt("PRAGMA user_version")[0][0]
+        if found > FORMAT:
             message = _(
                 "The store {path} was written by a newer Gearshift (format {found}; this one reads up to "
                 "{known}), and was left as it is. Upgrade Gearshift, or set GEARSHIFT_HOME to another folder."
             )
-            raise StoreError(message.format(path=self.path, found=version, known=len(MIGRATIONS)))
-        return version
+            raise StoreError(message.format(path=self.path, found=found, known=FORMAT))
+        return found
 
-    def _migrate(self) -> None:
-        self._use_wal()
-        with self.transaction():
-            for migration in MIGRATIONS[self._version() :]:  # another process may have been quicker
-                for statement in migration:
-                    self.execute(statement)
-            self.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
-    def _use_wal(self) -> None:
-        """SQLite does not wait for its lock when it changes the journal mode, so racing first starts do."""
-        deadline = time.monotonic() + _BUSY_SECONDS
-        while True:
-            try:
-                self._db.execute("PRAGMA journal_mode = WAL").fetchall()
-                return
-            except sqlite3.DatabaseError as error:
-                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
-                    raise self.explain(error) from None
-                time.sleep(0.01)
+def _encodable(values: Sequence[object]) -> list[object]:
+    """SQLite takes only valid UTF-8, which an argument or a file's name need not be."""
+    return [well_formed(value) if isinstance(value, str) else value for value in values]
+
+
+def _blocking(attempt: Callable[[], T], patience: float = PATIENCE_SECONDS) -> T:
+    """Repeat an attempt while the store is locked. Ctrl-C can interrupt the wait."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return attempt()
+        except StoreLockedError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(_ATTEMPT_SECONDS)
+
+
+async def _awaiting(attempt: Callable[[], T], patience: float = PATIENCE_SECONDS) -> T:
+    """Repeat an attempt while the store is locked, and let the event loop run in between."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return attempt()
+        except StoreLockedError:
+            if time.monotonic() >= deadline:
+                raise
+        await asyncio.sleep(2 * _ATTEMPT_SECONDS)

@@ -13,7 +13,7 @@ def grants(store: Store, root: Path) -> list[str]:
 
 def grant(store: Store, root: Path, rule: str) -> None:
     """Allow a rule in this repository from now on."""
-    store.execute("INSERT OR IGNORE INTO grants VALUES (?, ?)", (folder_name(root), rule))
+    store.write("INSERT OR IGNORE INTO grants VALUES (?, ?)", (folder_name(root), rule))
 
 
 def revoke_grants(store: Store, root: Path) -> None:

@@ -25,8 +25,12 @@ class SessionLock:
             except OSError as error:
                 raise store.explain(error) from None
             # A file with no links left was released and removed between our open and our lock.
-            if _try_lock(self._fd, fcntl.LOCK_EX) and os.fstat(self._fd).st_nlink:
-                return
+            try:
+                if _try_lock(self._fd, fcntl.LOCK_EX) and os.fstat(self._fd).st_nlink:
+                    return
+            except OSError as error:
+                os.close(self._fd)
+                raise _cannot_lock(store, error) from None
             os.close(self._fd)
             time.sleep(0.01)
         message = _("Session {id} is open in another Gearshift. Close it there, or start a new session.")
@@ -47,7 +51,7 @@ def is_open(store: Store, session: str) -> bool:
     except FileNotFoundError:
         return False
     except OSError as error:
-        raise store.explain(error) from None
+        raise _cannot_lock(store, error) from None
 
 
 def abandoned(store: Store) -> list[str]:
@@ -65,6 +69,14 @@ def forget(store: Store, session: str) -> None:
 
 def _lock_file(store: Store, session: str) -> Path:
     return store.folder / "locks" / session
+
+
+def _cannot_lock(store: Store, error: OSError) -> StoreError:
+    message = _(
+        "Cannot lock files in {path}: {cause}. Some network file systems have no locks. "
+        "Set GEARSHIFT_HOME to a folder on a local disk."
+    )
+    return StoreError(message.format(path=store.folder, cause=error.strerror))
 
 
 def _try_lock(fd: int, kind: int) -> bool:

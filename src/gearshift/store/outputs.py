@@ -21,7 +21,7 @@ class Outputs:
 
     def replace(self, n: int, data: bytes) -> None:
         """Store a newer state of an output, such as a background command's."""
-        self._store.execute("REPLACE INTO outputs VALUES (?, ?, ?, ?)", (self._session, n, time.time(), data))
+        self._store.write("REPLACE INTO outputs VALUES (?, ?, ?, ?)", (self._session, n, time.time(), data))
 
     def get(self, n: int) -> bytes | None:
         """An output, or None if there is none by this number or it has expired."""

@@ -1,4 +1,4 @@
-"""Clears away what a killed process left behind. Its lock file, which nobody holds, marks its session."""
+"""The drafts through which files are replaced, and how those of a killed process are cleared away."""
 
 import os
 import zlib
@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from gearshift.store.database import Store
-from gearshift.store.locks import abandoned, forget
 
 
 def draft_of(path: Path) -> Path:
@@ -14,19 +13,17 @@ def draft_of(path: Path) -> Path:
     return path.with_name(f"{_draft_prefix(path)}{os.urandom(4).hex()}.tmp")
 
 
-def recover(store: Store) -> None:
-    """Remove the drafts of killed sessions. A snapshot comes before each write, and so names its file."""
+def remove_drafts(store: Store, session: str) -> None:
+    """Remove the drafts of a killed session. A snapshot comes before each write, and so names its file."""
     last_task = "SELECT max(task) FROM snapshots WHERE session = ?1"
     sql = f"SELECT path FROM snapshots WHERE session = ?1 AND task = ({last_task})"
-    for session in abandoned(store):
-        paths = [Path(os.fsdecode(path)) for (path,) in store.execute(sql, (session,))]
-        prefixes = tuple(map(_draft_prefix, paths))
-        for folder in {path.parent for path in paths}:
-            with suppress(OSError, ValueError):  # the folder may have gone, or its name be damaged
-                for draft in folder.glob(".gearshift-*.tmp"):
-                    if draft.name.startswith(prefixes):
-                        draft.unlink()
-        forget(store, session)
+    paths = [Path(os.fsdecode(path)) for (path,) in store.execute(sql, (session,))]
+    prefixes = tuple(map(_draft_prefix, paths))
+    for folder in {path.parent for path in paths}:
+        with suppress(OSError, ValueError):  # the folder may have gone, or its name be damaged
+            for draft in folder.glob(".gearshift-*.tmp"):
+                if draft.name.startswith(prefixes):
+                    draft.unlink()
 
 
 def _draft_prefix(path: Path) -> str:

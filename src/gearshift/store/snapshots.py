@@ -31,7 +31,7 @@ class Snapshots:
 
     def record(self, task: int, path: Path, before: bytes | None, after_digest: str) -> None:
         """Note a write that is about to happen. The task's first `before` is the one that is kept."""
-        self._store.execute(
+        self._store.write(
             """INSERT INTO snapshots VALUES (?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (session, task, path)
             DO UPDATE SET earlier_digest = digest, digest = excluded.digest, time = excluded.time""",
             (self._session, task, bytes(path), time.time(), after_digest, before),
@@ -63,7 +63,7 @@ class Snapshots:
 
     def saw(self, path: Path, digest: str) -> None:
         """Note what a file held when the session's model read or wrote it."""
-        self._store.execute("REPLACE INTO seen VALUES (?, ?, ?)", (self._session, bytes(path), digest))
+        self._store.write("REPLACE INTO seen VALUES (?, ?, ?)", (self._session, bytes(path), digest))
 
     def seen(self, path: Path) -> str | None:
         """The digest last noted for a file, by this process or an earlier one."""

@@ -6,7 +6,7 @@ from gearshift.errors import UsageError
 from gearshift.i18n import _, ngettext
 from gearshift.models.listing import price_label
 from gearshift.models.registry import Listing
-from gearshift.settings.save import save_model
+from gearshift.settings.save import save_setting
 from gearshift.terminal.conversation import Conversation
 from gearshift.terminal.ui import Option
 from gearshift.text import count
@@ -84,7 +84,7 @@ async def _change(talk: Conversation, handle: str, *, save: bool) -> None:
     if not save:
         say(_("For this session only. /model --save makes it your default."), "quiet")
         return
-    file = save_model(talk.settings.paths, model.handle)
+    file = save_setting(talk.settings.paths, "model", model.handle)
     say(_("Saved as your default in {path}.").format(path=file), "quiet")
     if (source := talk.launch.reload().sources.get("model")) != str(file):
         say(_("{source} also sets the model, and wins over that file.").format(source=source), "warning")

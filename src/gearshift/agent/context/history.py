@@ -14,7 +14,7 @@ from gearshift.catalog.model import Model
 from gearshift.messages import Assistant, CacheTtl, Message, ToolResult, Topic, User
 from gearshift.routing.forecast import Outlook, Reader, middle
 from gearshift.store.entries import Checkpoint, Entry, Prefix, Turn
-from gearshift.store.sessions import SessionLog
+from gearshift.store.log import SessionLog
 from gearshift.text import CHARS_PER_TOKEN
 
 _IMAGE_CHARS = 1600 * CHARS_PER_TOKEN

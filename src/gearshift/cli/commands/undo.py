@@ -10,7 +10,8 @@ from gearshift.cli.options import settings_from
 from gearshift.display.undone import undo_text
 from gearshift.i18n import _
 from gearshift.store.database import Store
-from gearshift.store.sessions import SessionLog, find_session
+from gearshift.store.log import SessionLog
+from gearshift.store.sessions import find_session
 from gearshift.store.snapshots import Snapshots, last_to_change
 from gearshift.workspace.snapshots.undo import Undone
 

@@ -1,6 +1,6 @@
-"""The store's format. Version N is what the first N migrations build; a released one is never edited."""
+"""Format 1, which version 0.1.0 released."""
 
-_V1 = (
+STATEMENTS = (
     """CREATE TABLE sessions (
         id TEXT PRIMARY KEY, folder TEXT NOT NULL, model TEXT NOT NULL, title TEXT NOT NULL DEFAULT '',
         tasks INTEGER NOT NULL DEFAULT 0, created REAL NOT NULL, updated REAL NOT NULL)""",
@@ -55,5 +55,3 @@ _V1 = (
             uncompared = uncompared + excluded.uncompared;
         END""",
 )
-
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_V1,)
