@@ -19,7 +19,7 @@ PREFERRED: dict[str, dict[Tier, str]] = {
     "GOOGLEAI": {
         "fast-cheap": "gemini-3.5-flash-lite gemini-3.1-flash-lite gemini-2.5-flash gemini-2.5-flash-lite",
         "balanced": "gemini-4-neon gemini-4-hydrogen gemini-3.8-flash gemini-3.1-pro-preview gemini-2.5-pro",
-        "frontier": "gemini-4-carbon",
+        "frontier": "gemini-4-neon gemini-4-carbon",  # Neon solves more than Carbon, for less
     },
     "XAI": {"fast-cheap": "grok-4.3", "balanced": "grok-4.7 grok-4.6 grok-4.5"},
     "ZAI": {"fast-cheap": "glm-5.3-flash glm-4.5-air", "balanced": "glm-5.4 glm-5.3 glm-5.2"},
@@ -68,7 +68,13 @@ def preferred(provider: str, tier: Tier) -> list[str]:
 def defaults(provider: str) -> list[str]:
     """The models that a session on a provider starts on, best first: balanced, else cheap, else frontier."""
     order: tuple[Tier, ...] = ("balanced", "fast-cheap", "frontier")
-    return [id for tier in order for id in preferred(provider, tier)]
+    return list(dict.fromkeys(id for tier in order for id in preferred(provider, tier)))
+
+
+def is_faster_variant(id: str) -> bool:
+    """Whether an id sells another model's speed at a higher price, which says nothing of its ability."""
+    words = names.words(id)
+    return bool(words) and words[-1] in ("fast", "highspeed", "lightning") and family(id) != "XAI"
 
 
 def family(id: str) -> str | None:

@@ -93,6 +93,13 @@ class Model(Struct, frozen=True, kw_only=True):
         """What a call costs, or None when the price is unknown."""
         return self.price.cost(usage) if self.price else None
 
+    def is_no_dearer_than(self, other: "Model") -> bool:
+        """Whether neither base rate is above the other model's. An unknown price counts as higher."""
+        if self.price is None or other.price is None:
+            return self.price == FREE
+        ours, theirs = self.price.base, other.price.base
+        return ours.input <= theirs.input and ours.output <= theirs.output
+
 
 class Listed(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a provider's live listing says about one model. None means that it does not say."""

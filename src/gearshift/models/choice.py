@@ -1,15 +1,20 @@
-"""Picks a model on one provider from what is known now: for a name, a tier or a new session."""
+"""Picks a model on one provider from what is known now: for a name, a tier, a role or a new session."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
 
 from gearshift.catalog import curated, names
+from gearshift.catalog.lineups import LINEUPS, Pick
 from gearshift.catalog.model import Model
 from gearshift.models.registry import Registry
 from gearshift.providers.table import Provider
-from gearshift.settings.schema import Tier
+from gearshift.settings.schema import Role, Tier
 
 # Suffixes that OpenRouter accepts on any model, and so does not list.
 _VARIANTS = ("nitro", "floor", "online", "exacto")
+# How much more than its predecessor's list price a model may cost and still inherit its gear.
+# It leaves room for a cloud's regional surcharge.
+_HEIR_MARKUP = Decimal("1.25")
 
 
 def by_id(registry: Registry, provider: Provider, name: str, near: Model | None) -> Model | None:
@@ -55,22 +60,64 @@ def by_tier(registry: Registry, provider: Provider, tier: Tier, near: Model | No
         ids = _beside(registry.ids(provider), provider, near)
         if near and provider.aggregator:
             ids = [id for id in ids if curated.vendor(id) == curated.vendor(near.id)]
+        ids = [id for id in ids if not curated.is_faster_variant(id)]
         yield from (model for model in registry.ranked(provider, ids) if model.tier == tier)
 
     return next(candidates(), None)
 
 
-def by_default(registry: Registry, provider: Provider) -> Model | None:
-    """The model that a session on this provider starts on when the user names none."""
+def by_default(
+    registry: Registry, provider: Provider, usable: Callable[[Model], bool] | None = None
+) -> Model | None:
+    """A provider's default model, which serves where it has no `first` gear."""
+    return next(filter(usable, defaults(registry, provider)), None)
+
+
+def defaults(registry: Registry, provider: Provider) -> Iterator[Model]:
+    """The models that could be a provider's default, best first. A model may come up twice."""
     wanted = [id for maker in _makers(provider, None) for id in curated.defaults(maker)]
 
     def fits(model: Model) -> bool:
-        """A repository must not pick the dearest model by ruling out the rest."""
+        """An untrusted repository must not select the dearest model by ruling out the others."""
         modest = model.price.tier != "frontier" if model.price else model.unmetered == "subscription"
         return modest or not registry.settings.narrowed_untrusted
 
-    model = next(filter(fits, by_preference(registry, provider, wanted, None)), None)
-    return model or next(filter(fits, registry.ranked(provider, registry.ids(provider))), None)
+    yield from filter(fits, by_preference(registry, provider, wanted, None))
+    yield from filter(fits, registry.ranked(provider, registry.ids(provider)))
+
+
+def by_role(registry: Registry, role: Role, near: Model) -> tuple[Pick, list[Model]] | None:
+    """The catalog's pick for a role beside `near`, and the served models that can fill it, newest first.
+
+    The models may lie outside `routing.allow`. None means that no lineup has a served model for the role.
+    """
+    provider = registry.providers.all[near.provider]
+    maker = "" if provider.local else next(iter(_makers(provider, near)), "")
+    for lineup in LINEUPS.get(maker, ()):
+        if role in lineup and (models := _holders(registry, maker, lineup[role], near)):
+            return lineup[role], models
+        if _holders(registry, maker, lineup["first"], near):
+            break
+    return None
+
+
+def _holders(registry: Registry, maker: str, pick: Pick, near: Model) -> list[Model]:
+    """The served models that hold a pick's place: its heirs that cost about as much, then itself."""
+    provider = registry.providers.all[near.provider]
+    line = names.words(pick.id)
+    ids = [id for id in _beside(registry.ids(provider), provider, near) if line[-1] in id.lower()]
+    heirs = sorted(filter(pick.is_heir, ids), key=_plainness)
+    heirs.sort(key=names.version, reverse=True)
+    own = sorted((id for id in ids if names.core(id) == names.core(pick.id)), key=_plainness)
+
+    def may_inherit(heir: Model) -> bool:
+        known = registry.model(maker, pick.id).price
+        if heir.price is None or known is None:
+            return heir.unmetered == "subscription"
+        return heir.price.base.output <= known.base.output * _HEIR_MARKUP
+
+    inheriting = filter(may_inherit, (registry.model(provider.name, id) for id in heirs))
+    return [*inheriting, *(registry.model(provider.name, id) for id in own)]
 
 
 def by_preference(

@@ -1,11 +1,13 @@
 """What to say when a handle leads to no model. Each error names the fix."""
 
 from gearshift.catalog import curated, names
+from gearshift.catalog.model import Model
 from gearshift.errors import HandleError
 from gearshift.i18n import _
+from gearshift.models.gear import EFFORTS
 from gearshift.models.registry import Registry
 from gearshift.providers.table import Provider
-from gearshift.settings.schema import Tier
+from gearshift.settings.schema import Role, Tier
 
 
 def not_configured(registry: Registry, provider: Provider, name: str) -> HandleError:
@@ -26,8 +28,21 @@ def empty_tier(registry: Registry, tier: Tier, provider: str) -> HandleError:
     return HandleError(_join(message.format(provider=provider, tier=tier), _narrowed(registry)))
 
 
-def no_default(registry: Registry, tried: list[Provider]) -> HandleError:
-    """A session has no model to start on."""
+def empty_role(registry: Registry, role: Role, provider: str) -> HandleError:
+    """A role has no gear on a provider."""
+    message = _('{provider} has no {role} gear. Name a model, or add {role} = "PROVIDER:model" to [gears].')
+    return HandleError(_join(message.format(provider=provider, role=role), _narrowed(registry)))
+
+
+def not_allowed(registry: Registry, model: Model) -> HandleError:
+    """A handle names a model that `routing.allow` rules out."""
+    message = _("{handle} is outside routing.allow ({patterns}). Pick a model inside it, or widen it.")
+    patterns = ", ".join(registry.settings.routing.allow)
+    return HandleError(message.format(handle=model.handle, patterns=patterns))
+
+
+def no_default(registry: Registry, tried: list[Provider], *, denied: bool = False) -> HandleError:
+    """A session has no model to start on. `denied` says that there are models, but none may be called."""
     set_up = _(
         "Set a provider's key, as in `export ANTHROPIC_API_KEY=...` (or OPENAI_API_KEY, GEMINI_API_KEY, "
         "OPENROUTER_API_KEY). `gearshift doctor` shows how to set up each provider, Ollama included. "
@@ -37,6 +52,8 @@ def no_default(registry: Registry, tried: list[Provider]) -> HandleError:
         return HandleError(_join(_("No provider is configured."), set_up))
     message = _("Found no model to start on at {providers}. Name one with --model PROVIDER:model.")
     listed = message.format(providers=", ".join(provider.name for provider in tried))
+    if denied:
+        return HandleError(_join(listed, _("The deny rules or the budget rule out every model there.")))
     pull = _pull("MODEL") if any(provider.protocol == "ollama" for provider in tried) else ""
     hosted = any(not provider.local for provider in tried)
     return HandleError(
@@ -69,6 +86,8 @@ def unknown_model(
     if not provider and rest and prefix.isupper():
         message = _("There is no provider named {name}. The providers are {names}.")
         parts.append(message.format(name=prefix, names=", ".join(registry.providers.all)))
+    if name.rpartition("@")[0] and not name[-1].isdigit():
+        parts.append(_("An effort after @ is one of {efforts}.").format(efforts=", ".join(EFFORTS)))
     if nearest:
         parts.append(_("Nearest: {handles}.").format(handles=", ".join(nearest)))
     if (provider.protocol == "ollama") if provider else curated.family(name) == "OLLAMA":
