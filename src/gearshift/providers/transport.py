@@ -1,26 +1,29 @@
-"""HTTP. The only module that knows the client library."""
+"""HTTP for the providers: pooled connections, streamed replies and readable network errors."""
 
 import asyncio
 import atexit
 import sys
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
 from datetime import timedelta
-from ipaddress import ip_address
+from importlib import import_module
 from pathlib import Path
 
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.http import HeaderMap, Url
-from pyreqwest.response import Response
 
 from gearshift import __version__
-from gearshift.errors import ProviderError
+from gearshift.errors import ProviderError, SettingsError
 from gearshift.i18n import _
+from gearshift.providers import network
+from gearshift.providers.network import is_loopback as is_loopback
 
 MAX_REPLY = 32 << 20
 CONNECT_SECONDS = 30
 _EXIT_SECONDS = 2
+_USER_AGENT = f"gearshift/{__version__}"
+_SELF_SIGNED = "CaUsedAsEndEntity"
 
 
 class Unsent(ProviderError):
@@ -30,15 +33,6 @@ class Unsent(ProviderError):
 def is_url(text: str) -> bool:
     """Whether this is an HTTP or HTTPS address."""
     return text.lower().startswith(("http://", "https://")) and Url.is_valid(text)
-
-
-def is_loopback(url: str) -> bool:
-    """Whether this address is on this machine."""
-    host = Url(url).host_str or ""
-    try:
-        return ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def is_header(name: str, value: str) -> bool:
@@ -71,14 +65,15 @@ class _Cancellation:
 
 
 class Answer:
-    """A response whose body is still arriving."""
+    """A response whose body is still arriving. `chunk()` gives its next bytes, or None at its end."""
 
-    def __init__(self, response: Response, cancellation: _Cancellation) -> None:
-        self._cancellation = cancellation
-        self.status = response.status
-        self.ok = 200 <= self.status < 300
-        self._headers = response.headers
-        self._reader = response.body_reader
+    def __init__(
+        self, status: int, headers: Mapping[str, str], chunk: Callable[[], Awaitable[bytes | None]]
+    ) -> None:
+        self.status = status
+        self.ok = 200 <= status < 300
+        self.chunk = chunk
+        self._headers = headers
 
     def header(self, name: str) -> str:
         """A header's value, or ""."""
@@ -86,12 +81,6 @@ class Answer:
             return self._headers.get(name) or ""
         except ValueError:  # not ASCII
             return ""
-
-    async def chunk(self) -> bytes | None:
-        """The next bytes of the body, or None at its end."""
-        chunk = await self._reader.read_chunk()
-        self._cancellation.check()
-        return None if chunk is None else chunk.to_bytes()
 
     async def read(self) -> bytes:
         """The rest of the body."""
@@ -109,71 +98,126 @@ class Transport:
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
         self._clients: dict[tuple[str, bool], Client] = {}
+        self._self_signed: set[str] = set()
 
     @asynccontextmanager
     async def open(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        *,
+        aws: bool = False,
     ) -> AsyncIterator[Answer]:
-        """Send a request. A network failure, also while the body is read, is a `ProviderError`."""
-        address, cancellation = Url(url), _Cancellation()
-        try:
-            request = self._client(address.scheme, is_loopback(url)).request(method, address).headers(headers)
-            if body is not None:
-                request = request.body_bytes(body)
-            # By default the library holds the first 64 KiB back, which would delay the first words.
-            async with request.streamed_read_buffer_limit(0).build_streamed() as response:
-                cancellation.check()
-                yield Answer(response, cancellation)
-        except _library_error() as error:
-            cancellation.check()
-            raise _translate(error, address.origin_ascii) from None
-        cancellation.check()
+        """Send a request. A network failure, also while the body is read, is a `ProviderError`.
+
+        `aws` says that the request is for AWS, so that `AWS_CA_BUNDLE` applies.
+        """
+        origin = Url(url).origin_ascii
+        if origin not in self._self_signed:
+            try:
+                async with self._open(method, Url(url), headers, body, aws) as answer:
+                    yield answer
+                return
+            except Unsent as error:
+                if _SELF_SIGNED not in str(error) or not network.ca_bundles(self._env, aws=aws):
+                    raise
+            self._self_signed.add(origin)
+        async with _open_with_openssl(method, url, headers, body, self._env, aws) as answer:
+            yield answer
 
     async def aclose(self) -> None:
         """Close every connection. The transport can be used again."""
         while self._clients:
             await self._clients.popitem()[1].close()
 
-    def _client(self, scheme: str, loopback: bool) -> Client:
-        if (client := self._clients.get((scheme, loopback))) is None:
-            client = self._clients[scheme, loopback] = self._build(scheme, loopback)
-        return client
+    @asynccontextmanager
+    async def _open(
+        self, method: str, address: Url, headers: Mapping[str, str], body: bytes | None, aws: bool
+    ) -> AsyncIterator[Answer]:
+        cancellation = _Cancellation()
 
-    def _build(self, scheme: str, loopback: bool) -> Client:
+        async def next_chunk() -> bytes | None:
+            chunk = await reader.read_chunk()
+            cancellation.check()
+            return None if chunk is None else chunk.to_bytes()
+
+        try:
+            request = self._client(address, aws).request(method, address).headers(headers)
+            if body is not None:
+                request = request.body_bytes(body)
+            # By default the library holds the first 64 KiB back, which would delay the first words.
+            async with request.streamed_read_buffer_limit(0).build_streamed() as response:
+                cancellation.check()
+                reader = response.body_reader
+                yield Answer(response.status, response.headers, next_chunk)
+        except _library_error() as error:
+            cancellation.check()
+            raise _translate(error, address.origin_ascii) from None
+        cancellation.check()
+
+    def _client(self, address: Url, aws: bool) -> Client:
+        key = (address.origin_ascii, aws)
+        if key not in self._clients:
+            try:
+                self._clients[key] = self._build(address, aws)
+            except SettingsError as error:
+                raise Unsent(str(error), "invalid") from None
+        return self._clients[key]
+
+    def _build(self, address: Url, aws: bool) -> Client:
         builder = (
             ClientBuilder()
             .no_proxy()
             .follow_redirects(False)
-            .user_agent(f"gearshift/{__version__}")
+            .user_agent(_USER_AGENT)
             .connect_timeout(timedelta(seconds=CONNECT_SECONDS))
         )
-        exempt = self._variable("no_proxy")
-        direct = loopback or exempt == "*"  # the library's `*` leaves out IP addresses
-        proxy = None if direct else self._variable(f"{scheme}_proxy") or self._variable("all_proxy")
-        if proxy:
+        if proxy := network.proxy_for(str(address), self._env):
             from pyreqwest.proxy import ProxyBuilder
 
-            try:
-                through = ProxyBuilder.all(proxy if "://" in proxy else f"http://{proxy}")
-            except ValueError:
-                message = _("{name} or ALL_PROXY is not a valid address.").format(
-                    name=f"{scheme.upper()}_PROXY"
-                )
-                raise Unsent(message, "invalid") from None
-            builder = builder.proxy(through.no_proxy(exempt))
-        elif scheme == "http":
+            builder = builder.proxy(ProxyBuilder.all(proxy))
+        elif address.scheme == "http":
             # With no proxy and no redirect this client never speaks TLS. This spares it loading the roots.
-            builder = builder.danger_accept_invalid_certs(True)
-        if scheme == "https" and (file := self._env.get("SSL_CERT_FILE")):
-            try:
-                return builder.add_root_certificate_pem(Path(file).read_bytes()).build()
-            except (OSError, ValueError, _library_error()):
-                message = _("SSL_CERT_FILE names {path}, which is not a readable file of PEM certificates.")
-                raise Unsent(message.format(path=file), "invalid") from None
+            return builder.danger_accept_invalid_certs(True).build()
+        speaks_tls = address.scheme == "https" or str(proxy).startswith("https:")
+        for variable, path in network.ca_bundles(self._env, aws=aws).items() if speaks_tls else ():
+            builder = builder.add_root_certificate_pem(_certificates(variable, path))
         return builder.build()
 
-    def _variable(self, name: str) -> str | None:
-        return (self._env.get(name) or self._env.get(name.upper()) or "").strip() or None
+
+def _certificates(variable: str, path: str) -> bytes:
+    """A file of certificates. The library finds a damaged one only when it builds a client."""
+    try:
+        pem = Path(path).read_bytes()
+        ClientBuilder().add_root_certificate_pem(pem).build()
+    except (OSError, ValueError, _library_error()):
+        raise network.unreadable_bundle(variable, path) from None
+    return pem
+
+
+@asynccontextmanager
+async def _open_with_openssl(
+    method: str, url: str, headers: Mapping[str, str], body: bytes | None, env: Mapping[str, str], aws: bool
+) -> AsyncIterator[Answer]:
+    """Send a request to a server whose certificate is its own authority, as `openssl req -x509` makes it.
+
+    The usual library rejects such a certificate even when it is trusted. OpenSSL verifies it as curl does.
+    """
+    httpx2 = await asyncio.to_thread(import_module, "httpx2")
+    options = await asyncio.to_thread(network.httpx_options, url, env, aws=aws)
+    timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
+    try:
+        async with (
+            httpx2.AsyncClient(headers={"user-agent": _USER_AGENT}, timeout=timeout, **options) as client,
+            client.stream(method, url, headers=dict(headers), content=body) as response,
+            aclosing(response.aiter_bytes()) as chunks,
+        ):
+            yield Answer(response.status_code, response.headers, lambda: anext(chunks, None))
+    except httpx2.HTTPError as error:
+        unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
+        raise _failure(Url(url).origin_ascii, str(error) or type(error).__name__, unsent) from None
 
 
 def _library_error() -> type[Exception]:
@@ -188,12 +232,19 @@ def _translate(error: Exception, origin: str) -> ProviderError:
     causes = getattr(error, "details", {}).get("causes")
     # The library's ConnectError also covers a connection that closed after the request was written.
     connecting = any(cause["message"].endswith("(Connect)") for cause in causes or ())
-    kind = Unsent if connecting or isinstance(error, BuilderError | ConnectTimeoutError) else ProviderError
-    cause = causes[-1]["message"] if causes else error.args[0]
+    unsent = connecting or isinstance(error, BuilderError | ConnectTimeoutError)
+    return _failure(origin, causes[-1]["message"] if causes else error.args[0], unsent)
+
+
+def _failure(origin: str, cause: str, unsent: bool) -> ProviderError:
+    kind = Unsent if unsent else ProviderError
     message = _("The connection to {origin} failed: {cause}.").format(origin=origin, cause=cause)
-    if "certificate" in cause.lower():
-        return kind(f"{message} {_('To trust a private authority, set SSL_CERT_FILE.')}", "invalid")
-    return kind(message, "transient")
+    if "certificate" not in cause.lower():
+        return kind(message, "transient")
+    if any(word in cause.lower() for word in ("not valid for", "mismatch", "expired")):
+        return kind(f"{message} {_('Check the base URL, the certificate and the clock.')}", "invalid")
+    fix = _("To trust a private authority or this server, set SSL_CERT_FILE to a file with its certificate.")
+    return kind(f"{message} {fix}", "invalid")
 
 
 @atexit.register
