@@ -7,7 +7,7 @@ and adds up a bill. It shares no code with the rest of Gearshift, so it can judg
 from gearshift.simulator.billing import Prices, Usage
 from gearshift.simulator.core import Simulator
 from gearshift.simulator.request import Block, Request
-from gearshift.simulator.script import Error, Refusal, Reply, Step, call, error, refusal
+from gearshift.simulator.script import Error, Refusal, Reply, Step, call, dropped_reasoning, error, refusal
 
 __all__ = [
     "Block",
@@ -20,6 +20,7 @@ __all__ = [
     "Step",
     "Usage",
     "call",
+    "dropped_reasoning",
     "error",
     "refusal",
 ]

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from gearshift.simulator.billing import Charge, Usage
-from gearshift.simulator.request import CHARS_PER_TOKEN, Json, tokens
+from gearshift.simulator.request import CHARS_PER_TOKEN, Json, cut_to, text_size, tokens
 from gearshift.simulator.script import Reply
 
 Stop = Literal["end", "tool_calls", "length", "refusal"]
@@ -27,11 +27,11 @@ def json_object(text: str) -> Json | None:
 
 
 def content_size(value: Any) -> int:
-    """The characters in a JSON value's keys and values, without its punctuation."""
+    """The `text_size` of a JSON value's keys and values, without its punctuation."""
     if isinstance(value, str):
-        return len(value)
+        return text_size(value)
     if isinstance(value, dict):
-        return sum(map(len, value)) + sum(map(content_size, value.values()))
+        return sum(map(text_size, value)) + sum(map(content_size, value.values()))
     return sum(map(content_size, value)) if isinstance(value, list) else len(str(value))
 
 
@@ -45,7 +45,7 @@ class Call(Struct, frozen=True):
 
     @property
     def size(self) -> int:
-        """Characters of content."""
+        """The `text_size` of its content."""
         return len(self.name) + content_size(self.arguments if self.parsed is None else self.parsed)
 
 
@@ -71,7 +71,7 @@ class Answer(Struct):
     @property
     def reasoning(self) -> int:
         """The part of the output tokens that went on thinking."""
-        return min(tokens(len(self.thinking)), self.usage.output)
+        return min(tokens(text_size(self.thinking)) + self.reply.unseen, self.usage.output)
 
     def pieces(self, text: str) -> Iterator[str]:
         """A text as the deltas of a stream."""
@@ -82,7 +82,7 @@ class Answer(Struct):
 def compose(
     reply: Reply, number: int, model: str, limit: int | None, call_id: Callable[[str, str], str]
 ) -> Answer:
-    """Produce thinking, text and calls, in that order, until the output limit is reached."""
+    """Produce unseen reasoning, thinking, text and calls, in that order, up to the output limit."""
     calls = []
     for index, scripted in enumerate(reply.calls):
         name, given = scripted[:2]
@@ -90,13 +90,13 @@ def compose(
         id_ = scripted[2] if len(scripted) == 3 else call_id(name, f"{number:04}{index}")
         calls.append(Call(id_, name, arguments, json_object(arguments)))
     thinking, text = reply.thinking, reply.text
-    output = tokens(len(thinking) + len(text) + sum(call.size for call in calls))
+    output = reply.unseen + tokens(text_size(thinking) + text_size(text) + sum(call.size for call in calls))
     stop: Stop = "length" if reply.cut else "tool_calls" if calls else "end"
     if limit is not None and output > limit:
-        room = limit * CHARS_PER_TOKEN
-        thinking = thinking[:room]
-        text = text[: room - len(thinking)]
-        calls = list(_calls_within(calls, room - len(thinking) - len(text)))
+        room = (limit - reply.unseen) * CHARS_PER_TOKEN
+        thinking = cut_to(thinking, room)
+        text = cut_to(text, room - text_size(thinking))
+        calls = list(_calls_within(calls, room - text_size(thinking + text)))
         output, stop = limit, "length"
     stop = "refusal" if reply.refusal else stop
     return Answer(reply, number, reply.model or model, thinking, text, calls, stop, output)
@@ -106,7 +106,7 @@ def _calls_within(calls: list[Call], room: int) -> Iterator[Call]:
     for call in calls:
         if call.size > room:
             if room > len(call.name):
-                yield Call(call.id, call.name, call.arguments[: room - len(call.name)], None)
+                yield Call(call.id, call.name, cut_to(call.arguments, room - len(call.name)), None)
             return
         room -= call.size
         yield call

@@ -58,12 +58,14 @@ class Charge(Struct, frozen=True, dict=True):
     model: str = ""
     seller: str | None = None
     at: datetime | None = None
+    factor: Decimal = Decimal(1)
+    """What the service tier and the region multiply the price by."""
 
     @cached_property
     def cost(self) -> Decimal | None:
         """USD, or None when the model has no known price."""
         if self.prices is not None:
-            return self.prices.cost(self.usage)
+            return self.prices.cost(self.usage) * self.factor
         import genai_prices
 
         usage = genai_prices.Usage(
@@ -79,4 +81,4 @@ class Charge(Struct, frozen=True, dict=True):
             )
         except LookupError:
             return None
-        return price.total_price
+        return price.total_price * self.factor

@@ -19,6 +19,8 @@ class Caching(Struct, frozen=True):
     bills_writes: bool = True
     settings: bytes = b""
     """Request settings which, when changed, lose the messages but not the tools and system prompt."""
+    uncached_end: int = 0
+    """How many of the last blocks are never cached."""
 
 
 class Cache:
@@ -42,7 +44,9 @@ class Cache:
         marks = [
             (end, caching.automatic or block.marker)
             for end, block in enumerate(request.blocks, 1)
-            if (caching.automatic or block.marker) and lengths[end] >= caching.minimum
+            if (caching.automatic or block.marker)
+            and lengths[end] >= caching.minimum
+            and end <= count - caching.uncached_end
         ]
         reach = 0 if caching.automatic else LOOKBACK
         candidates = (end for mark, _ in reversed(marks) for end in range(mark, max(0, mark - reach - 1), -1))

@@ -130,7 +130,9 @@ class Simulator(Setup):
         self.requests.append(request)
         if self._keep is not None:
             del self.requests[: max(0, len(self.requests) - self._keep)]
-        step = self._steps.popleft() if self._steps else self._then
+        step: Step = Reply(cut=True)
+        if not request.keep_alive:
+            step = self._steps.popleft() if self._steps else self._then
         outcome = step(request) if callable(step) else step
         if inspect.isawaitable(outcome):
             outcome = await outcome
@@ -144,16 +146,19 @@ class Simulator(Setup):
             return Response(status, content_type, [body], headers or {}, reply)
 
         answer = compose(reply, next(self._numbers), wire.model, wire.output_limit(), wire.call_id)
-        usage = replace(self._count_prompt(wire), output=answer.output)
+        usage = replace(wire.credited(self._count_prompt(wire)), output=answer.output)
         usage = replace(
             usage, **(asdict(reply.usage) if isinstance(reply.usage, Usage) else reply.usage or {})
         )
         prices = self.rates(wire.provider, answer.model) if wire.charges(answer) else FREE
-        answer.charge = charge = Charge(usage, prices, answer.model, wire.host.seller, datetime.now(UTC))
+        charge = Charge(usage, prices, answer.model, wire.host.seller, datetime.now(UTC), wire.factor(reply))
+        answer.charge = charge
         response = wire.respond(answer)
         if reply.stall is not None or reply.drop is not None:
             share = sum(map(len, response.writes())) / sum(map(len, response.frames))
-            charge = replace(charge, usage=replace(usage, output=int(usage.output * share)))
+            unseen = min(reply.unseen, usage.output)
+            output = unseen + int((usage.output - unseen) * share)
+            charge = replace(charge, usage=replace(usage, output=output))
         request.charge = charge
         self._charges.append(charge)
         return response

@@ -1,5 +1,6 @@
 """A model call, read into terms that all protocols share."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import cached_property
@@ -13,15 +14,31 @@ from gearshift.simulator.billing import Charge, Usage
 
 CHARS_PER_TOKEN = 4
 IMAGE_TOKENS = 1000
+_SIZE_BY_UTF8_LENGTH = {1: 1, 2: 2, 3: 4, 4: 8}
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant"]
-Kind = Literal["tool", "text", "image", "thinking", "call", "result"]
+Kind = Literal["tool", "text", "image", "thinking", "call", "result", "effort"]
 
 
 def tokens(characters: int) -> int:
-    """The tokens that this many characters of content take."""
+    """The tokens that this many characters of ASCII take."""
     return -(-characters // CHARS_PER_TOKEN)
+
+
+def text_size(text: str) -> int:
+    """How many characters of ASCII would take as many tokens as this text.
+
+    A character takes half a token in Cyrillic, Greek or Arabic, one in Japanese or Thai, and two as an emoji.
+    """
+    if text.isascii():
+        return len(text)
+    return sum(_SIZE_BY_UTF8_LENGTH[len(character.encode(errors="replace"))] for character in text)
+
+
+def cut_to(text: str, size: int) -> str:
+    """The longest start of a text whose `text_size` is at most `size`."""
+    return text[: bisect_right(list(accumulate(map(text_size, text[: max(0, size)]))), size)]
 
 
 class Block(Struct, gc=False):
@@ -31,7 +48,7 @@ class Block(Struct, gc=False):
     kind: Kind
     text: str
     size: int
-    """Characters of content."""
+    """The `text_size` of its content."""
     id: str = ""
     """A call's id, on the call and its result; a thinking block's signature; an image's digest."""
     name: str = ""
@@ -40,7 +57,10 @@ class Block(Struct, gc=False):
 
 
 class Request:
-    """One accepted model call. `usage` and `cost` are filled in once the script has answered it."""
+    """One accepted model call. `usage` and `cost` are filled in once the script has answered it.
+
+    `effort` is the effort in force: the latest change that applies in the conversation, else the request's.
+    """
 
     def __init__(
         self,
@@ -57,6 +77,9 @@ class Request:
         self.body = body
         self.headers = headers
         self.blocks = blocks
+        self.effort: str | None = None
+        self.keep_alive = False
+        """Whether the call only refreshes the cache. It takes no step of the script."""
         self.charge = Charge(Usage())
 
     def __repr__(self) -> str:
@@ -75,7 +98,7 @@ class Request:
     @property
     def text(self) -> str:
         """All the text: tool definitions, system prompt, messages, arguments and results."""
-        return "\n".join(b.text for b in self.blocks)
+        return "\n".join(b.text for b in self.blocks if b.kind != "effort")
 
     @property
     def results(self) -> list[str]:

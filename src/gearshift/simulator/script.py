@@ -68,6 +68,12 @@ class Reply(Struct, frozen=True):
     """Send this inside the 200, in place of the reply's ending."""
     raw: tuple[int, str, bytes, Mapping[str, str] | None] | None = None
     """Status, content type, body and headers, sent as they are and not billed."""
+    unseen: int = 0
+    """Tokens of reasoning that come first and are never shown. They are billed even if the stream drops."""
+    tier: str | None = None
+    """The service tier or speed that the reply names and is billed at: `priority`, `flex` or `fast`."""
+    geo: str | None = None
+    """Where a Claude says that it ran. `us` costs a tenth more."""
 
 
 Outcome = Reply | Error | str
@@ -77,6 +83,11 @@ Step = Outcome | Callable[[Request], Outcome | Awaitable[Outcome]]
 def call(name: str, /, **arguments: Any) -> Reply:
     """A reply that calls one tool."""
     return Reply(calls=[(name, arguments)])
+
+
+def dropped_reasoning(seconds: float, tokens_per_second: float = 100) -> Reply:
+    """A reply that reasons unseen for this long and then drops. Its tokens are billed, and never reported."""
+    return Reply(unseen=int(seconds * tokens_per_second), delay=seconds, drop=0)
 
 
 def error(

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gearshift.messages import Image, Json, Refusal, Reply, ToolResult, Usage
 from gearshift.providers.codec import dumps, word
 from gearshift.providers.decoder import CUT_OFF, Decoder, Kind, Stream
-from gearshift.providers.family import effort_level, stated_limit
+from gearshift.providers.family import effort_level, generation, stated_limit
 from gearshift.providers.handoff import Called, Kept, ModelTurn, Said, UserTurn, flagged, has_text
 from gearshift.providers.wire.base import Job, abnormal_stop, encoded, failure
 from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
@@ -124,8 +124,13 @@ class Responses(OpenAiAdapter):
             body["reasoning"] = {"effort": level}
         if "reasoning" in model.capabilities:
             body["include"] = ["reasoning.encrypted_content"]  # the default at OpenAI, but not elsewhere
+        items: list[object] = []
         if has_text(request.system):
-            body["instructions"] = request.system
+            # From GPT-6.2 on, `instructions` go after the input, where they are never cached.
+            if generation(model.id, "gpt") >= (6, 2):
+                items.append({"role": "developer", "content": request.system})
+            else:
+                body["instructions"] = request.system
         if request.tools:
             body["tools"] = [
                 {
@@ -137,7 +142,6 @@ class Responses(OpenAiAdapter):
                 }
                 for tool in request.tools
             ]
-        items: list[object] = []
         seen: set[str] = set()
         for turn in job.turns:
             if isinstance(turn, UserTurn):

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
+
+from msgspec.structs import replace
 
 from gearshift.simulator.answer import Answer
+from gearshift.simulator.billing import Usage
 from gearshift.simulator.models import traits
 from gearshift.simulator.request import Block, Json, Role
-from gearshift.simulator.script import Error
+from gearshift.simulator.script import Error, Reply
 from gearshift.simulator.wire import blocks
 from gearshift.simulator.wire.base import Rejected, sse
 from gearshift.simulator.wire.claude import ClaudeWire, lifetime
@@ -25,6 +29,10 @@ ERRORS = {
 }
 # Refusals that are charged even before any output (platform.claude.com, "Refusals and fallback").
 CHARGED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
+EFFORT_BETA = "mid-conversation-output-config-2026-07-01"
+CREDIT_BETA = "fallback-credit-2026-07-01"
+CREDIT_TOKEN = re.compile(r"credit\.(\d+)\.(\d+)\.(\w+)")  # tokens read, expiry, seal of the request
+CREDIT_SECONDS = 300
 FIELDS = {
     kind: frozenset({"type", "cache_control", *names.split()})
     for kind, names in {
@@ -47,6 +55,7 @@ class Anthropic(ClaudeWire):
     protocol = "anthropic"
     endpoint = "/v1/messages"
     ping = _event("ping")
+    tiers = {"fast": "2"}  # noqa: RUF012
 
     def key(self) -> str:
         # Copilot takes only a bearer token.
@@ -72,11 +81,25 @@ class Anthropic(ClaudeWire):
         if not self.body["messages"]:
             raise Rejected("messages: at least one message is required")
         for index, message in enumerate(self.body["messages"]):
+            if message["role"] == "system" and message.get("output_config") and not message["content"]:
+                yield self._effort_change(index, message["output_config"])
+                continue
             if message["role"] not in ("user", "assistant"):
                 raise Rejected(f'messages.{index}: Unexpected role "{message["role"]}"')
             if not message["content"]:
                 raise Rejected(f"messages.{index}: all messages must have non-empty content")
             yield from self._content(message["role"], message["content"])
+
+    def _has_beta(self, name: str) -> bool:
+        return name in self.headers.get("anthropic-beta", "")
+
+    def _effort_change(self, index: int, config: Json) -> Block:
+        if not self._has_beta(EFFORT_BETA):
+            raise Rejected(f"messages.{index}.output_config: Extra inputs are not permitted")
+        since = self.traits.since
+        if not (since("claude", 5, 5) or since("opus", 5) or since("fable", 5, 1) or since("mythos", 5, 1)):
+            raise Rejected("output_config.effort requires a model that supports per-turn effort")
+        return blocks.effort(config["effort"])
 
     def _content(self, role: Role, content: object) -> Iterator[Block]:
         for part in blocks.parts_of(content):
@@ -108,8 +131,11 @@ class Anthropic(ClaudeWire):
             yield from made
 
     def check(self) -> None:
-        if self.body["max_tokens"] < 1:
-            raise Rejected("max_tokens: Input should be greater than or equal to 1")
+        if self.body["max_tokens"] < 0:
+            raise Rejected("max_tokens: Input should be greater than or equal to 0")
+        if self.body["max_tokens"] == 0:
+            self._check_keep_alive()
+        self._credit = self._redeem()
         if len(set(self.request.tools)) != len(self.request.tools):
             raise Rejected("tools: Tool names must be unique.")
         last = self.request.blocks[-1]
@@ -120,6 +146,45 @@ class Anthropic(ClaudeWire):
             "unexpected `tool_use_id` found in `tool_result` blocks: {}",
         )
         self.check_claude()
+
+    def _check_keep_alive(self) -> None:
+        forced = (self.body.get("tool_choice") or {}).get("type") in ("any", "tool")
+        if self.streamed or forced or self._manual_thinking() or not self.traits.claude:
+            raise Rejected("max_tokens: 0 cannot be combined with stream, enabled thinking or a forced tool")
+        self.request.keep_alive = True
+
+    def _seal(self) -> str:
+        """What a retry must share with the refused request to get its credit."""
+        betas = set(self.headers.get("anthropic-beta", "").split(",")) - {CREDIT_BETA}
+        return blocks.seal(self.provider, self.request.digests[-1], self.body.get("thinking"), sorted(betas))
+
+    def _redeem(self) -> int | None:
+        """The tokens that the request's fallback credit covers, or None when it has none that applies."""
+        if (credit := self.body.get("fallback_credit_token")) is None:
+            return None
+        if not self._has_beta(CREDIT_BETA):
+            raise Rejected("fallback_credit_token: Extra inputs are not permitted")
+        credit = {"token": credit} if isinstance(credit, str) else credit
+        if not (token := CREDIT_TOKEN.fullmatch(credit["token"])):
+            raise Rejected("fallback_credit_token: the token is malformed")
+        if token[3] == self._seal() and self.setup.now < int(token[2]):
+            return int(token[1])
+        if credit.get("mode") != "best_effort":
+            raise Rejected("fallback_credit_token: the token has expired, or the request does not match")
+        return None
+
+    def credited(self, usage: Usage) -> Usage:
+        moved = min(usage.cache_write, max(0, (self._credit or 0) - usage.cache_read))
+        written = usage.cache_write - moved
+        return replace(
+            usage,
+            cache_read=usage.cache_read + moved,
+            cache_write=written,
+            cache_write_1h=min(usage.cache_write_1h, written),
+        )
+
+    def factor(self, reply: Reply) -> Decimal:
+        return super().factor(reply) * Decimal("1.1" if reply.geo == "us" else 1)
 
     def bad_key(self) -> Rejected:
         return Rejected("invalid x-api-key" if self.key() else "x-api-key header is required", 401)
@@ -166,6 +231,9 @@ class Anthropic(ClaudeWire):
             details = {"type": "refusal", "category": refusal.category, "explanation": refusal.explanation}
             if refusal.recommended_model:
                 details["recommended_model"] = refusal.recommended_model
+            if self._has_beta(CREDIT_BETA) and (read := answer.usage.cache_read):
+                expiry = int(self.setup.now) + CREDIT_SECONDS
+                details["fallback_credit_token"] = f"credit.{read}.{expiry}.{self._seal()}"
         reason = answer.reply.stop or STOPS[answer.stop]
         return {"stop_reason": reason, "stop_sequence": None, "stop_details": details}
 
@@ -180,6 +248,9 @@ class Anthropic(ClaudeWire):
                 "ephemeral_1h_input_tokens": usage.cache_write_1h,
             },
             "output_tokens": usage.output,
+            "service_tier": "priority" if answer.reply.tier == "priority" else "standard",
+            "speed": "fast" if answer.reply.tier == "fast" else "standard",
+            "inference_geo": answer.reply.geo or "global",
         }
 
     def stream(self, answer: Answer) -> Iterator[bytes]:

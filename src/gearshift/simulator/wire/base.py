@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from decimal import Decimal
 from math import ceil
 from typing import Any, ClassVar
 
@@ -10,11 +11,12 @@ import msgspec
 from starlette.requests import Request as HttpRequest
 
 from gearshift.simulator.answer import Answer
+from gearshift.simulator.billing import Usage
 from gearshift.simulator.cache import Caching
 from gearshift.simulator.hosts import CUSTOM, HOSTS, Setup, fake_key
 from gearshift.simulator.models import traits
 from gearshift.simulator.request import Block, Json, Request
-from gearshift.simulator.script import Error
+from gearshift.simulator.script import Error, Reply
 from gearshift.simulator.server import Response
 
 _OWNERS = {fake_key(provider): provider for provider in HOSTS}
@@ -49,6 +51,8 @@ class Wire(ABC):
     stream_type: ClassVar[str] = "text/event-stream"
     ping: ClassVar[bytes] = b": keep-alive\n\n"
     streams_by_default: ClassVar[bool] = False
+    tiers: ClassVar[dict[str, str]] = {}
+    """What each service tier or speed multiplies the price by."""
 
     def __init__(self, setup: Setup, provider: str, path: str, http: HttpRequest, data: bytes) -> None:
         self.setup = setup
@@ -95,6 +99,7 @@ class Wire(ABC):
             self.request = Request(
                 self.provider, self.protocol, named["model"], self.body, self.headers, blocks
             )
+            self.request.effort = self.effort()
             self.check()
             if not isinstance(self.output_limit(), int | None):
                 raise Rejected("The output limit should be a valid integer")
@@ -131,6 +136,10 @@ class Wire(ABC):
     def can(self, capability: str) -> bool:
         """Whether the model has a capability; unless told otherwise, it has them all."""
         return capability in self.setup.capabilities.get(self.model, [capability])
+
+    def effort(self) -> str | None:
+        """The effort in force."""
+        return None
 
     def window(self) -> int | None:
         """The most prompt tokens that this call may have."""
@@ -177,6 +186,14 @@ class Wire(ABC):
     def charges(self, answer: Answer) -> bool:
         """Whether the vendor charges for this answer."""
         return True
+
+    def factor(self, reply: Reply) -> Decimal:
+        """What the reply's service tier and region multiply its price by."""
+        return Decimal(self.tiers.get(reply.tier or "", 1))
+
+    def credited(self, usage: Usage) -> Usage:
+        """The prompt's counts once any credit that the request carries has been applied."""
+        return usage
 
     def respond(self, answer: Answer) -> Response:
         """The answer, as a stream if one was asked for."""

@@ -56,6 +56,7 @@ class Bedrock(ClaudeWire):
     endpoint = r"/model/(?P<model>.+)/converse(?P<stream>-stream)?"
     stream_type = "application/vnd.amazon.eventstream"
     ping = _frame("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": ""}})
+    tiers = {"priority": "1.75", "flex": "0.5"}  # noqa: RUF012
 
     def key(self) -> str:
         """A bearer token, or the access key id of a well-formed signature, which is not verified."""
@@ -179,7 +180,11 @@ class Bedrock(ClaudeWire):
             "outputTokens": usage.output,
             "totalTokens": usage.prompt + usage.output,
         }
-        return {"usage": counts, "metrics": {"latencyMs": 1}}
+        return {
+            "usage": counts,
+            "metrics": {"latencyMs": 1},
+            "serviceTier": {"type": answer.reply.tier or "default"},
+        }
 
     def whole(self, answer: Answer) -> Json:
         content: list[Json] = []

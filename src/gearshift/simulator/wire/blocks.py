@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from gearshift.simulator.answer import compact, content_size, json_object
-from gearshift.simulator.request import CHARS_PER_TOKEN, IMAGE_TOKENS, Block, Json, Role
+from gearshift.simulator.request import CHARS_PER_TOKEN, IMAGE_TOKENS, Block, Json, Role, text_size
 from gearshift.simulator.wire.base import Rejected
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
@@ -40,7 +40,7 @@ def text(role: Role, value: str) -> Block:
     """A piece of text."""
     if not isinstance(value, str):
         raise Rejected("text: Input should be a valid string")
-    return Block(role, "text", value, len(value))
+    return Block(role, "text", value, text_size(value))
 
 
 def image(role: Role, source: Any) -> Block:
@@ -50,7 +50,14 @@ def image(role: Role, source: Any) -> Block:
 
 def thinking(value: str, signature: str = "") -> Block:
     """Reasoning that is sent back."""
-    return Block("assistant", "thinking", value, len(value), signature)
+    return Block("assistant", "thinking", value, text_size(value), signature)
+
+
+def effort(level: str) -> Block:
+    """A change of effort inside the conversation, which takes no tokens."""
+    if level not in ("low", "medium", "high", "xhigh", "max"):
+        raise Rejected(f"effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max', got {level!r}")
+    return Block("user", "effort", level, 0)
 
 
 def tool(name: str, description: str | None, schema: Json | None) -> Block:
@@ -58,7 +65,8 @@ def tool(name: str, description: str | None, schema: Json | None) -> Block:
     if schema is not None and str(schema.get("type")).lower() != "object":
         raise Rejected(f"Invalid schema for tool '{name}': its type should be 'object'")
     words = f"{name} {description or ''}"
-    return Block("system", "tool", f"{words} {compact(schema)}", len(words) + content_size(schema), name=name)
+    size = text_size(words) + content_size(schema)
+    return Block("system", "tool", f"{words} {compact(schema)}", size, name=name)
 
 
 def call(id_: str, name: str, arguments: Json) -> Block:
@@ -81,7 +89,7 @@ def result(id_: str, content: Iterable[Block]) -> Iterator[Block]:
     inner = list(content)
     words = "\n".join(block.text for block in inner if block.kind == "text")
     marker = max((block.marker for block in inner), default=0)
-    yield Block("user", "result", words, len(words), id_, marker=marker)
+    yield Block("user", "result", words, text_size(words), id_, marker=marker)
     yield from (Block("user", "image", "", b.size, b.id, name=id_) for b in inner if b.kind == "image")
 
 

@@ -170,6 +170,7 @@ class Chat(OpenAIWire):
             "object": kind,
             "created": CREATED,
             "model": answer.model,
+            "service_tier": answer.reply.tier or "default",
         }
 
     def whole(self, answer: Answer) -> Json:

@@ -31,6 +31,21 @@ class ClaudeWire(Wire):
     def options(self) -> Json:
         """The request's settings under Anthropic's names, with `anthropic_beta` for the betas."""
 
+    def effort(self) -> str | None:
+        """A change applies to a user turn with new input, whether it comes just before or just after it."""
+        level: str | None = (self.options().get("output_config") or {}).get("effort")
+        pending, new_input = None, False
+        for block in self.request.blocks:
+            if block.kind == "effort":
+                pending = block.text
+            elif block.role == "assistant":
+                new_input = False
+            elif block.role == "user" and block.kind == "text":
+                new_input = True
+            if pending and new_input:
+                level, pending = pending, None
+        return level
+
     def output_limit(self) -> int | None:
         return self.options().get("max_tokens")
 

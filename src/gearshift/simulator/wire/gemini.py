@@ -42,6 +42,7 @@ class Gemini(Wire):
 
     protocol = "gemini"
     endpoint = r"/v1(?:beta)?/models/(?P<model>.+):(?:(?P<stream>streamGenerateContent)|generateContent)"
+    tiers = {"priority": "1.8", "flex": "0.5"}  # noqa: RUF012
 
     def key(self) -> str:
         return self.headers.get("x-goog-api-key") or self.query.get("key", "")
@@ -127,6 +128,10 @@ class Gemini(Wire):
             if role == "model":
                 raise Rejected("Requests ending with a model turn are not supported.")
 
+    def effort(self) -> str | None:
+        level = _field(_field(self._config(), "thinkingConfig") or {}, "thinkingLevel")
+        return str(level).lower() if level else None
+
     def _config(self) -> Json:
         return _field(self.body, "generationConfig") or {}
 
@@ -191,7 +196,8 @@ class Gemini(Wire):
             if refusal and refusal.form == "prompt":
                 chunk = {"promptFeedback": {"blockReason": reason}}
         return chunk | {
-            "usageMetadata": {name: count for name, count in counts.items() if count},
+            "usageMetadata": {name: count for name, count in counts.items() if count}
+            | {"serviceTier": answer.reply.tier or "standard"},
             "modelVersion": answer.model,
             "responseId": f"response-{answer.number:04}",
         }

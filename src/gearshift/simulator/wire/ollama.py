@@ -55,6 +55,10 @@ class Ollama(Wire):
         if self.provider in self.setup.strict_templates:
             blocks.check_template([message["role"] for message in self.body["messages"]])
 
+    def effort(self) -> str | None:
+        think = self.body.get("think")
+        return think if isinstance(think, str) else None
+
     def can(self, capability: str) -> bool:
         return capability in self.setup.capabilities.get(self.model, CAPABILITIES)
 

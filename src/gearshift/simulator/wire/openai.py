@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gearshift.simulator.answer import Answer
+from gearshift.simulator.answer import Answer, compact
 from gearshift.simulator.cache import LIFETIMES, Caching
 from gearshift.simulator.models import traits
 from gearshift.simulator.request import Block, Json, Role
@@ -32,6 +32,8 @@ OPENROUTER_RATES = {
 
 class OpenAIWire(Wire):
     """Keys, errors, caching and `GET /models`."""
+
+    tiers = {"priority": "2", "fast": "2", "flex": "0.5"}  # noqa: RUF012
 
     def authenticate(self) -> None:
         if (self.provider, self.path) != ("OPENROUTER", "/models"):  # That listing is public.
@@ -103,13 +105,23 @@ class OpenAIWire(Wire):
             last = self.request.blocks[-1]
             last.marker = last.marker or lifetime(self.body.get("cache_control"))
             return Caching(self.traits.cache_minimum)
-        return Caching(self.traits.cache_minimum, self._cache_lifetime(), self.traits.since("gpt", 5, 6))
+        effort = compact([self.body.get("reasoning"), self.body.get("reasoning_effort")]).encode()
+        return Caching(
+            self.traits.cache_minimum, self._cache_lifetime(), self.traits.since("gpt", 5, 6), effort
+        )
+
+    def effort(self) -> str | None:
+        changes = [block.text for block in self.request.blocks if block.kind == "effort"]
+        own: str | None = (self.body.get("reasoning") or {}).get("effort") or self.body.get(
+            "reasoning_effort"
+        )
+        return changes[-1] if changes else own
 
     def reported_cost(self, answer: Answer) -> Json:
         """The usage fields in which a host states its charge, when the simulator holds the rates itself."""
         if answer.charge.prices is None:
             return {}
-        cost = answer.charge.prices.cost(answer.usage)
+        cost = answer.charge.prices.cost(answer.usage) * answer.charge.factor
         if self.provider == "XAI":
             return {"cost_in_usd_ticks": round(cost * 10**10)}
         return {"cost": float(cost), "is_byok": False} if self.provider == "OPENROUTER" else {}

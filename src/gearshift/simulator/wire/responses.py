@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
-from gearshift.simulator.answer import Answer
-from gearshift.simulator.request import Block, Json, Role
+from msgspec.structs import replace
+
+from gearshift.simulator.answer import Answer, Call
+from gearshift.simulator.cache import Caching
+from gearshift.simulator.request import Block, Json, Role, text_size
 from gearshift.simulator.script import Error
 from gearshift.simulator.wire import blocks
 from gearshift.simulator.wire.base import Rejected, sse
@@ -13,10 +17,15 @@ from gearshift.simulator.wire.openai import CREATED, OpenAIWire
 CALL_ID = re.compile(r".{1,64}")
 ITEM_IDS = {
     kind: re.compile(prefix + r"[a-zA-Z0-9_-]{1,62}")
-    for kind, prefix in {"function_call": "fc", "message": "msg", "reasoning": "rs"}.items()
+    for kind, prefix in {
+        "function_call": "fc",
+        "custom_tool_call": "ctc",
+        "message": "msg",
+        "reasoning": "rs",
+    }.items()
 }
 # The id of an item that came after reasoning holds that reasoning's number, so no state is needed.
-AFTER_REASONING = re.compile(r"(?:fc|msg)_(\d+)r\d*")
+AFTER_REASONING = re.compile(r"(?:fc|ctc|msg)_(\d+)r\d*")
 
 
 class Responses(OpenAIWire):
@@ -27,9 +36,28 @@ class Responses(OpenAIWire):
     _sequence = 0
 
     def read(self) -> Iterator[Block]:
-        yield from map(self.function, self.body.get("tools") or [])
-        if self.body.get("instructions"):
-            yield blocks.text("system", self.body["instructions"])
+        yield from map(self._tool, self.body.get("tools") or [])
+        instructions = [blocks.text("system", text) for text in [self.body.get("instructions")] if text]
+        if self._instructions_come_last():
+            yield from (*self._input(), *instructions)
+        else:
+            yield from (*instructions, *self._input())
+
+    def _instructions_come_last(self) -> bool:
+        return bool(self.body.get("instructions")) and self.traits.since("gpt", 6, 2)
+
+    def caching(self) -> Caching:
+        return replace(super().caching(), uncached_end=int(self._instructions_come_last()))
+
+    def _tool(self, definition: Json) -> Block:
+        if definition.get("type") != "custom":
+            return self.function(definition)
+        if not self.traits.since("gpt", 5):
+            raise Rejected("Invalid value: 'custom'. This model does not support custom tools.")
+        name = blocks.matching(definition["name"], blocks.NAME, "tools.name")
+        return blocks.tool(name, definition.get("description"), None)
+
+    def _input(self) -> Iterator[Block]:
         for item in self._items():
             match item.get("type", "message"):
                 case "message":
@@ -39,7 +67,11 @@ class Responses(OpenAIWire):
                     if self.provider != "COPILOT":
                         blocks.matching(item["call_id"], CALL_ID, "input.call_id")
                     yield blocks.text_call(item["call_id"], name, item["arguments"])
-                case "function_call_output":
+                case "custom_tool_call":
+                    yield blocks.call(item["call_id"], item["name"], {"input": item["input"]})
+                case "configuration_update" if self.traits.since("gpt", 6):
+                    yield blocks.effort(item["reasoning"]["effort"])
+                case "function_call_output" | "custom_tool_call_output":
                     yield from blocks.result(item["call_id"], self._content("user", item["output"]))
                 case "reasoning":
                     yield self._reasoning(item)
@@ -81,6 +113,11 @@ class Responses(OpenAIWire):
             "No tool call found for function call output with call_id {}.",
         )
         items, reasoning = self._items(), None
+        kinds = [item.get("type") for item in items]
+        if ("configuration_update",) * 2 in pairwise(kinds):
+            raise Rejected("Consecutive 'configuration_update' items are not allowed.")
+        if kinds.count("custom_tool_call") != kinds.count("custom_tool_call_output"):
+            raise Rejected("No tool output found for a custom tool call.")
         for item, following in zip(items, [*items[1:], {}], strict=True):
             kind, id_ = item.get("type", "message"), item.get("id")
             if not id_ or kind not in ITEM_IDS:
@@ -88,7 +125,7 @@ class Responses(OpenAIWire):
             blocks.matching(id_, ITEM_IDS[kind], "input.id")
             if kind == "reasoning":
                 reasoning = id_
-                if following.get("type") != "function_call" and following.get("role") != "assistant":
+                if not following.get("type", "").endswith("_call") and following.get("role") != "assistant":
                     raise Rejected(
                         f"Item '{id_}' of type 'reasoning' was provided without its required following item."
                     )
@@ -107,7 +144,7 @@ class Responses(OpenAIWire):
         if answer.thinking:
             id_ = f"rs_{serial}"
             summary = [{"type": "summary_text", "text": answer.thinking}]
-            secret = self._encrypt(id_, len(answer.thinking))
+            secret = self._encrypt(id_, text_size(answer.thinking))
             items.append({"type": "reasoning", "id": id_, "summary": summary, "encrypted_content": secret})
             serial += "r"
         parts: list[Json] = []
@@ -118,19 +155,17 @@ class Responses(OpenAIWire):
         if parts:
             message = {"type": "message", "id": f"msg_{serial}", "role": "assistant", "content": parts}
             items.append(message | {"status": "completed"})
-        for index, call in enumerate(answer.calls):
-            cut = answer.stop == "length" and call.parsed is None
-            items.append(
-                {
-                    "type": "function_call",
-                    "id": f"fc_{serial}{index}",
-                    "call_id": call.id,
-                    "name": call.name,
-                    "arguments": call.arguments,
-                    "status": "incomplete" if cut else "completed",
-                }
-            )
-        return items
+        return items + [self._call(answer, call, f"{serial}{n}") for n, call in enumerate(answer.calls)]
+
+    def _call(self, answer: Answer, call: Call, serial: str) -> Json:
+        """A call to a custom tool carries the scripted argument `input` as plain text."""
+        cut = answer.stop == "length" and call.parsed is None
+        item = {"call_id": call.id, "name": call.name, "status": "incomplete" if cut else "completed"}
+        custom = [tool["name"] for tool in self.body.get("tools") or [] if tool.get("type") == "custom"]
+        if call.name in custom:
+            text = call.arguments if call.parsed is None else call.parsed.get("input", "")
+            return {"type": "custom_tool_call", "id": f"ctc_{serial}", **item, "input": text}
+        return {"type": "function_call", "id": f"fc_{serial}", **item, "arguments": call.arguments}
 
     def whole(self, answer: Answer) -> Json:
         reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(answer.stop)
@@ -142,6 +177,7 @@ class Responses(OpenAIWire):
             "created_at": CREATED,
             "model": answer.model,
             "status": "incomplete" if reason else "completed",
+            "service_tier": answer.reply.tier or "default",
             "error": None,
             "incomplete_details": {"reason": reason} if reason else None,
             "output": self._output(answer),
@@ -174,6 +210,7 @@ class Responses(OpenAIWire):
                 "reasoning": {"summary": [], "encrypted_content": None},
                 "message": {"content": [], "status": "in_progress"},
                 "function_call": {"arguments": "", "status": "in_progress"},
+                "custom_tool_call": {"input": "", "status": "in_progress"},
             }
             yield self._event(
                 "response.output_item.added", output_index=index, item=item | empty[item["type"]]
@@ -181,6 +218,8 @@ class Responses(OpenAIWire):
             at = {"output_index": index, "item_id": item["id"]}
             if item["type"] == "function_call":
                 yield from self._deltas(answer, "function_call_arguments", "arguments", item, at)
+            if item["type"] == "custom_tool_call":
+                yield from self._deltas(answer, "custom_tool_call_input", "input", item, at)
             for part in item.get("summary", ()):
                 place = at | {"summary_index": 0}
                 yield from self._part(answer, "reasoning_summary_part", "reasoning_summary_text", part, place)
