@@ -1,12 +1,15 @@
 """Markdown, diffs and the footer, without a terminal."""
 
 import re
+from itertools import cycle
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from gearshift.terminal.footer import SEPARATOR, Footer, footer_rows
+from gearshift.terminal.rendering.blocks import Context, read_line
 from gearshift.terminal.rendering.markdown import MarkdownStream
 from gearshift.terminal.rendering.paint import Painter, diff_rows
 
@@ -43,6 +46,33 @@ PIECES += [
 ]
 PIECES += ["long " * 130, "x" * 700, '"""']
 DOCUMENTS = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
+LEADS = ["> ", ">", "- ", "* ", "1. ", "10) ", "-   ", " ", "  ", "   ", "    "]
+LEAVES = [
+    "",
+    "",
+    "a",
+    "a*b*c",
+    "```",
+    "```py",
+    "~~~~",
+    "# h",
+    "---",
+    "===",
+    "-",
+    "| a | b |",
+    "|-|-|",
+    "a | b",
+]
+LINES = st.tuples(st.lists(st.sampled_from(LEADS), max_size=3).map("".join), st.sampled_from(LEAVES))
+NESTED = st.lists(LINES.map("".join), max_size=10)
+KINDS = {
+    "paragraph_open": ("text", "more text"),
+    "heading_open": ("heading", "underline"),
+    "fence": ("fence", "code", "fence end"),
+    "code_block": ("indented",),
+    "table_open": ("table", "row"),
+    "hr": ("rule",),
+}
 
 
 def stream(width=60, styled=False):
@@ -67,6 +97,19 @@ def rendered(text, step=None, **options):
         ("````md\n```\n# **no**\n````\n*x*", ["````md", "```", "# **no**", "````", "x"]),
         ("| a | b |\n|---|--:|\n| x | 100 |", ["a     b", "───────", "x   100"]),
         ("| not a table\n| at all", ["| not a table", "| at all"]),
+        ("> ```\n> a*b*c\n> ```\n*x*", ["│ ```", "│ a*b*c", "│ ```", "x"]),
+        ("- ```\n  a*b*c\n  ```\n- *x*", ["• ```", "  a*b*c", "  ```", "• x"]),
+        ("> ```\n> a*b*c\n*x*", ["│ ```", "│ a*b*c", "x"]),
+        ("1. a\n\n   ```\n   \tb\n\n   ```", ["1. a", "", "   ```", "   \tb", "", "   ```"]),
+        ("```\n    ```\n*x*", ["```", "    ```", "*x*"]),
+        ("- a\n    ```\n   *b*", ["• a", "  ```", "  *b*"]),
+        ("> a\nlazy\n>\n> b", ["│ a", "│ lazy", "│", "│ b"]),
+        ("Title\n===\n## Two ##\n**one\ntwo**", ["Title", "Two", "one", "two"]),
+        ("So:\na | b\n-|-:\nx | 100", ["So:", "a     b", "───────", "x   100"]),
+        ("> | a |\n> |---|\n> | x |", ["│ a", "│ ─", "│ x"]),
+        ("-\n  a\n-\n\n  b", ["•", "  a", "•", "", "b"]),
+        ("[a]: http://b.test", ["[a]: http://b.test"]),
+        ("a\r\n\r\n- b\r\n", ["a", "", "• b"]),
     ],
 )
 def test_markdown_reads_as_it_was_meant(source, rows):
@@ -79,9 +122,41 @@ def test_a_string_keeps_its_colour_across_the_parts_of_a_fence():
     assert rows[23].startswith("\x1b[35mimport")
 
 
-@given(DOCUMENTS, st.integers(1, 50))
-def test_the_result_does_not_depend_on_how_the_stream_was_split(text, step):
-    assert rendered(text, step, styled=True) == rendered(text, styled=True)
+@given(DOCUMENTS | NESTED.map("\n".join), st.lists(st.integers(1, 700) | st.integers(1, 5), min_size=1))
+def test_the_result_does_not_depend_on_how_the_stream_was_split(text, sizes):
+    markdown, rows, rest = stream(styled=True), [], text
+    for number, size in enumerate(cycle(sizes)):
+        if not rest:
+            break
+        rows += markdown.feed(rest[:size])
+        rest = rest[size:]
+        if number < 20:
+            markdown.tail()
+    assert rows + markdown.finish() == rendered(text, styled=True)
+
+
+@given(NESTED)
+def test_each_line_is_read_as_a_parse_of_the_whole_reply_reads_it(lines):
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable("table")
+    context = Context()
+    for number, source in enumerate(lines):
+        line = read_line(context, source)
+        context = line.context
+        whole = parser.parse("\n".join(lines[: number + 1]) + "\n")
+        tokens = [token for token in whole if token.map and token.map[0] <= number < token.map[1]]
+        containers = [t.info + t.markup for t in tokens if t.type in ("blockquote_open", "list_item_open")]
+        if line.kind == "blank":
+            assert not any(token.type in KINDS for token in tokens)
+            continue
+        block = next(token for token in tokens if token.type in KINDS)
+        assert line.kind in KINDS[block.type]
+        assert [container.marker for container in context.containers] == containers
+        if line.kind == "code":
+            assert line.text == block.content.split("\n")[-2]
+
+
+def test_text_in_very_deep_quotes_is_still_shown():
+    assert "deep" in "".join(rendered("> " * 200 + "deep"))
 
 
 @given(DOCUMENTS, st.integers(1, 120))
@@ -97,6 +172,8 @@ def test_only_styles_reach_the_terminal(text, width):
         ("", "w{} **b** "),
         ("", "w{}"),
         ("", "- w{}\n"),
+        ("", "w{}\n"),
+        ("> - ```\n", ">   w{}\n"),
         ("```python\n", "w{} = 1\n"),
         ("```\n", "w{} "),
         ("| a | b |\n|-|-|\n", "| w{} | x |\n"),

@@ -223,6 +223,7 @@ def test_control_sequences_from_models_and_tools_never_reach_the_terminal(launch
     calls = [("search", {"pattern": "note"}), ("write", {"path": "b\x1b[2J", "content": sequences})]
     sim.script(Reply(calls=calls, thinking=sequences), call("shell", command=f"touch '{sequences}'"), answer)
     terminal = launch()
+    terminal.type("\x1b[I")  # It has the focus, so Gearshift rings no bell of its own.
     terminal.send("look")
     terminal.answer("y")
     terminal.see("[red]plain[/red]")

@@ -1,4 +1,4 @@
-"""Decides what each thing that the user sends does: run now, join the running task, or wait its turn."""
+"""Schedules the user's messages. Each one runs now, joins the running task, or waits its turn."""
 
 import asyncio
 from collections import deque
@@ -29,7 +29,7 @@ class Chat:
         ui.waiting = self._waiting
 
     async def run(self) -> int:
-        """Take input until the user leaves. What stops the first session from opening is raised."""
+        """Take input until the user leaves. Raise the error if the first session cannot be opened."""
         asyncio.get_running_loop().set_exception_handler(
             lambda _loop, context: self._bug(context.get("exception") or RuntimeError(context["message"]))
         )
@@ -57,7 +57,7 @@ class Chat:
         try:
             if await self._trusting:
                 talk.settings = talk.launch.reload()
-        except asyncio.CancelledError:  # Esc is a no for this once
+        except asyncio.CancelledError:  # Esc declines, and the answer is not remembered.
             if self._leaving:
                 raise
         await talk.open(talk.launch.model, talk.launch.resume)
@@ -70,7 +70,7 @@ class Chat:
         elif isinstance(item, Signal):
             self._ended = True
         elif self._waiting or not (self._job and self._talk.is_open and await self._take_mid_task(item)):
-            self._waiting.append(item)  # nothing overtakes: what follows `/new` is for the new session
+            self._waiting.append(item)  # Order is kept, so what follows `/new` goes to the new session.
         self._advance()
 
     async def _take_mid_task(self, line: str) -> bool:
@@ -85,7 +85,7 @@ class Chat:
         return False
 
     def _interrupt(self) -> None:
-        """Stop what is running. What was waiting for it may no longer make sense, so it does not run."""
+        """Stop the running job, and hand back the waiting messages, which may have depended on it."""
         if self._waiting:
             self._ui.give_back(list(self._waiting))
             self._waiting.clear()
@@ -127,7 +127,7 @@ class Chat:
             self._advance()
 
     async def _do(self, line: str) -> None:
-        """Run one message. Whatever goes wrong is said in a line, and the session goes on."""
+        """Run one message. An error is shown as one line, and the session continues."""
         self._echo(line)
         try:
             await commands.run(self._talk, line)

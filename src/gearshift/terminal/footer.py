@@ -1,4 +1,4 @@
-"""The footer: what it says, and what it gives up as the terminal narrows."""
+"""Builds the footer, and shortens it to fit a narrow terminal."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ Part = tuple[str, str]
 
 
 class Footer(Struct, frozen=True):
-    """The session at a glance. `route` and `via` are set while a task is off the session model."""
+    """What the footer shows. `route` and `via` are set while a task runs on another model."""
 
     folder: str
     mode: str = "coder"
@@ -26,7 +26,10 @@ class Footer(Struct, frozen=True):
 
 
 def footer_rows(footer: Footer, width: int, measure: Callable[[str], int] = len) -> list[list[Part]]:
-    """The fullest footer that fits, as rows of (kind, text). It shortens, then wraps, then leaves out."""
+    """Return the fullest footer that fits, as rows of (kind, text).
+
+    Names are shortened first. Then the footer takes two rows, and last of all parts are left out.
+    """
 
     def fits(parts: list[Part]) -> bool:
         return measure(SEPARATOR.join(text for _kind, text in parts)) <= width
@@ -44,7 +47,7 @@ def footer_rows(footer: Footer, width: int, measure: Callable[[str], int] = len)
 
 
 def _where(footer: Footer, brevity: int) -> list[Part]:
-    """Least important first."""
+    """Return the folder, model, mode and route, with the least important first."""
     folder, model, route = footer.folder, footer.model, footer.route
     if brevity > 0:
         folder = folder.rpartition("/")[2] or folder
@@ -61,7 +64,7 @@ def _where(footer: Footer, brevity: int) -> list[Part]:
 
 
 def _spent(footer: Footer, brevity: int) -> list[Part]:
-    """Least important first."""
+    """Return the cache hit rate, context and cost, with the least important first."""
     if not footer.model:
         return []
     used, kind = count(footer.context), "context"

@@ -1,4 +1,4 @@
-"""Puts the prompt up first, and loads everything else behind it."""
+"""Starts the terminal. The prompt is shown first, and the rest is imported while the user types."""
 
 import asyncio
 import signal
@@ -29,7 +29,7 @@ class Launch(Struct, frozen=True):
 
 async def run_terminal(launch: Launch, piped: Sequence[str] | None) -> int:
     """Hold the conversation until the user leaves, and return the exit status."""
-    ui, caught = _ui(launch.settings, piped), list[int]()
+    ui, caught = open_ui(launch.settings, piped), list[int]()
 
     def leave(number: int) -> None:
         caught.append(number)
@@ -48,7 +48,8 @@ async def run_terminal(launch: Launch, piped: Sequence[str] | None) -> int:
     return 128 + caught[0] if caught else status
 
 
-def _ui(settings: Settings, piped: Sequence[str] | None) -> Ui:
+def open_ui(settings: Settings, piped: Sequence[str] | None) -> Ui:
+    """Return the full terminal where the cursor can be moved, and the plain one elsewhere."""
     folder = settings.folder
     with suppress(KeyError, ValueError):
         folder = "~" / folder.relative_to(Path(settings.env["HOME"]))
@@ -59,4 +60,4 @@ def _ui(settings: Settings, piped: Sequence[str] | None) -> Ui:
         return Screen(settings, footer)
     from gearshift.terminal.plain import Plain
 
-    return Plain(footer, piped)
+    return Plain(footer, piped, notifies=settings.notify)

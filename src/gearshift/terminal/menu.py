@@ -1,4 +1,4 @@
-"""The slash commands and keys as people see them, and how a line is told to be a command."""
+"""Lists the slash commands and keys, and recognises a line that is a command."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,7 @@ class Command(Struct, frozen=True):
     at_once: bool = False
 
     def usage(self, name: str) -> str:
-        """How the command is written."""
+        """Return the command as it is typed, with its argument."""
         return f"/{name} {self.argument and _(self.argument)}"
 
 
@@ -43,7 +43,7 @@ KEYS = {
     N_("@PATH"): N_("Name a file, with completion"),
     N_("!COMMAND"): N_("Run a command; the model sees its output"),
     "Enter": N_("Send; during a task, add to that task"),
-    "Alt-Enter, Ctrl-J": N_("Start a new line"),
+    "Shift-Enter, Alt-Enter, Ctrl-J": N_("Start a new line"),
     "Esc, Ctrl-C": N_("Stop the task and keep the session"),
     "Ctrl-O": N_("Expand folded output, the latest first"),
     N_("Up, Ctrl-R"): N_("Recall or search earlier messages"),
@@ -54,7 +54,7 @@ _ALIASES = {"quit": "exit", "clear": "new"}
 
 
 def split_command(line: str) -> tuple[str, str] | None:
-    """The lower-case name and the argument of a slash command. A path such as `/etc/hosts` is not one."""
+    """Return a slash command's lower-case name and argument, or None for text such as `/etc/hosts`."""
     if not line.startswith("/"):
         return None
     word, *rest = line.split(maxsplit=1)
@@ -63,12 +63,12 @@ def split_command(line: str) -> tuple[str, str] | None:
 
 
 def shell_command(line: str) -> str | None:
-    """The command in a line such as `!ls`. Pasted Markdown that opens with an image is not one."""
+    """Return the command in a line such as `!ls`. A Markdown image, `![...]`, is not a command."""
     return line[1:].strip() if line.startswith("!") and not line.startswith("![") else None
 
 
 def full_name(name: str, skills: Iterable[str]) -> str:
-    """The command or skill with this name, or the only one that starts so."""
+    """Return the command or skill with this name, or the only one whose name starts with it."""
     names = list(dict.fromkeys([*COMMANDS, *skills]))
     found = [name] if name in names else [known for known in names if known.startswith(name)]
     if len(found) == 1:

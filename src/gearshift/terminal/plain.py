@@ -8,20 +8,24 @@ from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager
 
 from gearshift.i18n import _
+from gearshift.terminal.escapes import SEQUENCE
 from gearshift.terminal.footer import Footer
-from gearshift.terminal.ui import Choice, Option, Picked, Signal, Ui
+from gearshift.terminal.notifications import BELL
+from gearshift.terminal.ui import Choice, Option, Picked, Signal, Ui, single_line
 from gearshift.text import one_line, printable
 
 
 class Plain(Ui):
     """Takes each typed line as a message. With `piped` messages, it runs those and asks nothing."""
 
-    def __init__(self, footer: Footer, piped: Sequence[str] | None) -> None:
+    def __init__(self, footer: Footer, piped: Sequence[str] | None, *, notifies: bool) -> None:
         super().__init__(footer)
         self.attended = piped is None
         self._piped = piped or ()
         self._choices: dict[str, Choice] = {}
         self._answers: asyncio.Queue[Choice] = asyncio.Queue()
+        self._edited: asyncio.Future[str | None] | None = None
+        self._notifies = notifies
         self._gone = False
 
     @property
@@ -50,18 +54,42 @@ class Plain(Ui):
             self.inputs.put_nowait(Signal.LEAVE)
 
     def set_activity(self, activity: str | None) -> None:
-        self.activity = activity
+        super().set_activity(activity)
         if self.attended and not (activity or self._gone):
             self.write("\n> ")
 
     async def choose(self, title: str, choices: Sequence[Choice]) -> Choice:
         labels = "  ".join(f"[{choice.key}] {choice.label}" for choice in choices)
         self.write(f"? {printable(title)}\n{labels}: ")
+        self.notify(title)
         self._choices = {choice.key: choice for choice in choices}
         try:
             return await self._answers.get()
         finally:
             self._choices = {}
+
+    async def edit(self, title: str, value: str = "") -> str | None:
+        if not self.attended:
+            return None
+        value = single_line(value).strip()
+        if value:
+            hint = _("Enter keeps this, other text replaces it, and Ctrl-D cancels.")
+            self.write(f"? {printable(title)}\n  {value}\n{hint}\n: ")
+        else:
+            self.write(f"? {printable(title)}\n{_('Enter accepts, and Ctrl-D cancels.')}\n: ")
+        self._edited = asyncio.get_running_loop().create_future()
+        try:
+            line = await self._edited
+        finally:
+            self._edited = None
+        if line is None:
+            self.write("\n")
+            return None
+        return line or value
+
+    def notify(self, message: str) -> None:
+        if self._notifies and self.attended and sys.stdout.isatty():
+            self.write(BELL)
 
     async def pick(self, title: str, options: Awaitable[list[Option]], *, saves: bool) -> Picked | None:
         rows = [printable(option.row) for option in await options]
@@ -76,10 +104,12 @@ class Plain(Ui):
         self.inputs.put_nowait(Signal.INTERRUPT if self.activity and self.attended else Signal.LEAVE)
 
     def _read(self) -> None:
-        """Only a line that is an answer's letter, and ends while the question is open, answers it."""
+        """Take a typed line. It answers an open question only if it is exactly the letter of an answer."""
         data = os.read(sys.stdin.fileno(), 1 << 16)
-        line = data.decode(errors="replace").strip()
-        if not data:
+        line = SEQUENCE.sub("", data.decode(errors="replace")).strip()
+        if self._edited and not self._edited.done():
+            self._edited.set_result(single_line(line) if data else None)
+        elif not data:
             asyncio.get_running_loop().remove_reader(sys.stdin)
             self.inputs.put_nowait(Signal.LEAVE)
         elif line.lower() in self._choices:

@@ -1,4 +1,4 @@
-"""The one question about a folder's own settings."""
+"""Asks whether to trust a folder's own settings."""
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from gearshift.text import read_text
 
 
 async def ask_trust(settings: Settings, ui: Ui, transcript: Transcript) -> bool:
-    """Ask about a project's config that would loosen something. Returns whether it has just been trusted.
+    """Ask about a project config that would loosen a setting. Return whether the user trusted it.
 
     Either answer is remembered for the content that was shown, so the question returns when that changes.
     """
@@ -19,7 +19,7 @@ async def ask_trust(settings: Settings, ui: Ui, transcript: Transcript) -> bool:
     if not (file and ui.attended):
         return False
     text = read_text(file)
-    # A no is marked just as a yes is, in a folder of its own.
+    # A refusal is recorded in the same way as trust, but in a separate folder.
     declined = replace(settings.paths, data=settings.paths.data / "declined")
     if is_trusted(declined, file, text):
         return False

@@ -1,6 +1,7 @@
 """What the conversation needs from a terminal, whether that is a full one or a plain stream of lines."""
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -8,7 +9,11 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from gearshift.i18n import _
 from gearshift.terminal.footer import Footer
+from gearshift.text import printable
+
+LONG_TASK_SECONDS = 30
 
 
 class Signal(Enum):
@@ -61,6 +66,7 @@ class Ui(ABC):
         self.waiting: Sequence[str] = ()
         self.skills: dict[str, str] = {}
         self.activity: str | None = None
+        self._working_since: float | None = None
 
     @property
     @abstractmethod
@@ -80,6 +86,17 @@ class Ui(ABC):
         """Ask a question. Nothing that was typed for another purpose can answer it."""
 
     @abstractmethod
+    async def edit(self, title: str, value: str = "") -> str | None:
+        """Ask for one line of text, starting from `value`. Return None if the user cancels.
+
+        The line takes keys at once, so open it only in response to something that the user just chose.
+        """
+
+    @abstractmethod
+    def notify(self, message: str) -> None:
+        """Get the attention of a user who may be looking elsewhere, unless notifications are off."""
+
+    @abstractmethod
     async def pick(self, title: str, options: Awaitable[list[Option]], *, saves: bool) -> Picked | None:
         """Let the user pick a row. With `saves`, they can also ask for it to be saved."""
 
@@ -88,5 +105,17 @@ class Ui(ABC):
         """Return messages that will not run to the user."""
 
     def set_activity(self, activity: str | None) -> None:
-        """Say what is being done; None when nothing is."""
+        """Say what is being done, or None when nothing is. The end of long work notifies the user."""
+        stopped = self.activity == _("Stopping")
         self.activity = activity
+        if activity and self._working_since is None:
+            self._working_since = time.monotonic()
+        elif not (activity or self.waiting or self._working_since is None):
+            if time.monotonic() - self._working_since >= LONG_TASK_SECONDS and not stopped:
+                self.notify(_("The task has ended."))
+            self._working_since = None
+
+
+def single_line(text: str) -> str:
+    """Return text as an editable line shows it, with spaces for line breaks and no control characters."""
+    return printable(" ".join(text.splitlines()).replace("\t", " "))

@@ -14,14 +14,14 @@ from gearshift.text import one_line, printable
 
 
 class PromptCompleter(Completer):
-    """The completions for what stands before the cursor."""
+    """Completes the word before the cursor."""
 
     def __init__(self, files: FileIndex, skills: Callable[[], Mapping[str, str]]) -> None:
         self._files = files
         self._skills = skills
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        """The completions, best first."""
+        """Yield the completions, best first."""
         before, word = document.text_before_cursor, _last_word(document)
         if word.startswith("@"):
             for path in self._files.search(word[1:]):
@@ -36,7 +36,7 @@ class PromptCompleter(Completer):
     async def get_completions_async(
         self, document: Document, complete_event: CompleteEvent
     ) -> AsyncGenerator[Completion, None]:
-        """The same, with the search for files off the thread that takes keys."""
+        """Yield the same completions, but search for files in a thread so that typing never waits."""
         found = self.get_completions(document, complete_event)
         slow = _last_word(document).startswith("@")
         for completion in await run_in_executor_with_context(lambda: list(found)) if slow else found:

@@ -1,4 +1,4 @@
-"""The two things that can stand in for the prompt: a question and a picker."""
+"""The dialogs that can take the place of the prompt: a question, an editable line and a picker."""
 
 import asyncio
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from prompt_toolkit.utils import get_cwidth
 
 from gearshift.i18n import _
 from gearshift.terminal.ui import Choice, Option, Picked
-from gearshift.text import printable
+from gearshift.text import printable, well_formed
 
 QUIET_SECONDS = 0.6
 
@@ -30,7 +30,7 @@ class Asking:
         self._choices = choices
 
     def type(self, key: str) -> str:
-        """Take a key. Returns what belongs in the draft, which is nothing if the key selected an answer."""
+        """Take a key, and return the text for the draft. That is empty if the key selected an answer."""
         keys = [choice.key for choice in self._choices]
         if self.armed and not self.letter and key.lower() in keys:
             self.letter, self.selected = key, keys.index(key.lower())
@@ -54,7 +54,7 @@ class Asking:
             self.answer.set_result(self._choices[self.selected])
 
     def fragments(self, width: int) -> StyleAndTextTuples:
-        """The question as it is drawn. Its height does not change as it is armed."""
+        """Return the question's styled text, which has the same height whether or not it is armed."""
         labels = [f" [{choice.key}] {choice.label} " for choice in self._choices]
         gap = "" if get_cwidth("".join(labels)) < width else "\n"
         drawn: StyleAndTextTuples = [("class:question", f"? {self._title}\n")]
@@ -65,6 +65,19 @@ class Asking:
             _("A letter or an arrow, then Enter. Esc stops.") if self.armed else _("Pause typing to answer.")
         )
         return [*drawn, ("class:quiet", f"\n {hint}")]
+
+
+class Editing:
+    """An open request for one line of text. Its `answer` is None if the user cancels."""
+
+    def __init__(self, title: str) -> None:
+        self.answer: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+        self.title = printable(title)
+
+    def end(self, text: str | None) -> None:
+        """Give the answer."""
+        if not self.answer.done():
+            self.answer.set_result(text and well_formed(text).strip())
 
 
 class Picker:
@@ -94,12 +107,12 @@ class Picker:
             self.picked.set_result(Picked(self._found[self._selected].value, save))
 
     def cancel(self) -> None:
-        """Pick nothing."""
+        """Close the picker without a choice."""
         if not self.picked.done():
             self.picked.set_result(None)
 
     def fragments(self, width: int, height: int) -> StyleAndTextTuples:
-        """The rows around the selected one, and the keys. Only the selected row may wrap."""
+        """Return the rows around the selected one and a hint about keys. Only the selected row wraps."""
         first = max(0, min(self._selected - height // 2, len(self._found) - height))
         drawn: StyleAndTextTuples = []
         for index, option in enumerate(self._found[first : first + height], first):

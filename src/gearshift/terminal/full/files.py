@@ -20,18 +20,18 @@ _LIST = ("-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others",
 
 
 class FileIndex:
-    """The working folder's files, listed once and again after `forget`. Searches block, so use a thread."""
+    """A cached list of the working folder's files. Searches block, so run them in a thread."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._paths: list[tuple[str, str]] | None = None
 
     def forget(self) -> None:
-        """Files may have come or gone."""
+        """Drop the cached list, because files may have been added or removed."""
         self._paths = None
 
     def search(self, typed: str) -> Iterator[str]:
-        """What is in the folder typed so far, then files anywhere whose path holds the text."""
+        """Yield matches in the folder typed so far, then any file whose path contains the text."""
         near = self._in_folder(typed)
         yield from near
         if not typed or typed.endswith("/") or typed.startswith(("/", "~", "../")):

@@ -16,7 +16,7 @@ _LONGEST_KEPT = 1 << 16
 
 
 class PrivateHistory(History):
-    """One JSON string a line. A history that cannot be read or written never stops the work."""
+    """Stores each message as a line of JSON. Errors in reading or writing the file are ignored."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -24,7 +24,7 @@ class PrivateHistory(History):
         self._path = settings.paths.data / "history.jsonl"
 
     def load_history_strings(self) -> Iterator[str]:
-        """The latest messages, newest first, each once."""
+        """Yield the latest messages, newest first and without repeats."""
         lines: list[bytes] = []
         with suppress(OSError), self._path.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _RECALLED_BYTES))
@@ -34,7 +34,7 @@ class PrivateHistory(History):
                 yield msgspec.json.decode(line, type=str)
 
     def store_string(self, string: str) -> None:
-        """Keep a message without any provider key in it. One that starts with a space is not kept."""
+        """Store a message with its credentials masked, unless it starts with a space or is too long."""
         from gearshift.providers.client import Providers
         from gearshift.workspace.mask import Masker
 

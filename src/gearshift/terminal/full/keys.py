@@ -1,4 +1,4 @@
-"""What each key does at the prompt, in a question and in a picker."""
+"""What each key does at the prompt, in a question, in a picker and in an editable line."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,10 +10,9 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
 from gearshift.i18n import _
-from gearshift.terminal.full.dialogs import Asking, Picker
-from gearshift.terminal.ui import Signal
+from gearshift.terminal.full.dialogs import Asking, Editing, Picker
+from gearshift.terminal.ui import Signal, single_line
 
-_SHIFT_ENTER = "\x1b[27;2;13~"  # xterm's modifyOtherKeys; prompt_toolkit reads it as Enter
 _PAGE = 10
 
 
@@ -23,8 +22,10 @@ class Controls(Protocol):
     inputs: asyncio.Queue[str | Signal]
     draft: Buffer
     query: Buffer
+    entry: Buffer
     asking: Asking | None
     picker: Picker | None
+    editing: Editing | None
     activity: str | None
     hint: str
 
@@ -36,11 +37,12 @@ class Controls(Protocol):
 
 
 def key_bindings(screen: Controls) -> KeyBindings:
-    """Every binding. Of two for one key, the later wins."""
+    """Return every binding. Where two match the same key, the later one wins."""
     keys = KeyBindings()
     _prompt_keys(keys, screen)
     _question_keys(keys, screen)
     _picker_keys(keys, screen)
+    _editing_keys(keys, screen)
     return keys
 
 
@@ -50,9 +52,7 @@ def _prompt_keys(keys: KeyBindings, screen: Controls) -> None:
     @keys.add("enter", filter=typing)
     def send(event: KeyPressEvent) -> None:
         chosen = draft.complete_state and draft.complete_state.current_completion
-        if event.data == _SHIFT_ENTER:
-            draft.insert_text("\n")
-        elif chosen and chosen.text.startswith("@"):
+        if chosen and chosen.text.startswith("@"):
             draft.complete_state = None
             draft.insert_text("" if chosen.text.endswith("/") else " ")
         elif draft.document.is_cursor_at_the_end and draft.text.endswith("\\"):
@@ -142,3 +142,30 @@ def _picker_keys(keys: KeyBindings, screen: Controls) -> None:
     bind(Picker.confirm, "enter", "c-j")
     bind(lambda picker: picker.confirm(save=True), "c-s")
     bind(Picker.cancel, "escape", "c-c", "c-d")
+
+
+def _editing_keys(keys: KeyBindings, screen: Controls) -> None:
+    editing = has_focus(screen.entry)
+
+    @keys.add("enter", filter=editing)
+    def accept(event: KeyPressEvent) -> None:
+        if screen.editing:
+            screen.editing.end(screen.entry.text)
+
+    @keys.add("escape", filter=editing)
+    def cancel(event: KeyPressEvent) -> None:
+        if screen.editing:
+            screen.editing.end(None)
+
+    @keys.add("c-c", filter=editing)
+    def stop(event: KeyPressEvent) -> None:
+        screen.inputs.put_nowait(Signal.INTERRUPT)
+
+    @keys.add("c-j", filter=editing)
+    @keys.add("escape", "enter", filter=editing)
+    def stay_on_one_line(event: KeyPressEvent) -> None:
+        screen.entry.insert_text(" ")
+
+    @keys.add(Keys.BracketedPaste, filter=editing)
+    def paste(event: KeyPressEvent) -> None:
+        screen.entry.insert_text(single_line(event.data))

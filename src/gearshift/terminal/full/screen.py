@@ -15,9 +15,6 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_completions
 from prompt_toolkit.formatted_text import ANSI, AnyFormattedText, StyleAndTextTuples
 from prompt_toolkit.input.typeahead import store_typeahead
-from prompt_toolkit.input.vt100 import Vt100Input
-from prompt_toolkit.input.vt100_parser import Vt100Parser
-from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.layout import (
     AnyContainer,
     BufferControl,
@@ -40,11 +37,13 @@ from gearshift.i18n import _
 from gearshift.settings.schema import Settings
 from gearshift.terminal.footer import SEPARATOR, Footer, footer_rows
 from gearshift.terminal.full.completion import PromptCompleter
-from gearshift.terminal.full.dialogs import QUIET_SECONDS, Asking, Picker
+from gearshift.terminal.full.dialogs import QUIET_SECONDS, Asking, Editing, Picker
 from gearshift.terminal.full.files import FileIndex
 from gearshift.terminal.full.history import PrivateHistory
+from gearshift.terminal.full.keyboard import Keyboard
 from gearshift.terminal.full.keys import key_bindings
-from gearshift.terminal.ui import Choice, Option, Picked, Signal, Ui
+from gearshift.terminal.notifications import notification
+from gearshift.terminal.ui import Choice, Option, Picked, Signal, Ui, single_line
 from gearshift.text import one_line, printable, well_formed
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -73,13 +72,19 @@ _STYLE = {
 
 
 class _Output(Vt100_Output):
-    """Writes a frame in one piece, so that nothing flickers and bracketed paste is never off between two."""
+    """Writes each frame in one piece, so that nothing flickers and bracketed paste stays on."""
 
     in_frame = False
 
     @property
     def responds_to_cpr(self) -> bool:
         return False  # nothing here needs the cursor's row, and asking for it costs a round trip
+
+    def report_focus(self, on: bool) -> None:
+        """Ask the terminal to start or stop saying when it gains and loses the focus."""
+        self.write_raw("\x1b[?1004h" if on else "\x1b[?1004l")
+        with suppress(OSError):  # The terminal may be gone.
+            self.flush()
 
     def flush(self) -> None:
         if not self.in_frame:
@@ -95,7 +100,9 @@ class Screen(Ui):
         super().__init__(footer)
         self.asking: Asking | None = None
         self.picker: Picker | None = None
+        self.editing: Editing | None = None
         self.hint = ""
+        self._settings = settings
         self._files = FileIndex(settings)
         self.draft = Buffer(
             history=PrivateHistory(settings),
@@ -104,11 +111,12 @@ class Screen(Ui):
             tempfile_suffix=".md",
         )
         self.query = Buffer(multiline=False, on_text_changed=lambda _buffer: self._search())
+        self.entry = Buffer(multiline=False)
         self._unwritten: list[str] = []
         self._busy_since = self._last_key = 0.0
         self._busy = asyncio.Event()
-        self._input = Vt100Input(sys.stdin)
         self._output: _Output = _Output.from_pty(sys.stdout, settings.env.get("TERM"))  # type: ignore[assignment]
+        self._input = Keyboard(sys.stdin, self._output.report_focus if settings.notify else lambda _on: None)
         self._app: Application[None] = Application(
             self._layout(),
             Style.from_dict(_STYLE),
@@ -169,16 +177,33 @@ class Screen(Ui):
             self._busy.set()
         if activity != self.activity or not activity:
             self._app.invalidate()
-        self.activity = activity
+        super().set_activity(activity)
 
     async def choose(self, title: str, choices: Sequence[Choice]) -> Choice:
         self.asking = asking = Asking(title, choices)
         self._arm_when_quiet()
+        self.notify(title)
         try:
             return await asking.answer
         finally:
             self.asking = None
             self._app.invalidate()
+
+    async def edit(self, title: str, value: str = "") -> str | None:
+        self.editing = editing = Editing(title)
+        self.entry.reset(Document(single_line(value)))
+        self._app.layout.focus(self.entry)
+        self._app.invalidate()
+        try:
+            return await editing.answer
+        finally:
+            self.editing = None
+            self._app.layout.focus(self.draft)
+            self._app.invalidate()
+
+    def notify(self, message: str) -> None:
+        if self._settings.notify and not self._input.decoder.focused:
+            self.write(notification(message, self._settings.env))
 
     async def pick(self, title: str, options: Awaitable[list[Option]], *, saves: bool) -> Picked | None:
         picker = self.picker = Picker(title, saves=saves)
@@ -209,7 +234,7 @@ class Screen(Ui):
             self.draft.reset(append_to_history=True)
 
     def show_hint(self, hint: str) -> None:
-        """Say something in place of the footer, for a moment."""
+        """Show a hint in place of the footer for a moment."""
         self.hint = hint
         self._app.invalidate()
         if hint:
@@ -220,15 +245,14 @@ class Screen(Ui):
         typed = b""
         while select.select([sys.stdin], [], [], 0)[0] and (more := os.read(sys.stdin.fileno(), 1 << 16)):
             typed += more
-        keys: list[KeyPress] = []
-        Vt100Parser(keys.append).feed_and_flush(typed.decode(errors="replace").replace("\n", "\r"))
-        store_typeahead(self._input, keys)
+        keys = self._input.decoder.feed(typed.decode(errors="replace").replace("\n", "\r"))
+        store_typeahead(self._input, keys + self._input.flush_keys())
         self._unwritten.insert(0, "\r\x1b[K")
 
     async def _tick(self) -> None:
         while await self._busy.wait():
             await asyncio.sleep(_TICK_SECONDS)
-            if not (self.asking or self.picker):
+            if not self._in_dialog():
                 self._app.invalidate()
 
     def _key_pressed(self, _processor: object) -> None:
@@ -280,12 +304,28 @@ class Screen(Ui):
             height=1,
             get_line_prefix=lambda line, wraps: [("class:prompt", f"{self.picker and self.picker.title}: ")],
         )
+        editing = Condition(lambda: bool(self.editing))
+        entry = HSplit(
+            [
+                _rows(lambda: [("class:question", f"? {self.editing and self.editing.title}")], wrap=True),
+                Window(
+                    BufferControl(self.entry),
+                    dont_extend_height=True,
+                    wrap_lines=True,
+                    get_line_prefix=lambda line, wraps: [("class:prompt", "  " if wraps else "› ")],
+                ),
+                _rows(lambda: [("class:quiet", f"  {_('Enter: accept · Esc: cancel')}")]),
+            ]
+        )
         rows: list[AnyContainer] = [
-            _rows(lambda: "" if self.asking else ANSI("\n".join(self.live()[-self._room() :]))),
+            _rows(
+                lambda: "" if self.asking or self.editing else ANSI("\n".join(self.live()[-self._room() :]))
+            ),
             Window(height=1),
             _rows(self._status),
             _rows(lambda: self.asking.fragments(self.width) if self.asking else "", wrap=True),
-            ConditionalContainer(prompt, ~picking),
+            ConditionalContainer(prompt, ~picking & ~editing),
+            ConditionalContainer(entry, editing),
             ConditionalContainer(query, picking),
             _rows(lambda: self.picker.fragments(self.width, self._room()) if self.picker else "", wrap=True),
             search,
@@ -294,12 +334,15 @@ class Screen(Ui):
         ]
         return Layout(HSplit(rows, align=VerticalAlign.TOP), prompt)
 
+    def _in_dialog(self) -> bool:
+        return bool(self.asking or self.editing or self.picker)
+
     def _room(self) -> int:
         return max(1, min(_MOST_ROWS, self._output.get_size().rows // 2 - 2))
 
     def _status(self) -> StyleAndTextTuples:
         drawn: StyleAndTextTuples = []
-        if self.activity and not (self.asking or self.picker):
+        if self.activity and not self._in_dialog():
             elapsed = time.monotonic() - self._busy_since
             drawn += [
                 (
@@ -326,7 +369,7 @@ class Screen(Ui):
 
 
 def _rows(text: Callable[[], AnyFormattedText], *, wrap: bool = False) -> Window:
-    """A window as tall as its text, which is no rows at all when there is none."""
+    """Return a window that is as tall as its text, and takes no rows when the text is empty."""
     control = FormattedTextControl(text)
 
     def height() -> int | None:

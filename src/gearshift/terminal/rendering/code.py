@@ -37,8 +37,8 @@ class Highlighter:
         self._context = ""
 
     def rows(self, lines: list[str], *, final: bool) -> list[Text]:
-        """One text for each line. Lines that are `final` come before those of the next call."""
-        if not (self._lexer and lines):
+        """Return one coloured text for each line. With `final`, the next call continues after them."""
+        if not (self._lexer and lines) or max(map(len, lines)) > _MOST_CONTEXT:
             return [Text(line) for line in lines]
         code, text, kind = self._context + "\n".join(lines) + "\n", Text(), Token.Text
         for _index, kind, value in self._lexer.get_tokens_unprocessed(code):

@@ -1,4 +1,4 @@
-"""The Markdown inside a line: emphasis, code and links."""
+"""Renders the Markdown inside a block: emphasis, code and links."""
 
 from markdown_it import MarkdownIt
 from rich.text import Text
@@ -12,7 +12,7 @@ _MARKS = frozenset("*_`[<&~\\")
 
 
 def inline(source: str) -> Text:
-    """Styled text. A link shows its address, so that it cannot pass for another."""
+    """Return styled text. A link shows its address, so that its label cannot mislead."""
     if _MARKS.isdisjoint(source):
         return Text(source)
     text, opened = Text(), []
@@ -27,6 +27,8 @@ def inline(source: str) -> Text:
             text.stylize(_STYLES[token.tag], start)
             if token.tag == "a" and (address := opening.attrs["href"]) != text.plain[start:]:
                 text.append(f" ({address})", "dim")
+        elif token.type in ("softbreak", "hardbreak"):
+            text.append("\n")
         else:
             text.append(printable(token.content).replace("\n", " "), "cyan" if token.tag == "code" else None)
             if token.tag == "img":
@@ -35,7 +37,7 @@ def inline(source: str) -> Text:
 
 
 def safe_cut(source: str, most: int) -> int:
-    """Where to cut a long line: after a space outside code, emphasis and links, if one is near `most`."""
+    """Return where to cut a long line, preferring a space near `most` that is outside any markup."""
     spaces = [at + 1 for at in range(most - 1, most // 2, -1) if source[at] == " "]
 
     def closed(head: str) -> bool:

@@ -1,40 +1,20 @@
 """Renders Markdown as it streams, with work that is linear in its length.
 
-A finished line is rendered once and never again. Only the open tail is redrawn, and that is bounded: a long
-line is given up in parts, code a few lines at a time, and a table in batches of rows. The result does not
-depend on how the stream was split.
+Each line is parsed once, when it ends. Only a bounded tail is held back and redrawn: a few lines of prose or
+code, or a batch of a table's rows. The result does not depend on how the stream was split.
 """
 
-import re
 from collections.abc import Callable
-from itertools import zip_longest
 
-from rich import box
-from rich.table import Table
 from rich.text import Text
 
-from gearshift.terminal.rendering.code import Highlighter
-from gearshift.terminal.rendering.inline import inline, safe_cut
+from gearshift.terminal.rendering.blocks import Context, Line, as_prose, read_line
+from gearshift.terminal.rendering.layout import MOST_HELD, Code, Grid, Margin, Prose
 from gearshift.terminal.rendering.paint import Painter
 from gearshift.text import printable
 
-_LONGEST_TAIL = 600
-_CODE_LINES = 6
-_TABLE_ROWS = 40
-_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})\s*(\S*)")
-_HEADING = re.compile(r" {0,3}(#{1,6}) +")
-_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *$")
-_LEAD = re.compile(r"((?: {0,3}> ?)*)( *)(?:([-*+]|\d{1,9}[.)]) +)?")
-_DELIMITER = re.compile(r"[\s|:]*-[\s|:-]*$")
-_PIPE = re.compile(r"(?<!\\)\|")
-
-
-class _Paragraph:
-    """A line of prose on its way out: its margin, its style, and the last row, which may yet grow."""
-
-    def __init__(self, first: str, rest: str, style: str = "", *, literal: bool = False) -> None:
-        self.margin, self.rest, self.style, self.literal = first, rest, style, literal
-        self.carried = Text()
+_RULE_WIDTH = 40
+_BLOCK_MARKS = " \t`~-=*_|:>#+"
 
 
 class MarkdownStream:
@@ -43,178 +23,131 @@ class MarkdownStream:
     def __init__(self, painter: Painter, width: Callable[[], int]) -> None:
         self._painter = painter
         self._width = width
+        self._context = Context()
+        self._block: Prose | Code | Grid | None = None
+        self._head = ""  # The first characters of the line that has not ended yet.
+        self._overflow: list[str] = []  # The rest of a long line that has to be parsed whole.
+        self._flowing: Prose | None = None  # The paragraph that takes the rest of a long line of prose.
         self._out: list[str] = []
-        self._line = ""
-        self._open: _Paragraph | None = None
-        self._fence = ""
-        self._highlighter = Highlighter("")
-        self._code: list[str] = []
-        self._table: list[str] = []
-        self._written_head = 0  # the lines at the start of `_table` that an earlier batch has shown
-        self._in_list = self._began = self._gap = False
+        self._gap: list[str] = []  # The blank row that goes before the next row, if there is one.
+        self._began = False
 
     def feed(self, text: str) -> list[str]:
         """Take the next piece of the reply."""
         for number, piece in enumerate(printable(text).split("\n")):
             if number:
                 self._end_line()
-            for start in range(0, len(piece), _LONGEST_TAIL):
-                self._line += piece[start : start + _LONGEST_TAIL]
-                while len(self._line) > _LONGEST_TAIL:
-                    self._give_up_head()
+            self._extend_line(piece)
         return self._taken()
 
     def finish(self) -> list[str]:
-        """The reply is over."""
-        if self._line or self._open:
+        """End the reply, and return the rows that were held back."""
+        if self._head or self._flowing:
             self._end_line()
-        self._flush_code()
-        self._flush_table()
+        self._close()
+        self._context = Context()
         return self._taken()
 
     def tail(self) -> list[str]:
-        """The open tail as it looks so far."""
-        rows = [Text(line, "dim") for line in self._table[self._written_head :][-_CODE_LINES:]]
-        if self._fence and not self._open:
-            may_close = not self._line.strip(" `~")
-            lines = self._code if may_close else [*self._code, self._line]
-            rows += self._highlighter.rows(lines, final=False)
-        elif self._line.strip() or self._open:
-            paragraph, source = (self._open, self._line) if self._open else self._begin(self._line)
-            rows += self._margined(paragraph, self._wrapped(paragraph, source))
-        for row in rows:
-            row.expand_tabs(4)
-        painted = [self._painter.row(row) for row in rows]
-        return ["", *painted] if painted and self._gap else painted
+        """Return the rows that are held back, as they look so far."""
+        block = self._block
+        rows = block.preview() if block else []
+        if self._overflow:
+            rows.append(self._painter.row(Text(self._head.expandtabs(4) + "…", "dim")))
+        elif self._head.strip(_BLOCK_MARKS):  # Marks alone do not yet say what the line will be.
+            line = read_line(self._context, self._head)
+            if line.kind == "more text" and isinstance(block, Prose):
+                rows = block.preview("\n" + line.text)
+            elif line.kind == "code" and isinstance(block, Code):
+                rows = block.preview(line.text)
+            else:
+                rows += self._prose(line).preview(line.text or " | ".join(line.cells))
+        return [*self._gap, *rows] if rows else []
+
+    def _extend_line(self, piece: str) -> None:
+        if not (self._flowing or self._overflow):
+            room = MOST_HELD - len(self._head)
+            self._head, piece = self._head + piece[:room], piece[room:]
+            if not piece:
+                return
+            self._start_long_line()
+        if self._flowing:
+            self._emit(self._flowing.extend(piece))
+        else:
+            self._overflow.append(piece)
+
+    def _start_long_line(self) -> None:
+        """Start to show a long line before it ends, if it is prose."""
+        line = read_line(self._context, self._head)
+        if line.kind in ("text", "more text"):
+            self._close()
+            self._block = self._flowing = self._prose(line)
+            trailing_blanks = self._head[len(self._head.rstrip(" \t")) :]
+            self._emit(self._flowing.add(line.text + trailing_blanks))
+            self._context, self._head = as_prose(line), ""
 
     def _end_line(self) -> None:
-        line, self._line = self._line, ""
-        if self._open:
-            self._emit(self._margined(self._open, self._wrapped(self._open, line)))
-            self._open = None
-        elif self._fence:
-            self._code_line(line)
-        elif line.lstrip().startswith("|"):
-            self._table_line(line)
-        else:
-            self._flush_table()
-            self._prose_line(line)
-
-    def _prose_line(self, line: str) -> None:
-        if not line.strip():
-            self._gap = self._began
-        elif fence := _FENCE.match(line):
-            self._fence, self._highlighter = fence[1], Highlighter(fence[2])
-            self._emit([Text(line.rstrip(), "dim")])
-        elif _RULE.match(line):
-            self._emit([Text("─" * min(self._width(), 40), "dim")])
-        else:
-            paragraph, source = self._begin(line)
-            self._note_list(line)
-            self._emit(self._margined(paragraph, self._wrapped(paragraph, source)))
-
-    def _note_list(self, line: str) -> None:
-        lead = _LEAD.match(line.expandtabs(4))
-        self._in_list = bool(lead and (lead[3] or (lead[2] and self._in_list)))
-
-    def _begin(self, line: str) -> tuple[_Paragraph, str]:
-        """How a line is laid out, and its text without the marks that say so."""
-        line = line.expandtabs(4)
-        if heading := _HEADING.match(line):
-            style = "bold underline" if heading[1] == "#" else "bold"
-            return _Paragraph("", "", style), line[heading.end() :]
-        lead = _LEAD.match(line)
-        if self._fence or not lead or (len(lead[2]) >= 4 and not self._in_list):
-            return _Paragraph("", "", literal=True), line
-        quotes, indent, marker = lead.groups("")
-        margin = ("│ " * quotes.count(">") + indent)[: self._width() // 2]
-        marker = marker and ("•" if len(marker) == 1 else marker) + " "
-        return _Paragraph(margin + marker, margin + " " * len(marker)), line[lead.end() :]
-
-    def _give_up_head(self) -> None:
-        """Render the start of a line that is too long to keep open, all but its last row."""
-        cut = safe_cut(self._line, _LONGEST_TAIL)
-        source, self._line = self._line[:cut], self._line[cut:]
-        if not self._open:
-            self._flush_code()
-            self._flush_table()
-            self._open, text = self._begin(source)
-            self._note_list(source)
-            source = text
-        paragraph = self._open
-        *rows, last = self._wrapped(paragraph, source)
-        self._emit(self._margined(paragraph, rows))
-        last.rstrip()
-        paragraph.carried = last.append(" ") if source.endswith(" ") else last
-        paragraph.margin = paragraph.rest if rows else paragraph.margin
-
-    def _wrapped(self, paragraph: _Paragraph, source: str) -> list[Text]:
-        text = Text.assemble(paragraph.carried, Text(source) if paragraph.literal else inline(source))
-        return self._painter.wrap(text, self._width() - len(paragraph.rest))
-
-    def _margined(self, paragraph: _Paragraph, rows: list[Text]) -> list[Text]:
-        for row in rows:
-            row.rstrip()
-            row.stylize(paragraph.style)
-        return [Text.assemble(paragraph.rest if n else paragraph.margin, row) for n, row in enumerate(rows)]
-
-    def _code_line(self, line: str) -> None:
-        mark = line.strip()
-        if mark.startswith(self._fence) and not mark.strip(self._fence[0]):
-            self._flush_code()
-            self._fence = ""
-            self._emit([Text(line.rstrip(), "dim")])
+        if self._flowing:
+            self._flowing = None
             return
-        self._code.append(line)
-        if len(self._code) == _CODE_LINES:
-            self._flush_code()
+        line = read_line(self._context, self._head + "".join(self._overflow))
+        self._context, self._head, self._overflow = line.context, "", []
+        match line.kind, self._block:
+            case ("more text", Prose() as block) | ("code", Code() as block):
+                self._emit(block.add(line.text))
+            case "row", Grid() as grid:
+                self._emit(grid.add(line.cells))
+            case "underline", Prose() as prose:
+                prose.style = _heading_style(line)
+                self._close()
+            case "table", Prose() as prose:
+                prose.drop_last_line()
+                self._close()
+                self._block = Grid(prose.margin, line)
+            case _:
+                self._close()
+                self._start_block(line)
 
-    def _flush_code(self) -> None:
-        """Code is neither wrapped nor indented, so that it can be copied as it is."""
-        self._emit(self._highlighter.rows(self._code, final=True))
-        self._code = []
+    def _start_block(self, line: Line) -> None:
+        margin = Margin(self._painter, self._width, line)
+        match line.kind:
+            case "blank" if line.context.leaf == ("",):  # an empty list item
+                self._emit(margin.behind([""]))
+            case "blank":
+                self._gap = margin.behind([""]) if self._began else []
+            case "rule":
+                self._emit(margin.rows([Text("─" * min(margin.room, _RULE_WIDTH), "dim")]))
+            case "indented":
+                self._emit(margin.rows([Text("    " + line.text)]))
+            case "fence":
+                self._emit(margin.rows([Text(line.mark + line.text, "dim")]))
+                self._block = Code(margin, line.text.partition(" ")[0])
+            case "fence end":
+                self._emit(margin.rows([Text(line.mark, "dim")]))
+            case _:
+                self._block = prose = self._prose(line)
+                self._emit(prose.add(line.text))
+                if line.kind == "heading":
+                    self._close()
 
-    def _table_line(self, line: str) -> None:
-        if len(self._table) == 1 and not _DELIMITER.match(line):
-            self._flush_table()
-        self._table.append(line)
-        if len(self._table) == _TABLE_ROWS + 2:
-            head = self._table[:2]
-            self._flush_table()
-            self._table, self._written_head = head, len(head)
+    def _prose(self, line: Line) -> Prose:
+        style = _heading_style(line) if line.kind == "heading" else ""
+        return Prose(Margin(self._painter, self._width, line), style)
 
-    def _flush_table(self) -> None:
-        lines, written = self._table, self._written_head
-        self._table, self._written_head = [], 0
-        if len(lines) == 1:
-            self._prose_line(lines[0])
-        elif len(lines) > written:
-            head, marks, *rows = (_PIPE.split(line.strip()[1:].removesuffix("|")) for line in lines)
-            columns = max(map(len, (head, *rows)))
-            if columns * 6 > self._width():  # too narrow for columns: rich would drop some
-                for line in lines[written:]:
-                    self._prose_line(line)
-                return
-            table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
-            for _column, title, mark in zip_longest(range(columns), head, marks[:columns], fillvalue=""):
-                right = mark.strip().endswith(":") and not mark.strip().startswith(":")
-                table.add_column(_cell(title), justify="right" if right else "left", overflow="fold")
-            for row in rows:
-                table.add_row(*map(_cell, row))
-            self._emit_rows(self._painter.block(table, self._width()))
+    def _close(self) -> None:
+        if self._block:
+            self._emit(self._block.close())
+        self._block = None
 
-    def _emit(self, rows: list[Text]) -> None:
-        self._emit_rows([self._painter.row(row) for row in rows])
-
-    def _emit_rows(self, rows: list[str]) -> None:
+    def _emit(self, rows: list[str]) -> None:
         if rows:
-            self._out += ["", *rows] if self._gap else rows
-            self._began, self._gap = True, False
+            self._out += [*self._gap, *rows]
+            self._began, self._gap = True, []
 
     def _taken(self) -> list[str]:
         rows, self._out = self._out, []
         return rows
 
 
-def _cell(source: str) -> Text:
-    return inline(source.strip().replace("\\|", "|"))
+def _heading_style(line: Line) -> str:
+    return "bold underline" if line.mark == "h1" else "bold"

@@ -11,7 +11,7 @@ from gearshift.text import printable
 
 
 class Painter:
-    """Renders rows. Whatever a text holds, only its styles become control sequences."""
+    """Renders rows. Styles become escape sequences, and control characters in the text never do."""
 
     def __init__(self, *, styled: bool, colour: bool) -> None:
         self._styled = styled
@@ -19,15 +19,15 @@ class Painter:
         self._console = Console(color_system=None, markup=False, emoji=False, highlight=False, tab_size=4)
 
     def row(self, text: Text) -> str:
-        """A text as it is, for the terminal to wrap."""
+        """Paint a text as one row, and leave any wrapping to the terminal."""
         return self._paint(Text.assemble(text).render(self._console))
 
     def wrap(self, text: Text, width: int) -> list[Text]:
-        """A text broken between words, into rows no wider than this."""
+        """Break a text between words into rows of at most `width` columns."""
         return list(text.wrap(self._console, max(width, 4), overflow="fold"))
 
     def block(self, renderable: RenderableType, width: int) -> list[str]:
-        """The rows of a table or the like."""
+        """Paint a rich object, such as a table, as rows."""
         options = self._console.options.update_width(width)
         return [self._paint(row) for row in self._console.render_lines(renderable, options, pad=False)]
 
@@ -44,7 +44,7 @@ class Painter:
 
 
 def diff_rows(diff: str) -> Iterator[Text]:
-    """A unified diff in colour. Inside a hunk, a line that looks like a file's header is a change."""
+    """Colour a unified diff. Inside a hunk, a line that looks like a file header counts as a change."""
     left = 0
     for line in map(printable, diff.rstrip("\n").split("\n")):
         if line.startswith("@@ "):

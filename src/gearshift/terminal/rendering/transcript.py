@@ -25,7 +25,7 @@ _TONES: dict[Tone, str] = {
     "warning": "yellow",
     "error": "red",
 }
-_UNSHOWN = ("read", "skill")  # what they return is on the user's disk
+_UNSHOWN = ("read", "skill")  # Their output is folded, since the user already has it on disk.
 _OUTPUT_LINES, _MODEL_LINES = 4, 8
 _DIFF_ROWS, _MESSAGE_ROWS, _PROSE_ROWS = 24, 12, 5
 _EXPANDED_ROWS, _KEPT_FOLDS = 2000, 100
@@ -78,7 +78,7 @@ class Transcript:
                 self._describe(event)
 
     def live(self) -> list[str]:
-        """The open tail of the reply, the latest reasoning, running calls, and messages held for its end."""
+        """Return the changing rows: the reply's tail, reasoning, running calls and held messages."""
         thought = Text(" ".join(printable(self._thought).split()), "dim italic")
         texts = self._painter.wrap(thought, self._ui.width)[-2:] if thought else []
         texts += [_heading(call) for call in self._running.values() if call.name != "model"]
@@ -88,12 +88,12 @@ class Transcript:
         return ["", *rows] if rows and self._gap else rows
 
     def end_task(self) -> None:
-        """Leave nothing open, however the task ended."""
+        """Close any unfinished reply, and forget the running calls."""
         self._end_reply(void=True)
         self._running.clear()
 
     def message(self, text: str, note: str = "") -> None:
-        """Show what the user sent. One that joins a task waits for the end of the reply, not to split it."""
+        """Show the user's message. One that joins a task is held until the streaming reply ends."""
         if note and self._streamed:
             self._held.append((text, note))
             return
@@ -135,7 +135,7 @@ class Transcript:
     ) -> None:
         """Show the first lines of an output, and keep the whole for `expand`. Only `prose` is wrapped."""
         lines, width = _lines(text), self._ui.width - len(indent)
-        if len(lines) == most + 1:  # the note about it would take that row
+        if len(lines) == most + 1:  # A note about one hidden line would take as much room as the line.
             most += 1
         shown, room = [Text(line, style) for line in lines[:most]], width * (_PROSE_ROWS if prose else 1)
         cut = any(line.cell_len > room for line in shown)
