@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+from contextlib import AsyncExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -13,6 +14,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.trace import get_current_span
 from workbench import GPT, HAIKU, SONNET, use
 
+from gearshift import events
+from gearshift.agent.tracing.setup import open_tracing
 from gearshift.simulator import Reply, call, error, refusal
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -108,6 +111,8 @@ def test_a_sum_over_all_spans_equals_the_ledger(bench, collector):
     assert collector.total("gearshift.task_cost_usd") == float(ledger["total_usd"]) > 0
     prompt = sum(row["input"] + row["cache_read"] + row["cache_write"] for row in rows)
     assert collector.total("gen_ai.usage.input_tokens") == prompt
+    written = sum(row["cache_write"] for row in rows)
+    assert collector.total("gen_ai.usage.cache_write.input_tokens") == written > 0
     assert collector.total("gen_ai.usage.output_tokens") == sum(row["output"] for row in rows)
 
     (task,) = collector.named("invoke_agent gearshift")
@@ -192,6 +197,46 @@ async def test_spans_nest_inside_an_application_and_around_its_tools(bench, coll
         assert get_current_span() is outer
     assert [span.parent for span in collector.named("invoke_agent")] == [f"{outer.context.span_id:016x}"] * 2
     assert inside == [collector.named("execute_tool look")[0].id]
+
+
+async def test_workers_side_by_side_keep_their_own_spans_efforts_and_ids(bench, collector):
+    both_began = asyncio.Barrier(2)
+    row = {"session": "s", "task": 1, "time": 1, "via": "task", "outcome": "end", "cost_usd": None}
+
+    async def work(agent, effort):
+        observe(events.ToolStarted(agent, "model", "", {}))
+        observe(events.Routed("WORK:small", "task", "PRIVATE", effort=effort, agent=agent))
+        observe(events.ToolStarted("same", "read", "", {}, agent=agent))
+        await both_began.wait()
+        observe(events.ToolFinished("same", "read", "", agent=agent))
+        observe(events.Call(model="WORK:small", requested="WORK:small", effort=effort, agent=agent, **row))
+        observe(events.Checked(passed=False, agent=agent))
+        observe(events.ToolFinished(agent, "model", ""))
+
+    async with AsyncExitStack() as stack:
+        observe = open_tracing(stack, bench.env, pytest.fail)("s", 1, list)
+        observe(events.Started("s", "WORK:big", effort="high"))
+        await asyncio.gather(work("worker-1", "low"), work("worker-2", None))
+        observe(events.Result(status="limit", limit="turns"))
+
+    (task,) = collector.named("invoke_agent")
+    level = "gen_ai.request.reasoning.level"
+    assert (task.attributes[level], task.attributes["gearshift.limit"]) == ("high", "turns")
+    handovers = [span for span in collector.spans if span.parent == task.id]
+    found = {
+        handover.events[0][1]["gearshift.agent"]: [
+            (span.attributes["gearshift.agent"], span.attributes.get(level))
+            for span in collector.spans
+            if span.parent == handover.id
+        ]
+        for handover in handovers
+    }
+    assert found == {
+        "worker-1": [("worker-1", None), ("worker-1", "low")],
+        "worker-2": [("worker-2", None), ("worker-2", None)],
+    }
+    assert [span.events[1][1]["gearshift.passed"] for span in handovers] == [False, False]
+    assert b"PRIVATE" not in b"".join(post.body for post in collector.posts)
 
 
 async def test_an_interrupted_task_ends_all_its_spans(bench, collector):

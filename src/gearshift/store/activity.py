@@ -1,4 +1,4 @@
-"""What sessions are doing, for other processes to watch. It holds metadata and never any content."""
+"""A log of what sessions do, which the dashboard reads. It holds no prompt, reply or file content."""
 
 import time
 
@@ -11,17 +11,18 @@ _SEPARATORS = str.maketrans("", "", "_-.,:")
 
 
 def metadata(event: events.Event) -> Json | None:
-    """The part of an event that may be shown to an onlooker, or None if it has none worth recording.
+    """The fields of an event that are safe to show, or None if the event is not recorded.
 
-    Fields are named one by one. Free text is left out even where Gearshift wrote it, because it can quote
-    a provider, which can quote the prompt.
+    Each field is picked by name, so a new one is never recorded by accident. Free text is left out even
+    where Gearshift wrote it, because it can quote a provider, which can quote the prompt.
     """
     match event:
         case events.Started():
-            return {"model": event.model, "budget": event.budget}
+            return {"model": event.model, "effort": event.effort, "budget": event.budget}
         case events.Routed():
-            return {"model": event.model, "via": event.via}
-        case events.Replied() if event.context:  # a panel's answer measures no conversation
+            return {"model": event.model, "effort": event.effort, "via": event.via, "cause": event.cause}
+        case events.Replied() if event.context and event.agent == events.LEAD:
+            # Only the lead's replies say how large the session's own conversation is.
             return {"context": event.context, "window": event.window}
         case events.ToolFinished():
             return {"name": _label(event.name), "is_error": event.is_error, "by": event.by}
@@ -34,19 +35,25 @@ def metadata(event: events.Event) -> Json | None:
             }
         case events.Refused():
             return {"model": event.model, "category": event.category and _label(event.category)}
+        case events.Checked():
+            return {"passed": event.passed}
         case events.Result():
-            return {"status": event.status, "cost_usd": event.cost_usd}
+            return {"status": event.status, "limit": event.limit, "cost_usd": event.cost_usd}
     return None
 
 
 def record(store: Store, session: str, task: int, event: events.Event) -> None:
-    """Add an event's metadata to the feed, under the event's JSON `type`."""
-    if (data := metadata(event)) is not None:
-        _add(store, session, task, event.type, data)
+    """Record an event's metadata under the event's JSON `type`. An agent is named unless it is the lead."""
+    data = metadata(event)
+    if data is None:
+        return
+    if event.agent != events.LEAD:
+        data["agent"] = event.agent
+    _add(store, session, task, event.type, data)
 
 
 def record_resume(store: Store, session: str, task: int) -> None:
-    """Note that a session was opened again, so that a task which died with it does not read as running."""
+    """Record that a session was opened again, so that its killed task is not shown as running."""
     _add(store, session, task, "resume", {})
 
 
@@ -56,5 +63,5 @@ def _add(store: Store, session: str, task: int, kind: str, data: Json) -> None:
 
 
 def _label(name: str) -> str:
-    """A name that a model or provider chose, or `?` if it is none: a garbled call can put content there."""
+    """A name that a model or provider chose, or `?` if it looks like content from a garbled call."""
     return name if len(name) <= _LONGEST_LABEL and name.translate(_SEPARATORS).isalnum() else "?"

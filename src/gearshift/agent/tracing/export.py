@@ -16,7 +16,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from opentelemetry.util.re import parse_env_headers
 
 from gearshift import __version__
-from gearshift.agent.tracing.setup import otlp
+from gearshift.agent.tracing.setup import otlp_option
 from gearshift.agent.tracing.spans import TaskTrace
 from gearshift.errors import SettingsError
 from gearshift.events import Emit
@@ -28,7 +28,7 @@ _DEFAULT_ENDPOINT = "http://localhost:4318"
 
 
 class _Exporter(OTLPSpanExporter):
-    """Remembers that a batch was lost, which the SDK only logs."""
+    """An exporter that remembers whether it lost a batch. The SDK's own only logs that."""
 
     lost = False
 
@@ -39,7 +39,7 @@ class _Exporter(OTLPSpanExporter):
 
 
 class Pipeline:
-    """A tracer and its exporter. It is private: an embedding application's own provider is left alone."""
+    """A tracer and its exporter. It does not touch the global provider, which an application may use."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
         if not (log := logging.getLogger("opentelemetry")).handlers:
@@ -54,7 +54,7 @@ class Pipeline:
         self._tracer = self._provider.get_tracer("gearshift", __version__)
         carrier = {name: env.get(name.upper(), "").strip() for name in ("traceparent", "tracestate")}
         self._inherited = TraceContextTextMapPropagator().extract(carrier)
-        self._overdue: threading.Thread | None = None
+        self._stuck_flush: threading.Thread | None = None
         self._warned = False
 
     def observe(self, session: str, task: int, tools: Callable[[], Iterable[ToolSpec]]) -> Emit:
@@ -62,14 +62,14 @@ class Pipeline:
         return TaskTrace(self._tracer, self._inherited, session, task, tools).observe
 
     async def flush(self) -> None:
-        """Send what is queued. It waits briefly, and not at all while an earlier flush is still stuck."""
-        if self._overdue and self._overdue.is_alive():
+        """Send the queued spans and wait briefly for that. Does nothing while an earlier flush is stuck."""
+        if self._stuck_flush and self._stuck_flush.is_alive():
             return
         sender = threading.Thread(target=self._provider.force_flush, daemon=True)
         sender.start()
         await asyncio.to_thread(sender.join, _FLUSH_SECONDS)
-        self._overdue = sender if sender.is_alive() else None
-        if (self._overdue or self._exporter.lost) and not self._warned:
+        self._stuck_flush = sender if sender.is_alive() else None
+        if (self._stuck_flush or self._exporter.lost) and not self._warned:
             self._warned = True
             logging.getLogger("gearshift").warning(
                 _(
@@ -86,17 +86,17 @@ def pipeline_for(variables: frozenset[tuple[str, str]]) -> Pipeline:
 
 
 def _exporter(env: Mapping[str, str]) -> _Exporter:
-    base = otlp(env, "ENDPOINT") or _DEFAULT_ENDPOINT
+    base = otlp_option(env, "ENDPOINT") or _DEFAULT_ENDPOINT
     endpoint = env.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "").strip() or f"{base.rstrip('/')}/v1/traces"
     if not endpoint.lower().startswith(("http://", "https://")):
         raise SettingsError(_("Start OTEL_EXPORTER_OTLP_ENDPOINT with http:// or https://."))
     return _Exporter(
         endpoint,
-        certificate_file=otlp(env, "CERTIFICATE") or None,
-        client_key_file=otlp(env, "CLIENT_KEY") or None,
-        client_certificate_file=otlp(env, "CLIENT_CERTIFICATE") or None,
-        headers=parse_env_headers(otlp(env, "HEADERS"), liberal=True),
-        compression=Compression(otlp(env, "COMPRESSION").lower() or "none"),
+        certificate_file=otlp_option(env, "CERTIFICATE") or None,
+        client_key_file=otlp_option(env, "CLIENT_KEY") or None,
+        client_certificate_file=otlp_option(env, "CLIENT_CERTIFICATE") or None,
+        headers=parse_env_headers(otlp_option(env, "HEADERS"), liberal=True),
+        compression=Compression(otlp_option(env, "COMPRESSION").lower() or "none"),
     )
 
 

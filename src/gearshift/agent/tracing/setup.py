@@ -16,21 +16,23 @@ Observe = Callable[[str, int, Callable[[], Iterable[ToolSpec]]], Emit]
 """Begins the trace of a task, given its session, its number and a way to learn which tools exist."""
 
 
-def otlp(env: Mapping[str, str], option: str) -> str:
-    """An option of the OTLP exporter: the one for traces, else the one for all signals."""
+def otlp_option(env: Mapping[str, str], option: str) -> str:
+    """An option of the OTLP exporter. The variable for traces wins over the one for all signals."""
     names = (f"OTEL_EXPORTER_OTLP_TRACES_{option}", f"OTEL_EXPORTER_OTLP_{option}")
     return next((env[name].strip() for name in names if env.get(name, "").strip()), "")
 
 
-def wanted(env: Mapping[str, str]) -> bool:
+def tracing_requested(env: Mapping[str, str]) -> bool:
     """Whether the variables ask for traces. Raises `SettingsError` if they ask for what cannot be done."""
-    named = env.get("OTEL_TRACES_EXPORTER", "").strip() or ("otlp" if otlp(env, "ENDPOINT") else "none")
+    named = env.get("OTEL_TRACES_EXPORTER", "").strip() or (
+        "otlp" if otlp_option(env, "ENDPOINT") else "none"
+    )
     exporters = {name.strip() for name in named.lower().split(",")}
     if "none" in exporters or env.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
         return False
     if "otlp" not in exporters:
         raise SettingsError(_("Gearshift exports only OTLP. Set OTEL_TRACES_EXPORTER to otlp, or to none."))
-    if otlp(env, "PROTOCOL").lower() == "grpc":
+    if otlp_option(env, "PROTOCOL").lower() == "grpc":
         raise SettingsError(
             _(
                 "Gearshift exports over HTTP, not gRPC. Set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf "
@@ -43,9 +45,9 @@ def wanted(env: Mapping[str, str]) -> bool:
 def open_tracing(
     stack: AsyncExitStack, env: Mapping[str, str], warn: Callable[[str], None]
 ) -> Observe | None:
-    """What traces a session's tasks, if anything. A wrong set-up is a warning: it never stops the work."""
+    """Set up tracing for a session, or return None if it is off. A wrong set-up only gives a warning."""
     try:
-        if not wanted(env):
+        if not tracing_requested(env):
             return None
         pipeline = _pipeline(env)
     except SettingsError as error:

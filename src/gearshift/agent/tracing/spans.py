@@ -1,7 +1,7 @@
 """A task's events as spans, in OpenTelemetry's GenAI conventions.
 
-Attributes are picked one by one, and none holds text from a user, a model, a tool or an error. Tokens and
-`gearshift.cost_usd` are on the spans of calls alone, so a sum over all spans equals the ledger.
+Each attribute is picked by name, and none holds text from a user, a model, a tool or an error. Only the
+spans of calls carry tokens and `gearshift.cost_usd`, so a sum over all spans equals the ledger.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from opentelemetry.util.types import AttributeValue
 
 from gearshift import events
-from gearshift.messages import ToolSpec
+from gearshift.messages import Effort, ToolSpec
 
 _NANO = 10**9
 _PROVIDERS = {"CLAUDEAI": "anthropic", "GOOGLEAI": "gcp.gemini", "BEDROCK": "aws.bedrock", "XAI": "x_ai"}
@@ -30,8 +30,9 @@ _FINISH_REASONS = {
 class TaskTrace:
     """The spans of one task.
 
-    Events are observed in the asyncio task that causes them. So a tool's span is the current one while the
-    tool runs, and a delegate's calls, a worker's tools and a user's own spans all nest under it.
+    Each event is observed in the asyncio task that causes it. A tool's span is therefore the current one
+    while the tool runs, and a delegate's calls, a worker's tools and a user's own spans nest under it.
+    Workers that run side by side have separate asyncio tasks, so their spans stay apart.
     """
 
     def __init__(
@@ -47,26 +48,30 @@ class TaskTrace:
         self._running: dict[object, tuple[Span, ExitStack]] = {}
         parent = None if trace.get_current_span().get_span_context().is_valid else inherited
         self._task, self._end_task = self._enter("invoke_agent", "gearshift", parent)
-        self._task.set_attribute("gen_ai.agent.name", "gearshift")
+        self._task.set_attributes({"gen_ai.agent.name": "gearshift", "gearshift.agent": events.LEAD})
 
     def observe(self, event: events.Event) -> None:
         """Add what an event says to the trace."""
         match event:
             case events.Started():
-                self._task.set_attributes(_requested(event.model))
+                self._task.set_attributes(_request_attributes(event.model, event.effort))
             case events.Call():
-                self._call(event)
+                self._record_call(event)
             case events.ToolStarted():
                 self._begin_tool(event)
-            case events.ToolFinished() if running := self._running.pop(_key(event), None):
+            case events.ToolFinished() if running := self._running.pop(_tool_key(event), None):
                 _end(*running, error="tool_error" if event.is_error else None)
             case events.Routed():
-                _note("gearshift.route", model=event.model, via=event.via)
+                _add_event(
+                    event, "route", model=event.model, effort=event.effort, via=event.via, cause=event.cause
+                )
             case events.Retrying():
-                _note("gearshift.retry", model=event.model, attempt=event.attempt, status=event.status)
+                _add_event(event, "retry", model=event.model, attempt=event.attempt, status=event.status)
             case events.Refused():
                 category = event.category if event.category and event.category.isidentifier() else None
-                _note("gearshift.refusal", model=event.model, category=category)
+                _add_event(event, "refusal", model=event.model, category=category)
+            case events.Checked():
+                _add_event(event, "check", passed=event.passed)
             case events.Result():
                 self._finish(event)
 
@@ -78,21 +83,24 @@ class TaskTrace:
         return stack.enter_context(span), stack
 
     def _begin_tool(self, event: events.ToolStarted) -> None:
-        # A name that a model made up is the model's text.
+        # A name that the model made up could hold content, so only the names of real tools are sent.
         name = next((tool.name for tool in self._tools() if tool.name == event.name), "unknown")
-        span, _stack = self._running[_key(event)] = self._enter("execute_tool", name)
-        span.set_attributes({"gen_ai.tool.name": name, "gen_ai.tool.type": "function"})
+        span, _stack = self._running[_tool_key(event)] = self._enter("execute_tool", name)
+        span.set_attributes(
+            {"gen_ai.tool.name": name, "gen_ai.tool.type": "function", "gearshift.agent": event.agent}
+        )
 
-    def _call(self, call: events.Call) -> None:
-        attributes = self._shared | _requested(call.requested)
+    def _record_call(self, call: events.Call) -> None:
+        attributes = self._shared | _request_attributes(call.requested, call.effort)
         attributes |= {
             "gen_ai.operation.name": "chat",
             "gen_ai.response.model": call.model.partition(":")[2],
             # The conventions count cached tokens as input; the ledger keeps them apart.
             "gen_ai.usage.input_tokens": call.prompt,
             "gen_ai.usage.cache_read.input_tokens": call.cache_read,
-            "gen_ai.usage.cache_creation.input_tokens": call.cache_write,
+            "gen_ai.usage.cache_write.input_tokens": call.cache_write,
             "gen_ai.usage.output_tokens": call.output,
+            "gearshift.agent": call.agent,
             "gearshift.model": call.model,
             "gearshift.via": call.via,
             "gearshift.outcome": call.outcome,
@@ -117,25 +125,35 @@ class TaskTrace:
                 "gearshift.denied": len(result.denied),
             }
         )
+        if result.limit:
+            self._task.set_attribute("gearshift.limit", result.limit)
         if result.cost_usd is not None:
             self._task.set_attribute("gearshift.task_cost_usd", float(result.cost_usd))
         failed = result.status not in ("done", "interrupted")
         _end(self._task, self._end_task, error=result.status if failed else None)
 
 
-def _key(event: events.ToolStarted | events.ToolFinished) -> object:
-    """Providers reuse ids, so two conversations of one task can have the same one running."""
-    return asyncio.current_task(), event.by, event.id
+def _tool_key(event: events.ToolStarted | events.ToolFinished) -> object:
+    """What identifies a running tool call. Its id is not enough, since two agents can be given the same."""
+    return asyncio.current_task(), event.agent, event.id
 
 
-def _requested(handle: str) -> dict[str, AttributeValue]:
+def _request_attributes(handle: str, effort: Effort | None) -> dict[str, AttributeValue]:
     provider, _colon, model = handle.partition(":")
-    return {"gen_ai.provider.name": _PROVIDERS.get(provider, provider.lower()), "gen_ai.request.model": model}
+    attributes: dict[str, AttributeValue] = {
+        "gen_ai.provider.name": _PROVIDERS.get(provider, provider.lower()),
+        "gen_ai.request.model": model,
+    }
+    if effort:
+        attributes["gen_ai.request.reasoning.level"] = effort
+    return attributes
 
 
-def _note(name: str, **facts: str | int | None) -> None:
+def _add_event(event: events.Event, name: str, **facts: str | int | None) -> None:
+    """Add an event to the current span. Facts that are None are left out."""
+    facts["agent"] = event.agent
     known = {f"gearshift.{key}": value for key, value in facts.items() if value is not None}
-    trace.get_current_span().add_event(name, known)
+    trace.get_current_span().add_event(f"gearshift.{name}", known)
 
 
 def _fail(span: Span, kind: str) -> None:
