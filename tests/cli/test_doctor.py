@@ -58,7 +58,7 @@ def test_a_sound_set_up_passes_and_names_each_credential_without_showing_it(benc
         "git",
     }
     assert findings["GOOGLEAI"]["credential"] == "GOOGLE_API_KEY"
-    assert (findings["XAI"]["status"], findings["XAI"]["fix"]) == ("off", "set XAI_API_KEY")
+    assert (findings["XAI"]["status"], findings["XAI"]["fix"]) == ("off", "set XAI_API_KEY, or run `gearshift login xai`")
     assert findings["tiers.fast-cheap"]["detail"] == f"CLAUDEAI:{HAIKU}, $1.00/$5.00 per 1M"
     assert "credential from ANTHROPIC_API_KEY" in text
     for secret in ("simulated-", "hidden-token"):
@@ -124,7 +124,7 @@ def test_a_provider_with_no_listing_is_not_called_healthy(bench):
 def test_one_provider_is_checked_alone(bench):
     assert list(examine(bench, "anthropic")) == ["CLAUDEAI"]
     assert {lookup.split()[0] for lookup in bench.sim.lookups} == {"CLAUDEAI"}
-    assert examine(bench, "xai", status=1)["XAI"]["fix"] == "set XAI_API_KEY"
+    assert examine(bench, "xai", status=1)["XAI"]["fix"] == "set XAI_API_KEY, or run `gearshift login xai`"
     assert "The providers are CLAUDEAI" in bench.cli("doctor", "nope", status=2).stderr
 
 

@@ -29,13 +29,13 @@ async def test_names_aliases_and_the_retired_provider(connect):
 
 
 async def test_a_provider_is_configured_by_its_credential(connect):
-    env = {"GOOGLE_API_KEY": " key\n", "XAI_API_KEY": " ", "STACKSPOT_CLIENT_KEY": "alone"}
+    env = {"GOOGLE_API_KEY": " g7q\n", "XAI_API_KEY": " ", "STACKSPOT_CLIENT_KEY": "alone"}
     keyed = {"KEYED": {"like": "GOOGLEAI", "api_key_env": "MINE"}}
     providers = connect(env, providers=custom("http://127.0.0.1:1") | keyed)
     assert configured(providers) == ["GOOGLEAI", "X"]
     assert providers.credential_source(providers.all["GOOGLEAI"]) == "GOOGLE_API_KEY"
-    assert providers.how_to_configure(providers.all["KEYED"]) == "set MINE"
-    assert providers.secrets() == {"GOOGLE_API_KEY": "key", "STACKSPOT_CLIENT_KEY": "alone"}
+    assert providers.how_to_configure(providers.all["KEYED"]) == "set MINE, or run `gearshift login keyed`"
+    assert providers.secrets() == {"GOOGLE_API_KEY": "g7q", "STACKSPOT_CLIENT_KEY": "alone"}
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,42 @@ HOSTS = {
         url_variables=("STACKSPOT_BASE_URL", "STACKSPOT_AUTH_URL"),
         env={"STACKSPOT_CLIENT_ID": "client", "STACKSPOT_REALM": "realm", "STACKSPOT_AGENT_ID": "agent"},
     ),
+    "CHATGPT": Host("openai_responses", None, "gpt-6.3-astra gpt-6.2-sol gpt-6.1-terra gpt-6-luna", "openai"),
+    "VERTEX": Host(
+        "gemini",
+        "VERTEX_ACCESS_TOKEN",
+        "gemini-4-neon gemini-4-hydrogen gemini-3.5-flash-lite claude-opus-5-6 claude-sonnet-5-6"
+        " claude-sonnet-5 claude-haiku-5-5 claude-haiku-4-5@20251001",
+        "google",
+        env={"GOOGLE_CLOUD_PROJECT": "simulated-project"},
+    ),
+    "AZURE": Host(
+        "openai_responses",
+        "AZURE_OPENAI_API_KEY",
+        "gpt-6.3-astra gpt-6.2-sol gpt-6.1-terra gpt-6-luna gpt-5.6-terra",
+        "azure",
+    ),
+    "MISTRAL": Host(
+        "openai_chat", "MISTRAL_API_KEY", "mistral-large-4 mistral-5-flash mistral-5-nano", "mistral"
+    ),
+    "GROQ": Host(
+        "openai_chat", "GROQ_API_KEY", "openai/gpt-oss-120b openai/gpt-oss-20b qwen/qwen3.8-27b", "groq"
+    ),
+    "CEREBRAS": Host("openai_chat", "CEREBRAS_API_KEY", "gpt-oss-120b qwen-3.8-27b", "cerebras"),
+    "TOGETHER": Host(
+        "openai_chat",
+        "TOGETHER_API_KEY",
+        "moonshotai/Kimi-K3.1-Pro zai-org/GLM-5.3 zai-org/GLM-5.3-Flash",
+        "together",
+    ),
+    "FIREWORKS": Host(
+        "openai_chat",
+        "FIREWORKS_API_KEY",
+        "accounts/fireworks/models/kimi-k3p1-pro accounts/fireworks/models/glm-5p4"
+        " accounts/fireworks/models/glm-5p3-flash",
+        "fireworks",
+    ),
+    "ZAI_CODING": Host("openai_chat", "ZAI_CODING_API_KEY", "glm-5.4 glm-5.3-flash", "zai"),
 }
 CUSTOM = Host()
 
@@ -117,6 +153,14 @@ class Setup:
         """By provider, the only key that it accepts."""
         self.strict_templates: set[str] = set()
         """Providers that take one leading system message and no two user messages in a row."""
+        self.workspaces: dict[str, str] = {}
+        """By provider, the workspace that its key must name in `anthropic-workspace-id`."""
+        self.chat_only: set[str] = set()
+        """Providers that have no `/responses`."""
+        self.old_gateways: set[str] = set()
+        """Providers that reject betas and newer optional fields."""
+        self.profiles: dict[str, str] = {}
+        """By the ARN of a Bedrock application profile, the model behind it."""
         self.page_size = 1000
         """The most rows in a page of a listing, whatever the client asks for."""
         self.now = 0.0

@@ -32,6 +32,10 @@ tools, read files or run commands. Put the reply between these two lines:
 """
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\))")
 _LOGGED_OUT = re.compile(r"not logged in|devin auth login", re.IGNORECASE)
+_TRUST_FLAG = "--respect-workspace-trust"
+_UNKNOWN_ARGUMENT = re.compile(
+    rf"(unexpected|unknown|unrecognized) \w+\W+({_TRUST_FLAG}|false)", re.IGNORECASE
+)
 _RATE = r"\$\s*([\d.]+)\s*/\s*MTok\s+{}\b"
 
 
@@ -39,6 +43,7 @@ class Devin(Adapter):
     """The `devin` program. It reports no usage, and takes no output limit."""
 
     protocol = "devin"
+    _takes_trust_flag = True
 
     async def send(self, job: Job) -> Reply:
         """Make one attempt, in an empty folder that only this user can enter."""
@@ -49,9 +54,7 @@ class Devin(Adapter):
             prompt.write_text(well_formed(f"{transcript(job)}\n\n{_BRIEF}"), encoding="utf-8")
             job.stream.accepted = True
             try:
-                text = _reply(
-                    await self._run(folder, "-p", "--prompt-file", str(prompt), "--model", job.model.id)
-                )
+                text = _reply(await self._ask(folder, prompt, job.model.id))
             except ProviderError as error:
                 job.stream.accepted = error.fault == "transient"
                 raise
@@ -70,19 +73,36 @@ class Devin(Adapter):
             rows = [*(listing.get("families") or ()), *(listing.get("models") or ())]
         return [model for row in rows for model in _family(row)]
 
+    async def _ask(self, folder: Path, prompt: Path, model: str) -> str:
+        """Run print mode. From 3000.6 on it refuses a new folder unless told not to ask for trust.
+
+        The folder is empty, so there is nothing to trust. Older programs, and `models list`, reject the flag.
+        See github.com/diillson/chatcli/pull/1552 and 1555
+        """
+        arguments = ("-p", "--prompt-file", str(prompt), "--model", model)
+        if self._takes_trust_flag:
+            try:
+                return await self._run(folder, *arguments, _TRUST_FLAG, "false")
+            except ProviderError as error:
+                if not _UNKNOWN_ARGUMENT.search(str(error)):
+                    raise
+            self._takes_trust_flag = False
+        return await self._run(folder, *arguments)
+
     async def _run(self, folder: Path, *arguments: str) -> str:
         """The program's output. It gets no other provider's key, and ends with all that it started."""
         env = self.settings.env
         if (program := credentials.devin_program(env)) is None:
             raise ProviderError(_("The devin program was not found."), "auth")
         hidden = credentials.secrets(load_providers(self.settings).values(), self.settings)
+        withheld = {name.partition(".")[0] for name in hidden}  # `NAME.header` is a part of a variable
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             try:
                 process = await asyncio.create_subprocess_exec(
                     program,
                     *arguments,
                     cwd=folder,
-                    env={name: value for name, value in env.items() if name not in hidden}
+                    env={name: value for name, value in env.items() if name not in withheld}
                     | {"NO_COLOR": "1"},
                     stdin=asyncio.subprocess.DEVNULL,
                     stdout=output,
