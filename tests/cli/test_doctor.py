@@ -58,7 +58,10 @@ def test_a_sound_set_up_passes_and_names_each_credential_without_showing_it(benc
         "git",
     }
     assert findings["GOOGLEAI"]["credential"] == "GOOGLE_API_KEY"
-    assert (findings["XAI"]["status"], findings["XAI"]["fix"]) == ("off", "set XAI_API_KEY, or run `gearshift login xai`")
+    assert (findings["XAI"]["status"], findings["XAI"]["fix"]) == (
+        "off",
+        "set XAI_API_KEY, or run `gearshift login xai`",
+    )
     assert findings["tiers.fast-cheap"]["detail"] == f"CLAUDEAI:{HAIKU}, $1.00/$5.00 per 1M"
     assert "credential from ANTHROPIC_API_KEY" in text
     for secret in ("simulated-", "hidden-token"):

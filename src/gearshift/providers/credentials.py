@@ -131,6 +131,13 @@ def how_to_configure(provider: Provider) -> str:
     return _("set api_key_env in [providers.{name}] if it needs a key").format(name=provider.name)
 
 
+def how_to_mend(provider: Provider, source: str | None) -> str:
+    """What a person must do when the credential from this source is turned down, as a clause."""
+    if source == LOGIN:
+        return _("run `{command}` again").format(command=login_command(provider))
+    return _("check {source}").format(source=source) if source else how_to_configure(provider)
+
+
 def secrets(providers: Iterable[Provider], settings: Settings) -> dict[str, str]:
     """Every credential that Gearshift is given, by the variable, setting or login that holds it.
 
