@@ -1,4 +1,4 @@
-"""Each maker's three gears, chosen from the published results in `data/results.json`.
+"""Each maker's three gears, chosen from the published results in `results.py`.
 
 `top` is the strongest gear at the effort where more money stops paying. `first` is the cheapest within
 about six points of `top`. `cheap` is the best value for work that is already planned or decisively checked.
