@@ -20,12 +20,13 @@ _LOCK_POLL_SECONDS = 0.02
 class Login(msgspec.Struct, frozen=True, omit_defaults=True):
     """A stored credential. It is only ever sent to the host of `base_url`, the address it was given for.
 
-    `key` is an API key, or the access token of a sign-in. The other fields belong to a sign-in, and one that
-    the provider has ended keeps them without its tokens.
+    `key` is an API key, or the access token of a sign-in, and `headers` go with it. The other fields belong
+    to a sign-in, and one that the provider has ended keeps them without its tokens.
     """
 
     base_url: str
     key: str = ""
+    headers: dict[str, str] = {}
     refresh_token: str = ""
     expires_at: float = 0.0
     issuer: str = ""

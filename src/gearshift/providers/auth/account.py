@@ -37,9 +37,13 @@ class Account:
         provider, env = self.provider, self.settings.env
         if (key := credentials.api_key(provider, env)) is None:
             return {}
-        if provider.bearer_env and credentials.key_variable(provider, env) == provider.bearer_env:
-            return key_header("authorization", key)
-        return key_header(provider.key_header or usual_header, key)
+        variable = credentials.key_variable(provider, env)
+        is_bearer = variable is not None and variable == provider.bearer_env
+        headers = key_header("authorization" if is_bearer else provider.key_header or usual_header, key)
+        if provider.login and variable is None:
+            given = {name.lower() for name in provider.headers}
+            headers |= {name: value for name, value in provider.login.headers.items() if name not in given}
+        return headers
 
     def discard_token(self, error: ProviderError) -> bool:
         """Forget the token that this error turned down. True means that a second try will get a new one."""

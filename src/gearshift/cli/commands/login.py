@@ -1,0 +1,27 @@
+"""`gearshift login`."""
+
+from typing import Any
+
+import click
+
+from gearshift.cli.login.asking import choose, is_interactive
+from gearshift.cli.login.steps import log_in, named_provider, provider_options
+from gearshift.cli.options import config_option, settings_from
+from gearshift.errors import UsageError
+from gearshift.i18n import _
+
+
+@click.command("login", help=_("Keep a provider's key, typed unseen or piped in, or sign in with ChatGPT."))
+@click.argument("name", required=False, metavar=_("[PROVIDER]"))
+@click.option("--no-test", is_flag=True, help=_("Keep the key without asking the provider about it."))
+@config_option
+def command(name: str | None, no_test: bool, **options: Any) -> None:
+    settings = settings_from(options)
+    if name is not None:
+        provider = named_provider(name, settings)
+    elif is_interactive():
+        lines, providers = zip(*provider_options(settings).items(), strict=True)
+        provider = providers[choose(_("How do you want to log in?"), lines)]()
+    else:
+        raise UsageError(_("Name the provider whose key this is, as in: gearshift login anthropic < FILE"))
+    log_in(provider, settings, test=not no_test)

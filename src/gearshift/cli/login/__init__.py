@@ -1,0 +1,1 @@
+"""The conversations behind `gearshift login` and a first launch."""
