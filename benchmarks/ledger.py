@@ -23,7 +23,7 @@ from urllib.parse import urlsplit
 
 from gearshift import load_settings
 from gearshift.dashboard.server import Dashboard
-from gearshift.metering.ledger import day_of
+from gearshift.metering.totals import day_of
 from gearshift.store.database import Store
 from gearshift.store.locks import SessionLock
 
@@ -31,6 +31,8 @@ DAYS, KEPT_DAYS, LONGEST_SESSION, OPEN_SESSIONS = 730, 30, 20_000, 12
 PROJECTS = [f"/home/user/projects/project-{n}" for n in range(40)]
 MODELS = [f"{provider}:model-{n}" for provider in ("CLAUDEAI", "OPENAI", "GOOGLEAI") for n in range(4)]
 VIAS = ["use", "skill", "refusal fallback", "outage fallback", "delegate", "task", "panel", "compaction"]
+COLUMNS = """session, task, time, day, project, requested, via, seconds, model, outcome,
+    input, cache_read, cache_write, output, cost, estimated, alone, reserved"""
 LIMIT_SECONDS, RUNS, IDLE_SECONDS = 1, 5, 5
 
 
@@ -60,7 +62,7 @@ def fill(store, rows):
                 "VALUES (?, ?, ?, '', ?, ?, ?)",
                 (session, project, lead, task, began, moment),
             )
-            db.executemany(f"INSERT INTO calls VALUES (NULL{', ?' * 18}{', NULL' * 4})", calls)
+            db.executemany(f"INSERT INTO calls ({COLUMNS}) VALUES (?{', ?' * 17})", calls)
             db.executemany("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)", activity)
             db.execute("UPDATE calls SET reserved = NULL WHERE reserved IS NOT NULL")
             made += size

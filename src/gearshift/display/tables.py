@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from gearshift.events import Call, Total
 from gearshift.i18n import N_, _, ngettext
-from gearshift.metering.ledger import grand_total
+from gearshift.metering.totals import grand_total
 from gearshift.store.sessions import SessionInfo
 from gearshift.text import count, dollars, printable
 

@@ -1,58 +1,36 @@
 """The one door to providers: check policy and budget, open a ledger row, send, close the row, retry."""
 
 import asyncio
-import time
 from decimal import Decimal
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from gearshift.catalog.caching import cached_usage
 from gearshift.catalog.model import Model
-from gearshift.errors import HandleError, ProviderError
-from gearshift.events import Call, Emit, Notice, Retrying
+from gearshift.errors import GearshiftError, HandleError, ProviderError
+from gearshift.events import LEAD, Approve, Call, Emit, Notice, Retrying
 from gearshift.i18n import _
-from gearshift.messages import Outcome, Reply, Request, Usage, Via
-from gearshift.metering.budget import Budget
+from gearshift.messages import Reply
+from gearshift.metering.attempt import Attempt
+from gearshift.metering.budget import Budget, Ticket
+from gearshift.metering.exposure import Exposure
+from gearshift.metering.ledgers.base import Ledger
+from gearshift.metering.order import Order, Served
+from gearshift.metering.sizes import PromptSizes
+from gearshift.metering.totals import Scope
 from gearshift.models.registry import Registry
-from gearshift.providers.client import Stream, output_limit
-from gearshift.text import count, estimated_tokens
+from gearshift.providers.client import output_limit
+from gearshift.settings.schema import Settings
+from gearshift.text import count
+
+__all__ = ["Gateway", "Order", "Served"]
 
 LONGEST_WAIT = 120
+REVISION_SECONDS = 2
+"""How often an open row's estimate is brought up to date, in case the process is killed."""
 _LONGEST_BACKOFF = 30
+_RATE_LIMIT_SECONDS = 60
 _USUAL_WINDOWS = tuple(2**power for power in range(9, 21))
 _LARGE_PROMPT = 4096
-
-
-class Order(Struct, frozen=True):
-    """A call to be made.
-
-    `tokens` estimates the prompt, and `warm` is how much of it this model is known to have cached.
-    `warm_alone` is how much the session model would have cached had it served every turn; None when that
-    makes no difference. `shown` streams the reply to the user. `counted` is this model's own count of an
-    earlier prompt that this one extends.
-    """
-
-    model: Model
-    via: Via
-    request: Request
-    tokens: int
-    warm: int = 0
-    warm_alone: int | None = None
-    shown: bool = False
-    counted: int = 0
-
-
-class Served(Struct, frozen=True):
-    """A reply, and its row in the ledger."""
-
-    reply: Reply
-    call: Call
-
-    @property
-    def usage(self) -> Usage:
-        """The counts as booked: the provider's, or estimates."""
-        return self.reply.usage or self.call.usage
 
 
 class Gateway:
@@ -67,7 +45,26 @@ class Gateway:
         self._session, self._task = session, task
         self._session_model = session_model
         self._emit = emit
+        self._sizes = PromptSizes()
+        self._factors: dict[str, Decimal] = {}
         self._cutters: set[str] = set()
+
+    @classmethod
+    def for_task(
+        cls,
+        *,
+        settings: Settings,
+        registry: Registry,
+        ledger: Ledger,
+        session: str,
+        task: int,
+        session_model: Model,
+        emit: Emit,
+        approve: Approve | None,
+    ) -> "Gateway":
+        """A task's gateway. Caps, retries and the project come from `settings`, not from the registry."""
+        budget = Budget(settings, ledger, Scope(session, task), emit, approve)
+        return cls(registry, budget, session, task, session_model, emit)
 
     def check(self, model: Model) -> None:
         """Raise HandleError unless policy and budget let this model be called."""
@@ -77,107 +74,114 @@ class Gateway:
 
     async def call(self, order: Order) -> Served:
         """Make a call, retrying what may pass. Raises ProviderError once nothing more is worth trying."""
-        settings, retried = self._registry.settings, 0
+        settings, emit, retried = self.budget.settings, self._emitter(order), 0
         self.check(order.model)
         while True:
-            # Looked up again each time: prices change by date and hour, and capabilities can be learned.
-            model = self._registry.model(order.model.provider, order.model.id)
+            order, exposure, attempt = self._prepare(order)
+            model = order.model
             try:
-                return await self._attempt(replace(order, model=model))
+                ticket = await self.budget.reserve(exposure, attempt.row(), emit)
+                return await self._send(order, attempt, ticket)
             except ProviderError as error:
                 if error.fault == "no_tools" and "tools" in model.capabilities and order.request.tools:
                     self._registry.without_tools(model)
                     if "tools" in self._registry.model(model.provider, model.id).capabilities:
                         raise  # the user's settings insist
                     notice = _("{model} has no native tools; its calls fall back to the text protocol.")
-                    self._emit(Notice(notice.format(model=model.handle)))
+                    emit(Notice(notice.format(model=model.handle)))
                     continue
                 wait = _wait(error, retried, settings.retry_seconds)
                 if error.fault != "transient" or retried >= settings.retries or wait > LONGEST_WAIT:
                     raise
                 retried += 1
-                self._emit(Retrying(model.handle, retried, round(wait, 2), str(error), error.status))
+                emit(Retrying(model.handle, retried, round(wait, 2), str(error), error.status))
                 await asyncio.sleep(wait)
 
-    async def _attempt(self, order: Order) -> Served:
-        model, request = order.model, order.request
-        cold = cached_usage(order.tokens, 0, request.cache)
-        worst = max(model.cost(cold) or Decimal(0), model.cost(Usage(order.tokens)) or Decimal(0))
-        limit = output_limit(model, request)
-        estimate = self._row(order, time.time(), "interrupted", Stream(), None)
-        row, bought = await self.budget.reserve(model, estimate, worst, limit)
-        if self.budget.caps and model.price and model.price.base.output:
-            request = replace(request, max_tokens=bought)
-        stream, began = Stream(self._emit if order.shown else None), time.time()
-        reply: Reply | None = None
-        outcome: Outcome = "interrupted"
+    async def try_call(self, order: Order) -> Served | None:
+        """Make a call that the task can do without. It never waits for money, asks or retries.
+
+        Returns None if the call is not allowed, does not fit, or fails.
+        """
         try:
-            reply = await self._registry.providers.send(model, request, stream)
-            outcome = reply.outcome
+            self.check(order.model)
+            order, exposure, attempt = self._prepare(order)
+            ticket = await self.budget.reserve_now(exposure, attempt.row())
+            return await self._send(order, attempt, ticket) if ticket else None
+        except GearshiftError:
+            return None
+
+    def _prepare(self, order: Order) -> tuple[Order, Exposure, Attempt]:
+        # Looked up again each time: prices change by date and hour, and capabilities can be learned.
+        model = self._registry.model(order.model.provider, order.model.id)
+        order = replace(order, model=model)
+        exposure = Exposure(
+            model=model,
+            prompt=self._sizes.of(order),
+            cache=order.request.cache,
+            output=output_limit(model, order.request),
+            bounded=True,
+            factor=self._factors.get(model.handle),
+        )
+        attempt = Attempt(
+            order,
+            registry=self._registry,
+            session=self._session,
+            task=self._task,
+            session_model=self._session_model,
+            prompt=exposure.prompt.likely,
+            factor=exposure.factor or Decimal(1),
+            emit=self._emitter(order),
+        )
+        return order, exposure, attempt
+
+    async def _send(self, order: Order, attempt: Attempt, ticket: Ticket) -> Served:
+        model, request, emit = order.model, order.request, self._emitter(order)
+        limit = ticket.exposure.output_for(ticket.reservation.amount)
+        if ticket.standings and ticket.exposure.bounded and model.price and model.price.base.output:
+            request = replace(request, max_tokens=limit)
+        attempt.start(limit)
+        revising = asyncio.create_task(self._revise(ticket, attempt))
+        try:
+            reply = attempt.reply = await self._registry.providers.send(model, request, attempt.stream)
+            attempt.outcome = reply.outcome
         except ProviderError:
-            outcome = "error"
+            attempt.outcome = "error"
             raise
         finally:
-            call = self._row(order, began, outcome, stream, reply)
+            revising.cancel()
+            call = attempt.row()
             self.calls.append(call)
-            self.budget.book(row, call, model)
-            self._emit(call)
-        if reply.usage and model.handle not in self._cutters and _looks_cut(order, reply.usage.prompt):
-            self._cutters.add(model.handle)
+            emit(call)
+            self.budget.book(ticket, call, emit)
+        self._learn(order, reply)
+        return Served(reply, call, attempt.usage())
+
+    async def _revise(self, ticket: Ticket, attempt: Attempt) -> None:
+        while True:
+            await asyncio.sleep(REVISION_SECONDS)
+            self.budget.revise(ticket, attempt.row(ahead=REVISION_SECONDS))
+
+    def _learn(self, order: Order, reply: Reply) -> None:
+        """Keep what a reply tells about later calls, and warn once of a server that cuts prompts."""
+        handle = order.model.handle
+        self._factors[handle] = max(reply.price_factor, self._factors.get(handle, Decimal(1)))
+        if not reply.usage:
+            return
+        self._sizes.counted(order, reply.usage)
+        if handle not in self._cutters and _looks_cut(order, reply.usage.prompt):
+            self._cutters.add(handle)
             text = _(
                 "{model} read {read} tokens of about {sent}: its server may be cutting the prompt. "
                 "Give the server a larger context."
             )
             sizes = {"read": count(reply.usage.prompt), "sent": count(order.tokens)}
-            self._emit(Notice(text.format(model=model.handle, **sizes), "warning"))
-        return Served(reply, call)
+            self._emitter(order)(Notice(text.format(model=handle, **sizes), "warning"))
 
-    def _row(self, order: Order, began: float, outcome: Outcome, stream: Stream, reply: Reply | None) -> Call:
-        """The ledger's row for an attempt, from the provider's counts where it gave them."""
-        usage, estimated = _counts(order, outcome, stream, reply)
-        model = self._registry.answered(order.model, reply.model if reply else stream.model)
-        cost = reply.reported_cost if reply else None
-        if cost is None:
-            cost = model.cost(usage) if usage != Usage() else Decimal(0)
-        if cost is None and order.model.price:  # the reply names a model that nobody has priced
-            cost, estimated = order.model.cost(usage), True
-        return Call(
-            session=self._session,
-            task=self._task,
-            time=began,
-            seconds=round(time.time() - began, 3),
-            model=model.handle,
-            requested=order.model.handle,
-            via=order.via,
-            outcome=outcome,
-            input=usage.input,
-            cache_read=usage.cache_read,
-            cache_write=usage.cache_write,
-            output=usage.output,
-            cost_usd=cost,
-            estimated=estimated,
-            alone_usd=self._alone(order, usage, cost),
-        )
-
-    def _alone(self, order: Order, usage: Usage, cost: Decimal | None) -> Decimal | None:
-        """What the same tokens would have cost had the session model served every call."""
-        if order.warm_alone is not None and (cost or order.model.local):
-            usage = cached_usage(usage.prompt, order.warm_alone, order.request.cache, usage.output)
-        elif order.model.handle == self._session_model.handle or not (cost or order.model.local):
-            return cost
-        return self._session_model.cost(usage)
-
-
-def _counts(order: Order, outcome: Outcome, stream: Stream, reply: Reply | None) -> tuple[Usage, bool]:
-    """The tokens to book, and whether they are an estimate."""
-    if reply and reply.usage:
-        return reply.usage, False
-    if outcome != "interrupted" and not stream.accepted and not (reply and (reply.text or reply.calls)):
-        return Usage(), False  # the provider never took the request, so it bills nothing
-    output = estimated_tokens(stream.chars)
-    if stream.usage and stream.usage.prompt:
-        return replace(stream.usage, output=max(output, stream.usage.output)), True
-    return cached_usage(order.tokens, order.warm, order.request.cache, output), True
+    def _emitter(self, order: Order) -> Emit:
+        """Passes events on as those of the order's agent."""
+        if order.agent == LEAD:
+            return self._emit
+        return lambda event: self._emit(replace(event, agent=order.agent))
 
 
 def _looks_cut(order: Order, read: int) -> bool:
@@ -196,9 +200,15 @@ def _looks_cut(order: Order, read: int) -> bool:
 
 
 def _wait(error: ProviderError, retried: int, first: float) -> float:
-    """The provider's own wait, or an exponential backoff with jitter."""
+    """The provider's own wait, or an exponential backoff with jitter.
+
+    Rate limits are counted by the minute, so by default the four waits after a 429 add up to more than one.
+    """
     import random
 
     if error.retry_after is not None:
         return max(0.0, error.retry_after)
-    return min(_LONGEST_BACKOFF, first * 2.0 ** min(retried, 30)) * random.uniform(0.75, 1.25)
+    doublings = min(retried, 30)
+    if error.status == 429:
+        return min(_RATE_LIMIT_SECONDS, 2 * first * 4.0**doublings) * random.uniform(0.8, 1.2)
+    return min(_LONGEST_BACKOFF, first * 2.0**doublings) * random.uniform(0.75, 1.25)

@@ -1,0 +1,1 @@
+"""Where calls are reserved, booked and added up."""
