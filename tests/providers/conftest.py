@@ -1,5 +1,5 @@
 import pytest
-from providers.support import HOSTED, Bench
+from providers.support import HOSTED, Caller
 
 from gearshift.providers.client import Providers
 from gearshift.settings.load import load_settings
@@ -21,9 +21,14 @@ async def connect(tmp_path):
 
 
 @pytest.fixture
-async def bench(sim, connect):
+async def caller(sim, connect):
     """Every built-in provider and a custom one, WORK, all on the simulator."""
     work = {"protocol": "openai_chat", "base_url": sim.base_url("WORK")}
     sim.strict_templates.add("WORK")
     sim.capabilities["qwen2.5:14b"] = ["completion", "tools", "thinking", "vision"]
-    return Bench(sim, connect(sim.env_for(*HOSTED), providers={"WORK": work}))
+    return Caller(sim, connect(sim.env_for(*HOSTED), providers={"WORK": work}))
+
+
+@pytest.fixture
+def bench(caller):
+    return caller

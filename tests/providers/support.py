@@ -70,7 +70,7 @@ def chat(*deltas, finish="stop", **delivery):
     return raw(sse(*chunks, {"choices": [{"delta": {}, "finish_reason": finish}]}, "[DONE]"), **delivery)
 
 
-class Bench:
+class Caller:
     """Sends one request, which the simulator answers with one step."""
 
     def __init__(self, sim, providers):

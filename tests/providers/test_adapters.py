@@ -37,32 +37,32 @@ WORDS = "ação 日本 🙂 \u2028."
 
 @every_protocol
 @pytest.mark.parametrize("delivery", [{"chunk": 2, "split": 7}, {"json": True}], ids=["stream", "json"])
-async def test_text_calls_and_usage_arrive_exactly(bench, target, delivery):
+async def test_text_calls_and_usage_arrive_exactly(caller, target, delivery):
     calls = [("write", {"path": WORDS}), ("read", {})]
-    reply = await bench.ask(target, Reply(WORDS, calls, "Hmm.", **delivery))
-    assert (reply.outcome, reply.text, bench.shown(Text)) == ("tool_calls", WORDS, WORDS)
+    reply = await caller.ask(target, Reply(WORDS, calls, "Hmm.", **delivery))
+    assert (reply.outcome, reply.text, caller.shown(Text)) == ("tool_calls", WORDS, WORDS)
     assert [(call.name, call.args, call.error) for call in reply.calls] == [(*call, None) for call in calls]
-    billed = bench.sim.requests[-1].usage
+    billed = caller.sim.requests[-1].usage
     assert (reply.usage.input, reply.usage.output) == (billed.input, billed.output)
-    assert bench.stream.accepted
-    assert bench.shown(Thinking) == "Hmm."
+    assert caller.stream.accepted
+    assert caller.shown(Thinking) == "Hmm."
 
 
 @pytest.mark.parametrize("target", [CLAUDE, GPT, CHAT, GEMINI, BEDROCK, model("DEEPSEEK:deepseek-flash")])
-async def test_cached_tokens_are_counted_once(bench, target):
-    reply = await bench.ask(target, Reply("Ok.", usage={"input": 1000, "cache_read": 9000, "output": 500}))
+async def test_cached_tokens_are_counted_once(caller, target):
+    reply = await caller.ask(target, Reply("Ok.", usage={"input": 1000, "cache_read": 9000, "output": 500}))
     assert reply.usage == Usage(1000, 9000, 0, 500)
 
 
 @pytest.mark.parametrize("target", [CLAUDE, BEDROCK, model("OPENROUTER:anthropic/claude-sonnet-5")])
-async def test_writes_for_an_hour_are_told_apart(bench, target):
-    reply = await bench.ask(target, "Ok.", User("word " * 2000), cache="1h")
+async def test_writes_for_an_hour_are_told_apart(caller, target):
+    reply = await caller.ask(target, "Ok.", User("word " * 2000), cache="1h")
     assert reply.usage.cache_write_1h == reply.usage.cache_write > 2000
 
 
 @pytest.mark.parametrize("target", [CLAUDE, GPT, BEDROCK, model("OPENROUTER:anthropic/claude-sonnet-5")])
-async def test_a_one_shot_call_pays_for_no_cache_write(bench, target):
-    reply = await bench.ask(target, "Ok.", User("word " * 2000), cache=None, system="", tools=())
+async def test_a_one_shot_call_pays_for_no_cache_write(caller, target):
+    reply = await caller.ask(target, "Ok.", User("word " * 2000), cache=None, system="", tools=())
     assert reply.usage.cache_write == 0
 
 
@@ -76,10 +76,10 @@ async def test_a_one_shot_call_pays_for_no_cache_write(bench, target):
         ({"cost": -1}, 500, None),
     ],
 )
-async def test_output_and_reported_cost_in_the_chat_dialects(bench, usage, output, cost):
+async def test_output_and_reported_cost_in_the_chat_dialects(caller, usage, output, cost):
     usage = {"prompt_tokens": 10, "completion_tokens": 500, **usage}
     body = {"model": "vendor/x", "choices": [{"message": {"content": "Ok."}}], "usage": usage}
-    reply = await bench.ask(CHAT, raw(body))
+    reply = await caller.ask(CHAT, raw(body))
     assert (reply.usage.output, reply.reported_cost, reply.model) == (
         output,
         cost and Decimal(cost),
@@ -89,17 +89,17 @@ async def test_output_and_reported_cost_in_the_chat_dialects(bench, usage, outpu
 
 @pytest.mark.parametrize("cut", [True, False])
 @pytest.mark.parametrize("target", [CLAUDE, GPT, CHAT, BEDROCK])
-async def test_cut_off_arguments_run_nothing_and_do_not_poison_the_history(bench, target, cut):
+async def test_cut_off_arguments_run_nothing_and_do_not_poison_the_history(caller, target, cut):
     calls = [("read", {"path": "a"}), ("write", '{"path": "a.t')]
-    reply = await bench.ask(target, Reply("", calls, "Hmm.", cut=cut))
+    reply = await caller.ask(target, Reply("", calls, "Hmm.", cut=cut))
     assert all("cut off" in call.error for call in reply.calls)
     assert reply.calls[1].args == {}
     results = [ToolResult(call.id, call.name, call.error, is_error=True) for call in reply.calls]
-    await bench.ask(target, "Ok.", User("Go."), stored(reply), *results)
-    assert bench.sim.rejections == []
+    await caller.ask(target, "Ok.", User("Go."), stored(reply), *results)
+    assert caller.sim.rejections == []
 
 
-async def test_a_repeated_call_counts_once_and_other_calls_get_ids_of_their_own(bench):
+async def test_a_repeated_call_counts_once_and_other_calls_get_ids_of_their_own(caller):
     def piece(id, args, index=0):
         return {"tool_calls": [{"index": index, "id": id, "function": {"name": "read", "arguments": args}}]}
 
@@ -109,23 +109,23 @@ async def test_a_repeated_call_counts_once_and_other_calls_get_ids_of_their_own(
         piece("a", '{"n":2}', 2),
         piece("b", {"n": 3}),
     ]
-    reply = await bench.ask(CHAT, chat(*pieces, piece(None, '{"n":4}', None), piece(None, '{"n":5}', None)))
+    reply = await caller.ask(CHAT, chat(*pieces, piece(None, '{"n":4}', None), piece(None, '{"n":5}', None)))
     assert [call.args["n"] for call in reply.calls] == [1, 2, 3, 4, 5]
     assert len({call.id for call in reply.calls}) == 5
 
 
-async def test_surrogates_are_joined_or_replaced(bench):
+async def test_surrogates_are_joined_or_replaced(caller):
     lone = {"tool_calls": [{"id": "a", "function": {"name": "read", "arguments": '{"path":"\\ud800"}'}}]}
     deltas = [{"reasoning_content": "\udc00"}, {"content": "\ud83d"}, {"content": "\ude42\ud800"}, lone]
-    reply = await bench.ask(CHAT, chat(*deltas))
+    reply = await caller.ask(CHAT, chat(*deltas))
     assert (reply.text, reply.calls[0].args) == ("🙂\ufffd", {"path": "?"})
-    await bench.ask(CHAT, "Ok.", User("Go \udc80."), stored(reply))
-    assert "Go ?." in bench.sim.requests[-1].text
+    await caller.ask(CHAT, "Ok.", User("Go \udc80."), stored(reply))
+    assert "Go ?." in caller.sim.requests[-1].text
 
 
-async def test_inline_thinking_is_not_the_answer(bench):
-    reply = await bench.ask(CHAT, Reply("\n<think>Hmm.</think>\n\nA <think> tag.", chunk=3))
-    assert (reply.text, bench.shown(Text), bench.shown(Thinking)) == (
+async def test_inline_thinking_is_not_the_answer(caller):
+    reply = await caller.ask(CHAT, Reply("\n<think>Hmm.</think>\n\nA <think> tag.", chunk=3))
+    assert (reply.text, caller.shown(Text), caller.shown(Thinking)) == (
         "A <think> tag.",
         "A <think> tag.",
         "Hmm.",
@@ -134,8 +134,8 @@ async def test_inline_thinking_is_not_the_answer(bench):
 
 @pytest.mark.parametrize("target", [CLAUDE, GPT, CHAT, GEMINI, BEDROCK])
 @pytest.mark.parametrize("form", ["stop", "message", "prompt"])
-async def test_a_refusal_keeps_its_usage_and_nothing_else(bench, target, form):
-    reply = await bench.ask(target, refusal("bio", "No.", form=form, text="Sure", calls=[("read", {})]))
+async def test_a_refusal_keeps_its_usage_and_nothing_else(caller, target, form):
+    reply = await caller.ask(target, refusal("bio", "No.", form=form, text="Sure", calls=[("read", {})]))
     assert (reply.outcome, reply.text, reply.calls, reply.native) == ("refusal", "", (), None)
     assert reply.usage.prompt > 0
 
@@ -143,8 +143,8 @@ async def test_a_refusal_keeps_its_usage_and_nothing_else(bench, target, form):
 @pytest.mark.parametrize(
     ("category", "text", "cost"), [("cyber", "", 0), (None, "", 0), ("bio", "", None), ("cyber", "Su", None)]
 )
-async def test_only_some_early_refusals_of_claude_are_free(bench, category, text, cost):
-    reply = await bench.ask(CLAUDE, refusal(category, "No.", text=text))
+async def test_only_some_early_refusals_of_claude_are_free(caller, category, text, cost):
+    reply = await caller.ask(CLAUDE, refusal(category, "No.", text=text))
     assert (reply.reported_cost, reply.refusal.category, reply.refusal.explanation) == (cost, category, "No.")
 
 
@@ -157,8 +157,8 @@ async def test_only_some_early_refusals_of_claude_are_free(bench, category, text
         (Reply("So", error=error(400, "Flagged.", "misalignment_policy_violation")), "guardrail"),
     ],
 )
-async def test_a_policy_error_is_a_reply(bench, step, outcome):
-    reply = await bench.ask(GPT, step)
+async def test_a_policy_error_is_a_reply(caller, step, outcome):
+    reply = await caller.ask(GPT, step)
     assert (reply.outcome, reply.refusal.explanation) == (outcome, "Flagged.")
 
 
@@ -166,14 +166,14 @@ async def test_a_policy_error_is_a_reply(bench, step, outcome):
 @pytest.mark.parametrize(
     "step", [Reply("word " * 200, chunk=5, drop=2500), Reply("Part", error=error(529, "Overloaded"))]
 )
-async def test_a_reply_that_breaks_off_is_a_failure_worth_retrying(bench, target, step):
+async def test_a_reply_that_breaks_off_is_a_failure_worth_retrying(caller, target, step):
     with pytest.raises(ProviderError) as caught:
-        await bench.ask(target, step)
-    assert (caught.value.fault, bench.stream.accepted) == ("transient", True)
+        await caller.ask(target, step)
+    assert (caught.value.fault, caller.stream.accepted) == ("transient", True)
 
 
 @every_protocol
-async def test_keep_alives_do_not_hide_a_stall(bench, connect, sim, target):
+async def test_keep_alives_do_not_hide_a_stall(caller, connect, sim, target):
     work = {"WORK": {"protocol": "openai_chat", "base_url": sim.base_url("WORK")}}
     providers = connect(sim.env_for(*{target.provider} - {"WORK"}), stall_seconds=0.2, providers=work)
     sim.script(Reply("word " * 200, chunk=5, stall=2500, keep_alive=0.02))
@@ -185,9 +185,9 @@ async def test_keep_alives_do_not_hide_a_stall(bench, connect, sim, target):
 
 
 @pytest.mark.parametrize("rounds", range(12))
-async def test_a_cancellation_that_comes_together_with_data_is_not_lost(bench, rounds):
-    bench.sim.script(Reply("word " * 200, chunk=5, stall=2500, keep_alive=0.005))
-    sending = asyncio.create_task(bench.providers.send(CLAUDE, request(), Stream()))
+async def test_a_cancellation_that_comes_together_with_data_is_not_lost(caller, rounds):
+    caller.sim.script(Reply("word " * 200, chunk=5, stall=2500, keep_alive=0.005))
+    sending = asyncio.create_task(caller.providers.send(CLAUDE, request(), Stream()))
     for _round in range(rounds):
         await asyncio.sleep(0.001 * (rounds > 5))
     time.sleep(0.03)  # data arrives while the loop cannot take it
@@ -216,26 +216,26 @@ async def test_a_cancellation_that_comes_together_with_data_is_not_lost(bench, r
         (400, "Bad temperature.", None, {}, "invalid", None),
     ],
 )
-async def test_errors_are_classified(bench, status, message, code, headers, fault, wait):
+async def test_errors_are_classified(caller, status, message, code, headers, fault, wait):
     with pytest.raises(ProviderError, match=f"WORK \\(HTTP {status}\\)") as caught:
-        await bench.ask(
+        await caller.ask(
             CHAT, raw({"error": {"message": message, "code": code}}, status=status, headers=headers)
         )
-    assert (caught.value.fault, caught.value.retry_after, bench.stream.accepted) == (fault, wait, False)
+    assert (caught.value.fault, caught.value.retry_after, caller.stream.accepted) == (fault, wait, False)
 
 
-async def test_an_error_names_the_fix_and_never_the_key(bench):
-    key = bench.sim.env["OPENAI_API_KEY"]
+async def test_an_error_names_the_fix_and_never_the_key(caller):
+    key = caller.sim.env["OPENAI_API_KEY"]
     with pytest.raises(ProviderError) as caught:
-        await bench.ask(GPT, error(401, f"Incorrect API key provided: {key}\x1b[2J"))
+        await caller.ask(GPT, error(401, f"Incorrect API key provided: {key}\x1b[2J"))
     assert "check OPENAI_API_KEY" in str(caught.value)
     assert key not in str(caught.value)
     assert "\x1b" not in str(caught.value)
 
 
-async def test_a_reply_past_the_limit_is_refused(bench):
+async def test_a_reply_past_the_limit_is_refused(caller):
     with pytest.raises(ProviderError, match="32 MiB"):
-        await bench.ask(CHAT, chat(*[{"content": "x" * (1 << 20)}] * 33))
+        await caller.ask(CHAT, chat(*[{"content": "x" * (1 << 20)}] * 33))
 
 
 LIMITS = ["max_tokens", "max_output_tokens", "max_tokens", "generationConfig.maxOutputTokens"]
@@ -243,11 +243,11 @@ LIMITS += ["inferenceConfig.maxTokens", "options.num_predict"]
 
 
 @pytest.mark.parametrize(("target", "field"), list(zip(NATIVE.values(), LIMITS, strict=True)), ids=NATIVE)
-async def test_a_stated_output_limit_is_always_sent_and_a_guess_only_where_it_must_be(bench, target, field):
-    await bench.ask(target, max_tokens=700)
-    assert dig(bench.body, field) == 700
-    await bench.ask(target)
-    assert dig(bench.body, field) == (32_000 if target in (CLAUDE, BEDROCK) else None)
+async def test_a_stated_output_limit_is_always_sent_and_a_guess_only_where_it_must_be(caller, target, field):
+    await caller.ask(target, max_tokens=700)
+    assert dig(caller.body, field) == 700
+    await caller.ask(target)
+    assert dig(caller.body, field) == (32_000 if target in (CLAUDE, BEDROCK) else None)
 
 
 def test_the_usual_output_limit_fits_the_model():
@@ -271,38 +271,38 @@ def test_the_usual_output_limit_fits_the_model():
         (model("GOOGLEAI:gemini-2.5-pro"), "low", "generationConfig.thinkingConfig.thinkingBudget", 1024),
         (model("OPENROUTER:openai/gpt-5.6-terra"), "low", "reasoning.effort", "low"),
         (model("MOONSHOT:kimi-k3.1-pro"), "medium", "reasoning_effort", "low"),
-        (OLLAMA, "low", "think", False),
+        (OLLAMA, "low", "think", "low"),
     ],
 )
-async def test_effort_is_put_in_the_models_own_terms(bench, target, effort, field, value):
-    bench.sim.served[target.provider].append(target.id)
-    await bench.ask(target, effort=effort)
-    assert dig(bench.body, field) == value
+async def test_effort_is_put_in_the_models_own_terms(caller, target, effort, field, value):
+    caller.sim.served[target.provider].append(target.id)
+    await caller.ask(target, effort=effort)
+    assert dig(caller.body, field) == value
 
 
-async def test_ollamas_window_grows_with_the_prompt_and_never_shrinks(bench):
+async def test_ollamas_window_grows_with_the_prompt_and_never_shrinks(caller):
     windows = []
     for words in (10, 12_000, 10):
-        await bench.ask(replace(OLLAMA, context_window=131_072), "Ok.", User("word " * words))
-        windows.append(bench.body["options"]["num_ctx"])
-    assert (windows, bench.body["truncate"]) == ([16_384, 32_768, 32_768], False)
+        await caller.ask(replace(OLLAMA, context_window=131_072), "Ok.", User("word " * words))
+        windows.append(caller.body["options"]["num_ctx"])
+    assert (windows, caller.body["truncate"]) == ([16_384, 32_768, 32_768], False)
 
 
-async def test_copilot_is_told_who_began_a_request(bench):
+async def test_copilot_is_told_who_began_a_request(caller):
     target = model("COPILOT:claude-sonnet-5", ADAPTIVE)
-    await bench.ask(target)
-    await bench.ask(target, "Ok.", User("Go."), Assistant("", (ToolCall("a", "read", {}),)))
-    seen = [(sent.protocol, sent.headers["x-initiator"]) for sent in bench.sim.requests]
+    await caller.ask(target)
+    await caller.ask(target, "Ok.", User("Go."), Assistant("", (ToolCall("a", "read", {}),)))
+    seen = [(sent.protocol, sent.headers["x-initiator"]) for sent in caller.sim.requests]
     assert seen == [("anthropic", "user"), ("anthropic", "agent")]
-    assert bench.sim.requests[0].headers["user-agent"].startswith("gearshift/")
+    assert caller.sim.requests[0].headers["user-agent"].startswith("gearshift/")
 
 
-async def test_stackspot_reuses_its_token_and_renews_it_once_it_is_turned_down(bench):
+async def test_stackspot_reuses_its_token_and_renews_it_once_it_is_turned_down(caller):
     for seconds in (0, 0, 100_000):
-        bench.sim.advance(seconds)
-        reply = await bench.ask(TEXT_ONLY["stackspot"], Reply("Ok.", usage={"input": 90, "output": 4}))
+        caller.sim.advance(seconds)
+        reply = await caller.ask(TEXT_ONLY["stackspot"], Reply("Ok.", usage={"input": 90, "output": 4}))
         assert (reply.text, reply.usage) == ("Ok.", Usage(90, output=4))
-    assert len(bench.sim.lookups) == 2
+    assert len(caller.sim.lookups) == 2
 
 
 async def test_bedrock_signs_with_a_profile_when_there_is_no_bearer_token(sim, connect, tmp_path):
@@ -388,20 +388,20 @@ def check_ollama(body):
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 @pytest.mark.parametrize("protocol", NATIVE)
-async def test_what_is_sent_fits_the_vendors_request_type(bench, protocol):
+async def test_what_is_sent_fits_the_vendors_request_type(caller, protocol):
     target = NATIVE[protocol]
-    reply = await bench.ask(target, Reply("Looking.", [("read", {"path": "a"}), ("read", {})], "Hmm."))
+    reply = await caller.ask(target, Reply("Looking.", [("read", {"path": "a"}), ("read", {})], "Hmm."))
     history = [User("Go."), stored(reply), ToolResult(reply.calls[0].id, "read", "A.", images=(PNG,))]
     history += [User("Note.", "note"), Assistant("Mine.", (ToolCall("f:1", "read", {}),))]
-    await bench.ask(target, "Ok.", *history, effort="high", max_tokens=5000, cache="1h")
-    globals()[f"check_{protocol}"](bench.body)
+    await caller.ask(target, "Ok.", *history, effort="high", max_tokens=5000, cache="1h")
+    globals()[f"check_{protocol}"](caller.body)
 
 
-async def test_a_cancelled_call_leaves_what_had_arrived(bench):
-    bench.sim.script(Reply("word " * 400, chunk=50, stall=-400))
+async def test_a_cancelled_call_leaves_what_had_arrived(caller):
+    caller.sim.script(Reply("word " * 400, chunk=50, stall=-400))
     began = asyncio.Event()
     stream = Stream(lambda _: began.set())
-    attempt = asyncio.create_task(bench.providers.send(CLAUDE, request(), stream))
+    attempt = asyncio.create_task(caller.providers.send(CLAUDE, request(), stream))
     await began.wait()
     attempt.cancel()
     with pytest.raises(asyncio.CancelledError):
@@ -411,25 +411,25 @@ async def test_a_cancelled_call_leaves_what_had_arrived(bench):
     assert stream.usage.prompt > 0
 
 
-async def test_text_denser_than_ollamas_window_is_tried_again_in_a_larger_one(bench):
+async def test_text_denser_than_ollamas_window_is_tried_again_in_a_larger_one(caller):
     faults, windows = [], []
     for _ in range(2):
         with pytest.raises(ProviderError) as caught:
-            await bench.ask(
+            await caller.ask(
                 replace(OLLAMA, context_window=32_768),
                 error(400, "the input length exceeds the context length"),
                 User("1" * 20_000),
             )
         faults.append(caught.value.fault)
-        windows.append(bench.body["options"]["num_ctx"])
+        windows.append(caller.body["options"]["num_ctx"])
     assert (faults, windows) == (["transient", "overflow"], [16_384, 32_768])
 
 
-async def test_openrouters_reasoning_fragments_go_back_joined(bench):
+async def test_openrouters_reasoning_fragments_go_back_joined(caller):
     target = model("OPENROUTER:openai/gpt-5.6-terra")
     detail = {"type": "reasoning.text", "index": 0}
     pieces = [detail | {"text": "One "}, detail | {"text": "two."}, detail | {"signature": "s"}]
-    reply = await bench.ask(target, chat(*({"reasoning_details": [p]} for p in pieces), {"content": "Hi."}))
+    reply = await caller.ask(target, chat(*({"reasoning_details": [p]} for p in pieces), {"content": "Hi."}))
     assert reply.native.blocks == [{"reasoning_details": [detail | {"text": "One two.", "signature": "s"}]}]
 
 
@@ -457,18 +457,18 @@ UNSPLIT = [
 @pytest.mark.parametrize(("target", "body"), UNSPLIT)
 @pytest.mark.parametrize(("ttl", "for_an_hour"), [("5m", 0), ("1h", 900)])
 async def test_writes_that_a_gateway_does_not_split_last_as_long_as_was_asked(
-    bench, target, body, ttl, for_an_hour
+    caller, target, body, ttl, for_an_hour
 ):
-    reply = await bench.ask(target, raw(body), cache=ttl)
+    reply = await caller.ask(target, raw(body), cache=ttl)
     assert (reply.usage.cache_write, reply.usage.cache_write_1h) == (900, for_an_hour)
 
 
 @pytest.mark.parametrize("delivery", [{}, {"split": 1}], ids=["whole", "bytewise"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"], ids=["LF", "CRLF", "CR"])
-async def test_a_stream_may_take_any_form_that_the_standard_allows(bench, end, delivery):
+async def test_a_stream_may_take_any_form_that_the_standard_allows(caller, end, delivery):
     lines = [
         *('\ufeffdata:{"choices": [{"delta":', 'data: {"content": "One "}}]}', ""),
         *(": comment", "event: ping", "data: still here", ""),
         *('data: {"choices": [{"delta": {"content": "two."}, "finish_reason": "stop"}]}', ""),
     ]
-    assert (await bench.ask(CHAT, raw(end.join(lines).encode(), **delivery))).text == "One two."
+    assert (await caller.ask(CHAT, raw(end.join(lines).encode(), **delivery))).text == "One two."

@@ -42,25 +42,25 @@ def damaged(body, rng):
 @pytest.mark.parametrize("whole", [False, True], ids=["stream", "json"])
 @pytest.mark.parametrize("protocol", NATIVE)
 async def test_a_damaged_reply_is_read_or_rejected_and_never_poisons_the_history(
-    bench, connect, protocol, whole
+    caller, connect, protocol, whole
 ):
     target, rng, transport = NATIVE[protocol], random.Random(protocol), Transport({})
     step = Scripted("Hi.", [("read", {"path": "a"})], "Hmm.", json=whole)
-    await bench.ask(target, step)
+    await caller.ask(target, step)
     answer = [500, {}, []]
     async with serving(lambda _: answer) as (url, seen):
         providers = connect(providers=custom(url, protocol))
         subject = model(f"X:{target.id}")
         with pytest.raises(ProviderError):
             await providers.send(subject, request(), Stream())
-        bench.sim.script(step)
-        address = bench.sim.base_url(target.provider) + seen[0][1]
+        caller.sim.script(step)
+        address = caller.sim.base_url(target.provider) + seen[0][1]
         keys = {
             k: v
-            for k, v in bench.sim.requests[0].headers.items()
+            for k, v in caller.sim.requests[0].headers.items()
             if k.lower() not in ("content-length", "host")
         }
-        async with transport.open("POST", address, keys, json.dumps(bench.body).encode()) as response:
+        async with transport.open("POST", address, keys, json.dumps(caller.body).encode()) as response:
             kind, body = response.header("content-type"), await response.read()
         await transport.aclose()
 

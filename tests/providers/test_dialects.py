@@ -21,19 +21,19 @@ FIELDS = "additionalModelRequestFields"
 
 
 @pytest.mark.parametrize("provider", curated.PREFERRED)
-async def test_every_curated_model_takes_each_kind_of_request(bench, tmp_path, provider):
-    registry = Registry(load_settings(tmp_path, env={"GEARSHIFT_HOME": str(tmp_path)}), bench.providers)
-    bench.sim.served[provider] = curated.defaults(provider)
+async def test_every_curated_model_takes_each_kind_of_request(caller, tmp_path, provider):
+    registry = Registry(load_settings(tmp_path, env={"GEARSHIFT_HOME": str(tmp_path)}), caller.providers)
+    caller.sim.served[provider] = curated.defaults(provider)
     for id in curated.defaults(provider):
         target = registry.model(provider, id)
-        reply = await bench.ask(target, Reply("", [("read", {})], "Hmm."), effort="max")
+        reply = await caller.ask(target, Reply("", [("read", {})], "Hmm."), effort="max")
         result = ToolResult(reply.calls[0].id, "read", "A.")
-        await bench.ask(target, "Ok.", User("Go."), stored(reply), result, effort="max")
+        await caller.ask(target, "Ok.", User("Go."), stored(reply), result, effort="max")
         pruned = Assistant(reply.text, reply.calls, reply.native, stale=True)
-        await bench.ask(target, "Ok.", User("Go."), pruned, result, effort="medium")
-        await bench.ask(target, "Ok.", *SWITCHED, effort="high")
-        await bench.ask(target, "Ok.", tools=(), system="", cache=None, effort="high", max_tokens=10)
-    assert bench.sim.rejections == []
+        await caller.ask(target, "Ok.", User("Go."), pruned, result, effort="medium")
+        await caller.ask(target, "Ok.", *SWITCHED, effort="high")
+        await caller.ask(target, "Ok.", tools=(), system="", cache=None, effort="high", max_tokens=10)
+    assert caller.sim.rejections == []
 
 
 @pytest.mark.parametrize(
@@ -59,26 +59,26 @@ async def test_every_curated_model_takes_each_kind_of_request(bench, tmp_path, p
     ],
 )
 async def test_effort_goes_in_the_field_and_at_a_level_that_the_model_takes(
-    bench, handle, effort, field, value
+    caller, handle, effort, field, value
 ):
     target = model(handle)
-    bench.sim.served[target.provider].append(target.id)
-    await bench.ask(target, effort=effort)
-    assert dig(bench.body, field) == value
+    caller.sim.served[target.provider].append(target.id)
+    await caller.ask(target, effort=effort)
+    assert dig(caller.body, field) == value
 
 
 @pytest.mark.parametrize(("limit", "budget"), [(2000, 1500), (100, 512)])
-async def test_geminis_thinking_budget_leaves_room_to_answer(bench, limit, budget):
-    bench.sim.served["GOOGLEAI"].append("gemini-2.5-pro")
-    await bench.ask(model("GOOGLEAI:gemini-2.5-pro"), effort="high", max_tokens=limit)
-    assert dig(bench.body, "generationConfig.thinkingConfig.thinkingBudget") == budget
+async def test_geminis_thinking_budget_leaves_room_to_answer(caller, limit, budget):
+    caller.sim.served["GOOGLEAI"].append("gemini-2.5-pro")
+    await caller.ask(model("GOOGLEAI:gemini-2.5-pro"), effort="high", max_tokens=limit)
+    assert dig(caller.body, "generationConfig.thinkingConfig.thinkingBudget") == budget
 
 
 @pytest.mark.parametrize(("limit", "reasoning"), [(4000, {"effort": "high"}), (1024, None)])
-async def test_an_older_claude_behind_a_gateway_thinks_only_when_a_budget_fits(bench, limit, reasoning):
-    bench.sim.served["OPENROUTER"].append("anthropic/claude-haiku-4.5")
-    await bench.ask(model("OPENROUTER:anthropic/claude-haiku-4.5"), effort="high", max_tokens=limit)
-    assert bench.body.get("reasoning") == reasoning
+async def test_an_older_claude_behind_a_gateway_thinks_only_when_a_budget_fits(caller, limit, reasoning):
+    caller.sim.served["OPENROUTER"].append("anthropic/claude-haiku-4.5")
+    await caller.ask(model("OPENROUTER:anthropic/claude-haiku-4.5"), effort="high", max_tokens=limit)
+    assert caller.body.get("reasoning") == reasoning
 
 
 @pytest.mark.parametrize(("region", "display"), [("us-east-1", "summarized"), ("us-gov-west-1", None)])
@@ -96,27 +96,27 @@ async def test_govcloud_is_not_asked_for_a_summary_of_thinking(sim, connect, reg
         ("DEEPSEEK:deepseek-flash", "max_tokens"),
     ],
 )
-async def test_the_output_limit_has_the_name_that_the_host_and_model_take(bench, handle, field):
+async def test_the_output_limit_has_the_name_that_the_host_and_model_take(caller, handle, field):
     target = model(handle)
-    bench.sim.served[target.provider] = [target.id]
-    await bench.ask(target, max_tokens=700)
-    assert {key: value for key, value in bench.body.items() if key.startswith("max_")} == {field: 700}
+    caller.sim.served[target.provider] = [target.id]
+    await caller.ask(target, max_tokens=700)
+    assert {key: value for key, value in caller.body.items() if key.startswith("max_")} == {field: 700}
 
 
-async def test_gemini_behind_a_gateway_takes_over_in_the_middle_of_a_tool_loop(bench):
+async def test_gemini_behind_a_gateway_takes_over_in_the_middle_of_a_tool_loop(caller):
     target = model("OPENROUTER:google/gemini-3.5-flash-lite")
-    reply = await bench.ask(target, call("read"), *SWITCHED)
-    await bench.ask(target, "Ok.", *SWITCHED, stored(reply), ToolResult(reply.calls[0].id, "read", "A."))
-    roles = [message["role"] for message in bench.body["messages"]]
+    reply = await caller.ask(target, call("read"), *SWITCHED)
+    await caller.ask(target, "Ok.", *SWITCHED, stored(reply), ToolResult(reply.calls[0].id, "read", "A."))
+    roles = [message["role"] for message in caller.body["messages"]]
     assert roles == ["system", "user", "assistant", "tool", "user", "assistant", "tool"]
-    assert bench.sim.requests[1].extends(bench.sim.requests[0])
+    assert caller.sim.requests[1].extends(caller.sim.requests[0])
 
 
-async def test_llama_on_bedrock_is_found_to_need_the_text_protocol(bench):
+async def test_llama_on_bedrock_is_found_to_need_the_text_protocol(caller):
     target = model("BEDROCK:us.meta.llama4-scout-17b-instruct-v1:0", ("tools",))
-    bench.sim.served["BEDROCK"].append(target.id)
+    caller.sim.served["BEDROCK"].append(target.id)
     with pytest.raises(ProviderError) as caught:
-        await bench.ask(target)
+        await caller.ask(target)
     assert caught.value.fault == "no_tools"
 
 
@@ -124,9 +124,9 @@ async def test_llama_on_bedrock_is_found_to_need_the_text_protocol(bench):
     ("reason", "outcome"),
     [("CONTINUATION", "length"), ("ESCALATION", "refusal"), ("PUP_LIMITED_DISABLED", "guardrail")],
 )
-async def test_a_stop_that_would_recur_is_not_a_fault_to_retry(bench, reason, outcome):
+async def test_a_stop_that_would_recur_is_not_a_fault_to_retry(caller, reason, outcome):
     body = {"candidates": [{"content": {"parts": [{"text": "So"}]}, "finishReason": reason}]}
-    assert (await bench.ask(GEMINI, raw(body))).outcome == outcome
+    assert (await caller.ask(GEMINI, raw(body))).outcome == outcome
 
 
 @pytest.mark.parametrize(
@@ -141,15 +141,15 @@ async def test_a_stop_that_would_recur_is_not_a_fault_to_retry(bench, reason, ou
         (CLAUDE, Reply("So", stop="sensitive")),
     ],
 )
-async def test_a_filter_without_a_code_of_its_own_is_a_refusal(bench, target, step):
-    assert (await bench.ask(target, step)).outcome == "refusal"
+async def test_a_filter_without_a_code_of_its_own_is_a_refusal(caller, target, step):
+    assert (await caller.ask(target, step)).outcome == "refusal"
 
 
 @pytest.mark.parametrize(
     ("status", "message", "quotas", "fault"),
     [
         (429, "Quota exceeded for metric: requests, limit: 10", ["RequestsPerMinute"], "transient"),
-        (429, "Quota exceeded for metric: requests, limit: 0", ["RequestsPerMinute"], "quota"),
+        (429, "Quota exceeded for metric: requests, limit: 0", ["RequestsPerMinute"], "not_entitled"),
         (429, "Quota exceeded.", ["RequestsPerMinute", "RequestsPerDay"], "quota"),
         (400, "Please reduce the length of the messages or completion.", [], "overflow"),
         (400, "Range of input length should be [1, 129024]", [], "overflow"),
@@ -162,10 +162,10 @@ async def test_a_filter_without_a_code_of_its_own_is_a_refusal(bench, target, st
         ),
     ],
 )
-async def test_more_wordings_of_an_error(bench, status, message, quotas, fault):
+async def test_more_wordings_of_an_error(caller, status, message, quotas, fault):
     details = [{"violations": [{"quotaId": quota} for quota in quotas]}]
     with pytest.raises(ProviderError) as caught:
-        await bench.ask(CHAT, raw({"error": {"message": message, "details": details}}, status=status))
+        await caller.ask(CHAT, raw({"error": {"message": message, "details": details}}, status=status))
     assert caught.value.fault == fault
 
 
@@ -173,31 +173,31 @@ def counted(prompt, output, **fields):
     return {"choices": [], "usage": {"prompt_tokens": prompt, "completion_tokens": output, **fields}}
 
 
-async def test_zeros_are_not_a_count_and_erase_none(bench):
+async def test_zeros_are_not_a_count_and_erase_none(caller):
     said = {"choices": [{"delta": {"content": "Hi."}, "finish_reason": "stop"}]}
-    assert (await bench.ask(CHAT, raw(sse(said, counted(0, 0), "[DONE]")))).usage is None
-    reply = await bench.ask(CHAT, raw(sse(said, counted(9, 2, cost=1), counted(0, 0), "[DONE]")))
+    assert (await caller.ask(CHAT, raw(sse(said, counted(0, 0), "[DONE]")))).usage is None
+    reply = await caller.ask(CHAT, raw(sse(said, counted(9, 2, cost=1), counted(0, 0), "[DONE]")))
     assert (reply.usage, reply.reported_cost) == (Usage(9, output=2), 1)
 
 
-async def test_a_stream_without_a_finish_reason_is_whole_only_when_counted_and_closed(bench):
+async def test_a_stream_without_a_finish_reason_is_whole_only_when_counted_and_closed(caller):
     said = {"choices": [{"delta": {"content": "Hi."}, "finish_reason": ""}]}
-    assert (await bench.ask(CHAT, raw(sse(said, counted(9, 2), "[DONE]")))).text == "Hi."
+    assert (await caller.ask(CHAT, raw(sse(said, counted(9, 2), "[DONE]")))).text == "Hi."
     for events in ([said, "[DONE]"], [said, counted(9, 2)]):
         with pytest.raises(ProviderError, match="before the reply was complete"):
-            await bench.ask(CHAT, raw(sse(*events)))
+            await caller.ask(CHAT, raw(sse(*events)))
 
 
-async def test_mistrals_thinking_parts_are_shown_and_are_not_the_answer(bench):
+async def test_mistrals_thinking_parts_are_shown_and_are_not_the_answer(caller):
     thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hmm."}]}
-    reply = await bench.ask(CHAT, chat({"content": [thought]}, {"content": "Hi."}))
-    assert (reply.text, bench.shown(Thinking), reply.native.blocks) == ("Hi.", "Hmm.", [])
+    reply = await caller.ask(CHAT, chat({"content": [thought]}, {"content": "Hi."}))
+    assert (reply.text, caller.shown(Thinking), reply.native.blocks) == ("Hi.", "Hmm.", [])
 
 
-async def test_a_null_delta_is_skipped(bench):
+async def test_a_null_delta_is_skipped(caller):
     deltas = ({"type": "response.output_text.delta", "delta": delta} for delta in (None, "Hi."))
     assert (
-        await bench.ask(GPT, raw(sse(*deltas, {"type": "response.completed", "response": {}})))
+        await caller.ask(GPT, raw(sse(*deltas, {"type": "response.completed", "response": {}})))
     ).text == "Hi."
 
 

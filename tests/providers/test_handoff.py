@@ -25,7 +25,7 @@ from providers.support import (
 )
 
 from gearshift.messages import Assistant, Message, Native, ToolCall, ToolResult, User
-from gearshift.providers.handoff import HandOff
+from gearshift.providers.handoff import EffortMarks, HandOff
 from gearshift.simulator import Reply, call
 
 HAIKU = model("CLAUDEAI:claude-haiku-4-5-20251001")
@@ -70,15 +70,15 @@ def answers(reply, turn):
     return results
 
 
-async def converse(bench, route, turns, effort=None):
+async def converse(caller, route, turns, effort=None):
     history, latest = [User("Go.")], {}
     for target, turn in zip(route, turns, strict=True):
         step = Reply(turn["text"], turn["calls"], turn["thinking"], cut="cut" in turn["trouble"])
         if "tools" not in target.capabilities:
             written = (f"<tool_call name=\"{n}\" args='{json.dumps(a)}' />" for n, a, _ in turn["calls"])
             step = Reply("\n".join((turn["text"], *written)))
-        reply = await bench.ask(target, step, *history, effort=effort)
-        sent = bench.sim.requests[-1]
+        reply = await caller.ask(target, step, *history, effort=effort)
+        sent = caller.sim.requests[-1]
         if earlier := latest.get(target.handle):
             # A message that is merged into the last one makes that one longer, and changes nothing before.
             assert sent.extends(earlier) or sent.text.startswith(earlier.text)
@@ -86,7 +86,7 @@ async def converse(bench, route, turns, effort=None):
             latest[target.handle] = sent
         history += [stored(reply), *answers(reply, turn)]
         history = msgspec.json.decode(msgspec.json.encode(history), type=list[Message])  # as on a resume
-    assert bench.sim.rejections == []
+    assert caller.sim.rejections == []
 
 
 async def for_all(examples, strategy, check):
@@ -101,17 +101,17 @@ async def for_all(examples, strategy, check):
 
 
 @pytest.mark.parametrize(("first", "second"), list(product(PROTOCOLS, repeat=2)))
-async def test_any_history_moves_between_any_two_protocols_and_back(bench, first, second):
+async def test_any_history_moves_between_any_two_protocols_and_back(caller, first, second):
     route = [PROTOCOLS[name] for name in (first, first, second, second, first, second)]
-    await for_all(4, st.lists(TURNS, min_size=6, max_size=6), lambda turns: converse(bench, route, turns))
+    await for_all(4, st.lists(TURNS, min_size=6, max_size=6), lambda turns: converse(caller, route, turns))
 
 
 @pytest.mark.parametrize("dialect", DIALECTS, ids=lambda target: target.handle)
-async def test_any_history_moves_through_each_dialect(bench, dialect):
+async def test_any_history_moves_through_each_dialect(caller, dialect):
     other = st.sampled_from([*NATIVE.values(), *DIALECTS])
     cases = st.tuples(other, st.lists(TURNS, min_size=6, max_size=6), st.sampled_from([None, "high", "max"]))
     await for_all(
-        8, cases, lambda c: converse(bench, [c[0], dialect, dialect, CLAUDE, c[0], dialect], c[1], c[2])
+        8, cases, lambda c: converse(caller, [c[0], dialect, dialect, CLAUDE, c[0], dialect], c[1], c[2])
     )
 
 
@@ -129,113 +129,113 @@ async def test_a_hand_off_gives_the_same_whatever_it_was_given_before(connect, t
 
     @given(st.lists(st.tuples(st.integers(0, 20), st.sampled_from([0, 1, 99]), TURNS), max_size=12))
     def rewrite(edits):
-        history, used = [User("Go.")], HandOff(provider, "anthropic", target)
+        history, used = [User("Go.")], HandOff(provider, "anthropic", target, EffortMarks())
         for start, removed, turn in edits:
             history[start : start + removed] = messages(turn)
-            assert used.turns(history) == HandOff(provider, "anthropic", target).turns(history)
+            assert used.turns(history) == HandOff(provider, "anthropic", target, EffortMarks()).turns(history)
 
     rewrite()
 
 
-async def thought_and_call(bench, target, *history, id="c1", **fields):
-    reply = await bench.ask(
+async def thought_and_call(caller, target, *history, id="c1", **fields):
+    reply = await caller.ask(
         target, Reply("Looking.", [("read", {"path": "a"}, id)], "Secret."), *history, **fields
     )
     return [*history, stored(reply), ToolResult(reply.calls[0].id, "read", "A.")]
 
 
 @pytest.mark.parametrize("target", [*PROTOCOLS.values(), *DIALECTS], ids=lambda target: target.handle)
-async def test_a_request_is_the_same_whether_or_not_earlier_ones_came_from_this_process(bench, target):
+async def test_a_request_is_the_same_whether_or_not_earlier_ones_came_from_this_process(caller, target):
     history, sent = [User("Go.")], []
     for turn in range(5):
         if turn == 3:  # as after a checkpoint
             history = [replace(m, stale=True) if isinstance(m, Assistant) else m for m in history]
         step = Reply("Looking.", [("read", {"path": "a"}, "c1")], "Hmm." * (turn % 2))
-        reply = await bench.ask(target, step if "tools" in target.capabilities else "Ok.", *history)
-        sent.append((msgspec.json.encode(history), bench.body))
+        reply = await caller.ask(target, step if "tools" in target.capabilities else "Ok.", *history)
+        sent.append((msgspec.json.encode(history), caller.body))
         history += [stored(reply), *answers(reply, {"trouble": {"note"}, "result": f"Result {turn}."})]
     for history, body in sent:
-        await bench.ask(target, "Ok.", *msgspec.json.decode(history, type=list[Message]))
-        assert bench.body == body
+        await caller.ask(target, "Ok.", *msgspec.json.decode(history, type=list[Message]))
+        assert caller.body == body
 
 
-def thoughts(bench):
-    return [block for block in bench.sim.requests[-1].blocks if block.kind == "thinking"]
+def thoughts(caller):
+    return [block for block in caller.sim.requests[-1].blocks if block.kind == "thinking"]
 
 
-async def test_thinking_goes_back_to_its_provider_and_to_no_other_on_the_same_protocol(bench):
-    history = await thought_and_call(bench, CLAUDE, User("Go."))
-    await bench.ask(model("MINIMAX:MiniMax-M3"), "Ok.", *history)
-    assert "Secret." not in json.dumps(bench.body)
-    await bench.ask(HAIKU, "Ok.", *history)
-    assert bench.body["messages"][1]["content"][0] == history[1].native.blocks[0]
+async def test_thinking_goes_back_to_its_provider_and_to_no_other_on_the_same_protocol(caller):
+    history = await thought_and_call(caller, CLAUDE, User("Go."))
+    await caller.ask(model("MINIMAX:MiniMax-M3"), "Ok.", *history)
+    assert "Secret." not in json.dumps(caller.body)
+    await caller.ask(HAIKU, "Ok.", *history)
+    assert caller.body["messages"][1]["content"][0] == history[1].native.blocks[0]
 
 
 @pytest.mark.parametrize("target", NATIVE.values(), ids=NATIVE)
-async def test_text_and_arguments_are_not_stored_twice(bench, target):
-    _, reply, _ = await thought_and_call(bench, target, User("Go."))
+async def test_text_and_arguments_are_not_stored_twice(caller, target):
+    _, reply, _ = await thought_and_call(caller, target, User("Go."))
     assert reply.native.blocks
     assert "Looking." not in str(reply.native.blocks)
     assert "path" not in str(reply.native.blocks)
 
 
-async def test_kimi_keeps_its_id_and_claude_gets_a_legal_one(bench):
-    history = await thought_and_call(bench, KIMI, User("Go."), id="functions.read:3")
-    await bench.ask(CLAUDE, "Ok.", *history)
-    assert {b.id for b in bench.sim.requests[-1].blocks if b.kind in ("call", "result")} == {
+async def test_kimi_keeps_its_id_and_claude_gets_a_legal_one(caller):
+    history = await thought_and_call(caller, KIMI, User("Go."), id="functions.read:3")
+    await caller.ask(CLAUDE, "Ok.", *history)
+    assert {b.id for b in caller.sim.requests[-1].blocks if b.kind in ("call", "result")} == {
         "functions_read_3"
     }
-    await bench.ask(KIMI, "Ok.", *history)
-    assert bench.body["messages"][-1]["tool_call_id"] == "functions.read:3"
+    await caller.ask(KIMI, "Ok.", *history)
+    assert caller.body["messages"][-1]["tool_call_id"] == "functions.read:3"
 
 
-async def test_gemini_gets_the_placeholder_on_foreign_calls_and_its_signature_on_its_own(bench):
-    history = await thought_and_call(bench, GEMINI, *await thought_and_call(bench, CLAUDE, User("Go.")))
-    await bench.ask(GEMINI, "Ok.", *history)
+async def test_gemini_gets_the_placeholder_on_foreign_calls_and_its_signature_on_its_own(caller):
+    history = await thought_and_call(caller, GEMINI, *await thought_and_call(caller, CLAUDE, User("Go.")))
+    await caller.ask(GEMINI, "Ok.", *history)
     foreign, own = (
-        p["thoughtSignature"] for c in bench.body["contents"] for p in c["parts"] if "functionCall" in p
+        p["thoughtSignature"] for c in caller.body["contents"] for p in c["parts"] if "functionCall" in p
     )
     assert foreign == "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
     assert own in str(history[3].native.blocks)
 
 
 @pytest.mark.parametrize("target", [*NATIVE.values(), *DIALECTS], ids=lambda target: target.handle)
-async def test_a_pruned_history_is_accepted_and_goes_on(bench, target):
-    task, reply, result = await thought_and_call(bench, target, User("Go."))
+async def test_a_pruned_history_is_accepted_and_goes_on(caller, target):
+    task, reply, result = await thought_and_call(caller, target, User("Go."))
     pruned = replace(
         reply, text="Cut.", calls=(replace(reply.calls[0], args={"path": "[pruned]"}),), stale=True
     )
-    history = await thought_and_call(bench, target, task, pruned, result, system="New.", id="c2")
+    history = await thought_and_call(caller, target, task, pruned, result, system="New.", id="c2")
     if target in (CLAUDE, GPT, BEDROCK):
-        assert thoughts(bench) == []
+        assert thoughts(caller) == []
     if target is GPT:
-        assert not any("id" in item for item in bench.body["input"])
-    assert "[pruned]" in bench.sim.requests[-1].text
-    await bench.ask(target, "Ok.", *history, system="New.")
-    assert bench.sim.rejections == []
+        assert not any("id" in item for item in caller.body["input"])
+    assert "[pruned]" in caller.sim.requests[-1].text
+    await caller.ask(target, "Ok.", *history, system="New.")
+    assert caller.sim.rejections == []
 
 
 @pytest.mark.parametrize(("target", "placeholder"), [(DEEPSEEK, ""), (KIMI, " ")])
-async def test_reasoning_that_a_dialect_demands_is_on_every_reply(bench, target, placeholder):
-    history = await thought_and_call(bench, target, *await thought_and_call(bench, CLAUDE, User("Go.")))
-    await bench.ask(target, "Ok.", *history)
-    replies = [message for message in bench.body["messages"] if message["role"] == "assistant"]
+async def test_reasoning_that_a_dialect_demands_is_on_every_reply(caller, target, placeholder):
+    history = await thought_and_call(caller, target, *await thought_and_call(caller, CLAUDE, User("Go.")))
+    await caller.ask(target, "Ok.", *history)
+    replies = [message for message in caller.body["messages"] if message["role"] == "assistant"]
     assert [message["reasoning_content"] for message in replies] == [placeholder, "Secret."]
 
 
-async def test_results_follow_the_calls_and_a_missing_one_is_unknown(bench):
+async def test_results_follow_the_calls_and_a_missing_one_is_unknown(caller):
     calls = tuple(ToolCall(id, "read", {}) for id in "abc")
     late = [ToolResult("c", "read", "C"), User("Note.", "note"), ToolResult("z", "read", "Z")]
-    await bench.ask(CLAUDE, "Ok.", User("Go."), Assistant("", calls), *late, ToolResult("a", "read", "A"))
-    assert bench.sim.requests[-1].results == ["A", "interrupted, outcome unknown", "C"]
-    assert bench.body["messages"][-1]["content"][-1]["text"] == "Note."
+    await caller.ask(CLAUDE, "Ok.", User("Go."), Assistant("", calls), *late, ToolResult("a", "read", "A"))
+    assert caller.sim.requests[-1].results == ["A", "interrupted, outcome unknown", "C"]
+    assert caller.body["messages"][-1]["content"][-1]["text"] == "Note."
 
 
-async def test_a_strict_template_gets_one_system_message_and_no_two_user_messages_in_a_row(bench):
-    await bench.ask(
+async def test_a_strict_template_gets_one_system_message_and_no_two_user_messages_in_a_row(caller):
+    await caller.ask(
         CHAT, "Ok.", User("Go."), User("Switched.", "note"), Assistant(" "), User("More.", "message")
     )
-    assert [(m["role"], m["content"]) for m in bench.body["messages"]] == [
+    assert [(m["role"], m["content"]) for m in caller.body["messages"]] == [
         ("system", "Be brief."),
         ("user", "Go.\n\nSwitched.\n\nMore."),
     ]
@@ -243,45 +243,45 @@ async def test_a_strict_template_gets_one_system_message_and_no_two_user_message
 
 @pytest.mark.parametrize("tools", [True, False])
 @pytest.mark.parametrize("target", NATIVE.values(), ids=NATIVE)
-async def test_an_image_reaches_a_model_that_can_see_and_a_stand_in_one_that_cannot(bench, target, tools):
+async def test_an_image_reaches_a_model_that_can_see_and_a_stand_in_one_that_cannot(caller, target, tools):
     target = target if tools else without(target, "tools")
     history = [
         User("Go."),
         Assistant("", (ToolCall("a", "read", {}),)),
         ToolResult("a", "read", "", images=(PNG,)),
     ]
-    await bench.ask(target, "Ok.", *history)
-    assert json.dumps(bench.body).count("iVBORw0KGgo") == 1
-    await bench.ask(without(target, "vision"), "Ok.", *history)
-    assert "iVBORw0KGgo" not in json.dumps(bench.body)
-    assert "image left out" in bench.sim.requests[-1].text
+    await caller.ask(target, "Ok.", *history)
+    assert json.dumps(caller.body).count("iVBORw0KGgo") == 1
+    await caller.ask(without(target, "vision"), "Ok.", *history)
+    assert "iVBORw0KGgo" not in json.dumps(caller.body)
+    assert "image left out" in caller.sim.requests[-1].text
 
 
-async def test_thinking_made_beside_a_stand_in_is_not_replayed_beside_the_image(bench):
+async def test_thinking_made_beside_a_stand_in_is_not_replayed_beside_the_image(caller):
     blind = without(model("CLAUDEAI:claude-opus-5-6", ADAPTIVE), "vision")
-    *history, result = await thought_and_call(bench, CLAUDE, User("Go."))
-    history = await thought_and_call(bench, blind, *history, replace(result, images=(PNG,)), id="c2")
-    history = await thought_and_call(bench, CLAUDE, *history, id="c3")
+    *history, result = await thought_and_call(caller, CLAUDE, User("Go."))
+    history = await thought_and_call(caller, blind, *history, replace(result, images=(PNG,)), id="c2")
+    history = await thought_and_call(caller, CLAUDE, *history, id="c3")
     for target in (blind, CLAUDE):
-        await bench.ask(target, "Ok.", *history)
-        assert len(thoughts(bench)) == 2
+        await caller.ask(target, "Ok.", *history)
+        assert len(thoughts(caller)) == 2
 
 
 @pytest.mark.parametrize("target", NATIVE.values(), ids=NATIVE)
-async def test_tool_history_without_tools_is_sent_as_text(bench, target):
-    await bench.ask(target, "Ok.", *await thought_and_call(bench, target, User("Go.")), tools=())
-    assert bench.sim.requests[-1].results == []
-    assert '<tool_result name="read">\nA.' in bench.sim.requests[-1].text
+async def test_tool_history_without_tools_is_sent_as_text(caller, target):
+    await caller.ask(target, "Ok.", *await thought_and_call(caller, target, User("Go.")), tools=())
+    assert caller.sim.requests[-1].results == []
+    assert '<tool_result name="read">\nA.' in caller.sim.requests[-1].text
 
 
 @pytest.mark.parametrize("target", [CLAUDE, BEDROCK, model("OPENROUTER:anthropic/claude-sonnet-5")])
-async def test_the_cache_hits_after_a_wide_turn_and_a_spell_on_another_model(bench, target):
+async def test_the_cache_hits_after_a_wide_turn_and_a_spell_on_another_model(caller, target):
     history = [User("word " * 2000)]
     wide = Reply(calls=[("read", {"path": str(n)}) for n in range(30)])
-    first = await bench.ask(target, wide, *history)
+    first = await caller.ask(target, wide, *history)
     history += [stored(first), *(ToolResult(c.id, c.name, "A.") for c in first.calls)]
     for _ in range(12):
-        reply = await bench.ask(GPT, call("read", path="b"), *history)
+        reply = await caller.ask(GPT, call("read", path="b"), *history)
         history += [stored(reply), ToolResult(reply.calls[0].id, "read", "B.")]
-    back = await bench.ask(target, "Ok.", *history)
+    back = await caller.ask(target, "Ok.", *history)
     assert back.usage.cache_read == first.usage.prompt > 2000

@@ -10,9 +10,9 @@ from gearshift.providers.client import Stream
 from gearshift.simulator import Reply, error
 
 
-async def test_responses_gets_one_user_message_a_turn_and_typed_assistant_messages(bench):
-    await bench.ask(GPT, "Done.", User("[A note.]", "note"), User("Go."), Assistant("Gone."), User("Again."))
-    assert bench.body["input"] == [
+async def test_responses_gets_one_user_message_a_turn_and_typed_assistant_messages(caller):
+    await caller.ask(GPT, "Done.", User("[A note.]", "note"), User("Go."), Assistant("Gone."), User("Again."))
+    assert caller.body["input"] == [
         {"role": "user", "content": "[A note.]\n\nGo."},
         {"type": "message", "role": "assistant", "content": "Gone."},
         {"role": "user", "content": "Again."},
@@ -30,9 +30,9 @@ async def test_responses_gets_one_user_message_a_turn_and_typed_assistant_messag
         (False, None, {"input": 8000, "output": 192}, "tool_calls"),  # a hosted window may count input alone
     ],
 )
-async def test_a_completed_response_that_ran_out_of_room_is_cut_off(bench, local, limit, usage, outcome):
+async def test_a_completed_response_that_ran_out_of_room_is_cut_off(caller, local, limit, usage, outcome):
     target = replace(GPT, local=local, context_window=8192)
-    reply = await bench.ask(target, Reply("Half", [("read", {})], usage=usage), max_tokens=limit)
+    reply = await caller.ask(target, Reply("Half", [("read", {})], usage=usage), max_tokens=limit)
     assert (reply.outcome, reply.text) == (outcome, "Half")
     assert bool(reply.calls[0].error) == (outcome == "length")
 
@@ -44,9 +44,9 @@ async def test_a_completed_response_that_ran_out_of_room_is_cut_off(bench, local
         "request (9700 tokens) exceeds the available context size (8192 tokens), try increasing it",
     ],
 )
-async def test_an_overflow_names_its_fix(bench, message):
+async def test_an_overflow_names_its_fix(caller, message):
     with pytest.raises(ProviderError, match="use a model with a larger window") as raised:
-        await bench.ask(NATIVE["openai_chat"], error(400, message))
+        await caller.ask(NATIVE["openai_chat"], error(400, message))
     assert raised.value.fault == "overflow"
 
 

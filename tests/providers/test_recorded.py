@@ -40,6 +40,7 @@ MEANINGS = {
     "quota": ("platform.openai.com/docs/guides/error-codes",),
     "stale_reasoning": ("required following item",),
     "invalid": ("Cannot use both",),
+    "transient": ("Tool call validation failed", "but model did not call a tool"),
 }
 BY_STATUS = {
     200: "transient",

@@ -10,22 +10,24 @@ from msgspec.structs import replace
 from gearshift.catalog.model import Listed, Model
 from gearshift.errors import HandleError, ProviderError
 from gearshift.i18n import _
-from gearshift.messages import Reply, Request, ToolResult
+from gearshift.messages import Assistant, Reply, Request
 from gearshift.providers import credentials
 from gearshift.providers.codec import reading
 from gearshift.providers.decoder import Stream
 from gearshift.providers.family import output_limit
-from gearshift.providers.handoff import BLIND, HandOff, Turn
+from gearshift.providers.faults import is_about_images
+from gearshift.providers.fitting.preparer import RequestPreparer
+from gearshift.providers.handoff import BLIND, UserTurn
+from gearshift.providers.stall import stall_timeout
 from gearshift.providers.table import RETIRED, Provider, canonical, load_providers, retirement
 from gearshift.providers.text_tools import send_with_tools
 from gearshift.providers.transport import Transport
-from gearshift.providers.wire.base import Adapter, HttpAdapter, Job, stalled
+from gearshift.providers.wire.base import Adapter, HttpAdapter, stalled
 from gearshift.settings.schema import Settings
 from gearshift.text import one_line, printable, well_formed
 
 __all__ = ["Providers", "Stream", "output_limit"]
 
-KEPT_HAND_OFFS = 8
 LISTING_SECONDS = 30
 KEY_CHECK_SECONDS = 5
 MAX_MESSAGE = 600
@@ -52,7 +54,7 @@ class Providers:
         self._settings = settings
         self._transport = Transport(settings.env)
         self._adapters: dict[tuple[str, str], Adapter] = {}
-        self._hand_offs: dict[tuple[object, ...], HandOff] = {}  # the one used longest ago is first
+        self._preparers: dict[str, RequestPreparer] = {}
         self._detected: dict[str, str] = {}
         self._detection: asyncio.Task[None] | None = None
 
@@ -82,11 +84,11 @@ class Providers:
 
     def can_keep_alive(self, model: Model) -> bool:
         """Whether a request with `max_tokens=0` refreshes this model's prompt cache."""
-        return False
+        return self._preparer(model).can_keep_alive(model)
 
     def keeps_cache_across_efforts(self, model: Model) -> bool:
         """Whether this model takes an `EffortChange` in the conversation, and so keeps its prompt cache."""
-        return False
+        return self._preparer(model).keeps_cache_across_efforts(model)
 
     async def detect(self) -> None:
         """Run the slow probes, once: Ollama's default port and the AWS credential chain."""
@@ -95,28 +97,29 @@ class Providers:
         await asyncio.shield(self._detection)
 
     async def send(self, model: Model, request: Request, stream: Stream) -> Reply:
-        """Make one attempt at a call. A refusal is a reply, and a failure a `ProviderError`."""
-        provider = self.all[model.provider]
-        by_prefix = (
-            protocol for prefix, protocol in provider.protocol_by_prefix if model.id.startswith(prefix)
-        )
-        protocol = model.protocol or next(by_prefix, provider.protocol)
+        """Make one attempt at a call. A refusal is a reply, and a failure a `ProviderError`.
+
+        When the provider turns away a part that the request can do without, it is sent again without it.
+        """
+        provider, preparer = self.all[model.provider], self._preparer(model)
         with self._explained(provider):
-            job = Job(model, request, self._turns(provider, protocol, model, request), stream, stream.emit)
-            reply = await send_with_tools(self._adapter(provider, protocol), job)
+            if request.max_tokens == 0 and not preparer.can_keep_alive(model):
+                raise ProviderError(_("This model's cache cannot be kept alive."), "invalid")
+            reply = await self._send(provider, preparer, model, request, stream)
         if reply.refusal and reply.refusal.explanation:
-            return replace(
-                reply, refusal=replace(reply.refusal, explanation=self._safe(reply.refusal.explanation))
-            )
+            explanation = self._safe(reply.refusal.explanation)
+            return replace(reply, refusal=replace(reply.refusal, explanation=explanation))
         if reply.native and reply.native.blocks and _had_stand_ins(model, request):
             return replace(reply, native=replace(reply.native, blocks=[BLIND, *reply.native.blocks]))
         return reply
 
     async def list_models(self, provider: Provider) -> list[Listed] | None:
         """The models that the provider serves now, or None when it has no listing."""
+        if not provider.listing:
+            return None
         with self._explained(provider):
             try:
-                async with asyncio.timeout(LISTING_SECONDS):
+                async with stall_timeout(LISTING_SECONDS):
                     adapter = self._adapter(provider, provider.protocol)
                     with reading():
                         models = await adapter.list_models()
@@ -129,17 +132,21 @@ class Providers:
                 raise
 
     async def check_key(self, provider: Provider) -> bool:
-        """Whether the key of a provider that has given its listing is proven. A bad key raises."""
+        """Whether the credential is proven, by the listing or at no cost. A bad one raises."""
         adapter = self._adapter(provider, provider.protocol)
-        if provider.key_path is None or not isinstance(adapter, HttpAdapter):
+        if not isinstance(adapter, HttpAdapter):
             return True  # the listing needed it
         try:
             with self._explained(provider), reading():
-                await asyncio.wait_for(adapter.fetch(provider.url(provider.key_path)), KEY_CHECK_SECONDS)
+                async with asyncio.timeout(KEY_CHECK_SECONDS):
+                    await adapter.account.headers(adapter.key_header)  # a token is obtained here
+                    if provider.key_path is None:
+                        return provider.listing
+                    await adapter.fetch(await adapter.url(provider.key_path))
         except TimeoutError:
             return False
         except ProviderError as error:
-            if error.fault in ("auth", "quota"):
+            if error.fault in ("auth", "quota") or error.status is None:
                 raise
             return False  # a gateway in between may not pass the path on
         return True
@@ -151,13 +158,25 @@ class Providers:
             self._detection = None
         await self._transport.aclose()
 
-    def _turns(self, provider: Provider, protocol: str, model: Model, request: Request) -> list[Turn]:
-        key = (request.cache_key, model.handle, protocol, model.capabilities)
-        known = self._hand_offs.pop(key, None)
-        hand_off = self._hand_offs[key] = known or HandOff(provider, protocol, model)
-        if len(self._hand_offs) > KEPT_HAND_OFFS:
-            del self._hand_offs[next(iter(self._hand_offs))]
-        return hand_off.turns(request.messages)
+    async def _send(
+        self, provider: Provider, preparer: RequestPreparer, model: Model, request: Request, stream: Stream
+    ) -> Reply:
+        while True:
+            adapter = self._adapter(provider, preparer.protocol(model))
+            job, tools = await preparer.prepare(model, request, stream)
+            try:
+                return tools.restore(await send_with_tools(adapter, job))
+            except ProviderError as error:
+                images = [i for turn in job.turns if isinstance(turn, UserTurn) for i in turn.all_images()]
+                if images and is_about_images(error, sum(len(image.data) for image in images)):
+                    error.fault = "image"
+                if stream.accepted or not preparer.workarounds.learn(error, adapter.protocol, job):
+                    raise
+
+    def _preparer(self, model: Model) -> RequestPreparer:
+        if model.provider not in self._preparers:
+            self._preparers[model.provider] = RequestPreparer(self.all[model.provider])
+        return self._preparers[model.provider]
 
     def _adapter(self, provider: Provider, protocol: str) -> Adapter:
         if (adapter := self._adapters.get((provider.name, protocol))) is None:
@@ -184,9 +203,12 @@ class Providers:
             status = f" (HTTP {error.status})" if error.status and error.status != 200 else ""
             message = f"{provider.name}{status}: {self._safe(str(error))}"
             fix = None
-            if error.fault == "auth":
-                source = self.credential_source(provider)
-                fix = _("check {source}").format(source=source) if source else self.how_to_configure(provider)
+            if "anthropic-workspace-id" in message:
+                fix = _("set ANTHROPIC_WORKSPACE_ID to a workspace's id, or use a key made for one workspace")
+            elif error.fault == "not_entitled":
+                fix = _("turn on billing for this key, or choose a model that its plan includes")
+            elif error.fault == "auth":
+                fix = credentials.how_to_mend(provider, self.credential_source(provider))
             elif error.fault == "overflow":
                 fix = _("shorten the input, or use a model with a larger window")
             elif error.status == 404:
@@ -212,4 +234,4 @@ class Providers:
 def _had_stand_ins(model: Model, request: Request) -> bool:
     if "vision" in model.capabilities:
         return False
-    return any(isinstance(message, ToolResult) and message.images for message in request.messages)
+    return any(not isinstance(message, Assistant) and message.images for message in request.messages)

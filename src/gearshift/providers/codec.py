@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from gearshift.errors import ProviderError
+from gearshift.events import encodable
 from gearshift.i18n import _
 from gearshift.text import one_line, well_formed
 
@@ -32,7 +33,7 @@ def dumps(value: object) -> bytes:
     try:
         return _encode(value)
     except UnicodeEncodeError:
-        return _encode(_mended(value))
+        return _encode(encodable(value))
 
 
 def storable(value: Any) -> Any:
@@ -75,11 +76,3 @@ def reading() -> Iterator[None]:
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, msgspec.DecodeError) as error:
         message = _("The reply could not be read ({cause}). Check the provider's base URL and protocol.")
         raise ProviderError(message.format(cause=one_line(str(error))), "invalid") from None
-
-
-def _mended(value: object) -> object:
-    if isinstance(value, dict):
-        return {_mended(key): _mended(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_mended(item) for item in value]
-    return well_formed(value) if isinstance(value, str) else value

@@ -3,7 +3,7 @@
 import re
 
 from gearshift.catalog.model import Model
-from gearshift.messages import Effort, Request
+from gearshift.messages import Effort, Request, ToolSpec
 
 DEFAULT_OUTPUT = 32_000
 MIN_THINKING = 1024
@@ -43,6 +43,7 @@ _OWN_LEVELS: tuple[tuple[str, tuple[Effort, ...]], ...] = (
     ("deepseek-flash", ("low", "high", "max")),
     (r"gpt-5\.\d-pro", _ALL[1:4]),
 )
+_PER_MESSAGE_EFFORT = {"opus": (5, 0), "fable": (5, 1), "mythos": (5, 1)}  # the other lines have it from 5.5
 
 
 def is_claude(model_id: str) -> bool:
@@ -57,13 +58,33 @@ def generation(model_id: str, family: str) -> tuple[int, int]:
     return (int(version[1]), int(version[2] or 0)) if version else (0, 0)
 
 
-def effort_level(model: Model, request: Request) -> Effort | None:
+def offered_tools(model: Model, tools: tuple[ToolSpec, ...]) -> tuple[ToolSpec, ...]:
+    """The tools that this model is offered. Only GPT-5 and later were trained on `apply_patch`."""
+    trained = generation(model.id, "gpt") >= (5, 0)
+    return tuple(tool for tool in tools if trained or tool.only_for is None)
+
+
+def takes_effort_changes(model: Model, protocol: str) -> bool:
+    """Whether the model takes a change of effort as an item of the conversation.
+
+    See platform.claude.com/docs/en/build-with-claude/effort-per-message and OpenAI's `configuration_update`.
+    """
+    if effort_level(model, "high") is None:
+        return False
+    if protocol == "openai_responses":
+        return generation(model.id, "gpt") >= (6, 0) and "-pro" not in model.id
+    since = next((since for line, since in _PER_MESSAGE_EFFORT.items() if line in model.id), (5, 5))
+    adaptive = "adaptive_thinking" in model.capabilities
+    return protocol == "anthropic" and adaptive and generation(model.id, "claude") >= since
+
+
+def effort_level(model: Model, effort: Effort | None) -> Effort | None:
     """The nearest level to the one asked for that this model accepts, or None when it takes none."""
-    if request.effort is None or not {"reasoning", "adaptive_thinking"} & set(model.capabilities):
+    if effort is None or not {"reasoning", "adaptive_thinking"} & set(model.capabilities):
         return None
     usual = next((row for family, since, row in _LEVELS if generation(model.id, family) >= since), _BASIC)
     levels = next((row for name, row in _OWN_LEVELS if re.search(name, model.id, re.IGNORECASE)), usual)
-    lower = [level for level in levels if _ALL.index(level) <= _ALL.index(request.effort)]
+    lower = [level for level in levels if _ALL.index(level) <= _ALL.index(effort)]
     return lower[-1] if lower else None
 
 

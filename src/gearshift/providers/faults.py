@@ -11,17 +11,23 @@ from gearshift.i18n import _
 from gearshift.providers.codec import loads, word
 
 MAX_MESSAGE = 2000
+_HEAVY_IMAGES = 1_000_000
+_MODEL_SLIPS = ("tool_use_failed", "output_parse_failed")
+"""Groq checks the model's tool calls itself, and answers a bad one with a 400. Another try may be right."""
 
 # Tried in order against the error's codes and message, in lower case.
 _RULES: tuple[tuple[Fault, str], ...] = (
-    ("quota", r"perday|, limit: 0\b"),  # Google names the minute's limit too, when a plan lacks the model
+    ("not_entitled", r", limit: 0\b(?!\.\d)"),  # Google's quota for a model that a free key lacks
+    ("quota", r"perday|credits are depleted"),  # Google names the minute's limit beside the day's
     # Bedrock's "Too many tokens" is throttling, and Google words a rate limit like spent quota.
     ("transient", r"throttlingexception|too many tokens, please wait|perminute"),
+    ("transient", "|".join(_MODEL_SLIPS)),
     (
         "quota",
         r"insufficient_quota|insufficient (balance|credits?)|credit balance is too low|billing_error"
         r"|billing_hard_limit|exceeded_current_quota|quota_exceeded|(spending|usage) limits?"
-        r"|out of credits|used all available credits|budget has been exceeded|key limit exceeded",
+        r"|out of credits|used all available credits|budget has been exceeded|key limit exceeded"
+        r"|usage_limit_exceeded",
     ),
     (
         "stale_reasoning",
@@ -49,7 +55,7 @@ _RULES: tuple[tuple[Fault, str], ...] = (
     (
         "auth",
         r"api_key_invalid|invalid_api_key|authentication_error|incorrect api key|api key (not valid|expired)"
-        r"|unrecognizedclient|expiredtoken|accessdenied|permission_error",
+        r"|unrecognizedclient|expiredtoken|accessdenied|permission_error|anthropic-workspace-id",
     ),
     (
         "unknown_model",
@@ -92,6 +98,8 @@ def from_response(status: int, header: Callable[[str], str], body: bytes) -> Pro
     if (wait := _wait(header)) is not None:
         error.retry_after = wait
     advice = header("x-should-retry")
+    if error.code in _MODEL_SLIPS:
+        return error
     if (error.fault, advice) in (("transient", "false"), ("invalid", "true")):
         error.fault = "transient" if advice == "true" else "invalid"
     return error
@@ -121,7 +129,7 @@ def from_payload(payload: Any, status: int = 200, kind: str = "") -> ProviderErr
     evidence = " ".join((*(f"code={code}" for code in codes), message, details)).lower()
     by_status = _BY_STATUS.get(status, "invalid" if 400 <= status < 500 else "transient")
     fault = next((fault for fault, pattern in _RULES if re.search(pattern, evidence)), by_status)
-    if status == 429 and fault != "quota":
+    if status == 429 and fault not in ("quota", "not_entitled"):
         fault = "transient"  # a rate limit's advice may well mention the prompt's length
     delay = re.search(r"retrydelay': '(\d+(?:\.\d+)?)s", evidence)
     verdict = next((code for code in codes if code in REFUSAL_CODES + GUARDRAIL_CODES), None)
@@ -132,6 +140,16 @@ def from_payload(payload: Any, status: int = 200, kind: str = "") -> ProviderErr
         code=verdict or next(iter(codes), None),
         retry_after=float(delay[1]) if delay else None,
     )
+
+
+def is_about_images(error: ProviderError, image_bytes: int) -> bool:
+    """Whether a request with this many bytes of images was rejected because of them."""
+    if error.status == 413:
+        return image_bytes > _HEAVY_IMAGES and "token" not in str(error).lower()
+    # Local servers answer with a 500, and OpenRouter with a 404 when no host of the model takes images.
+    rejected = error.fault == "invalid" or error.status in (404, 500)
+    words = r"(?<![a-z])(images?|multimodal|too much media|image_url)(?![a-z-])"
+    return rejected and bool(error.status) and bool(re.search(words, f"{error.code} {error}".lower()))
 
 
 def _wait(header: Callable[[str], str]) -> float | None:

@@ -8,6 +8,7 @@ calls are not stored twice: `{"$text": length}` and `{"$call": index}` mark thei
 provider attached to them, and those with no mark come last.
 """
 
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from operator import is_
@@ -16,7 +17,18 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from gearshift.catalog.model import Model
-from gearshift.messages import Assistant, Image, Json, Message, Native, ToolCall, ToolResult, User
+from gearshift.messages import (
+    Assistant,
+    Effort,
+    Image,
+    Json,
+    Message,
+    Native,
+    Request,
+    ToolCall,
+    ToolResult,
+    User,
+)
 from gearshift.providers.family import is_claude
 from gearshift.providers.table import Provider
 
@@ -30,6 +42,8 @@ NO_OUTPUT = "(no output)"
 CONTINUE = "Continue."
 CAPTION = "The images from the tool results above:"
 _NOTHING: Json = {}
+_NOWHERE = sys.maxsize
+_CANNOT_SEE = "this model cannot see it"
 
 
 class Said(Struct, frozen=True, gc=False):
@@ -70,24 +84,62 @@ class ModelTurn(Struct, frozen=True, gc=False):
 class UserTurn(Struct, frozen=True, gc=False):
     """One result for each call of the reply before it, in order, and then any messages.
 
-    `images` is for results that were turned into text.
+    `images` are the user's, and those of results that were turned into text. `effort` is the level that
+    applies from this turn on, where the model takes such a change inside the conversation.
     """
 
     results: list[ToolResult]
     texts: list[str]
     images: tuple[Image, ...] = ()
+    effort: Effort | None = None
     encoded: list[Raw] = []
 
     def all_images(self) -> tuple[Image, ...]:
         """Every image of the turn, for protocols in which only a user message can hold one."""
-        images = self.images
-        for result in self.results:
-            images += result.images
-        return images
+        return (*(image for result in self.results for image in result.images), *self.images)
+
+    def caption(self) -> list[str]:
+        """The words that must lead `all_images` to say where they came from, if any."""
+        return [CAPTION] if any(result.images for result in self.results) else []
 
 
 Turn = UserTurn | ModelTurn
 """A turn is made for one model. Its `encoded` is for that model's adapter to fill, when it first sends it."""
+
+
+class EffortMarks(Struct, frozen=True):
+    """Where a conversation's changes of effort are, as places among its messages.
+
+    The changes of the model with this `handle` are rendered from `rendered_from` on. Any of its earlier ones,
+    from `first_own` on, were once rendered and no longer are. `first` is the first change of any model.
+    """
+
+    handle: str = ""
+    first: int = _NOWHERE
+    first_own: int = _NOWHERE
+    rendered_from: int = _NOWHERE
+
+
+def effort_marks(request: Request, handle: str, native: bool) -> tuple[Effort | None, EffortMarks]:
+    """The effort to send at the top of a request, and the changes to render inside it.
+
+    A change to the model's own effort has no native form, so the changes up to it are left out from then on.
+    They are all left out when they do not lead to the effort that the request asks for.
+    """
+    changes = [
+        (index, message.effort_change)
+        for index, message in enumerate(request.messages)
+        if type(message) is User and message.effort_change
+    ]
+    if not changes:
+        return request.effort, EffortMarks()
+    own = [(index, change) for index, change in changes if native and change.model == handle]
+    first_own = next((index for index, change in own if change.after), _NOWHERE)
+    if not own or own[-1][1].after != request.effort:
+        return request.effort, EffortMarks(handle, changes[0][0], first_own)
+    start = max((index + 1 for index, change in own if change.after is None), default=0)
+    top = next((change.before for index, change in own if index >= start), request.effort)
+    return top, EffortMarks(handle, changes[0][0], first_own, start)
 
 
 class _Stage(Struct, frozen=True, gc=False):
@@ -106,8 +158,8 @@ class HandOff:
     worked through again, so that a long conversation's turns stay as quick as a short one's.
     """
 
-    def __init__(self, provider: Provider, protocol: str, model: Model) -> None:
-        self._target = _Target(provider, protocol, model)
+    def __init__(self, provider: Provider, protocol: str, model: Model, marks: EffortMarks) -> None:
+        self._target = _Recipient(provider, protocol, model, marks)
         self._messages: Sequence[Message] = ()
         self._turns: list[Turn] = []  # two for each stage but the first
         self._stages = [_Stage()]
@@ -117,20 +169,19 @@ class HandOff:
         stage, target = self._rewind(messages), self._target
         calls = stage.calls
         results: list[ToolResult] = []
-        texts: list[str] = []
-        for read, message in enumerate(messages[stage.read :], stage.read + 1):
+        said: list[tuple[int, User]] = []
+        for index, message in enumerate(messages[stage.read :], stage.read):
             if isinstance(message, ToolResult):
                 results.append(message)
             elif isinstance(message, User):
-                if has_text(message.text):
-                    texts.append(message.text)
+                said.append((index, message))
             elif message.calls or has_text(message.text):
-                asked = target.user_turn(calls, results, texts)
+                asked = target.user_turn(calls, results, said)
                 calls = [(call.id, target.call(call, message.native)) for call in message.calls]
-                self._turns += asked, target.model_turn(message, [called for _id, called in calls])
-                self._stages.append(_Stage(read, calls, len(target.ids), target.past_image))
-                results, texts = [], []
-        return [*self._turns, target.user_turn(calls, results, texts)]
+                self._turns += asked, target.model_turn(index, message, [called for _id, called in calls])
+                self._stages.append(_Stage(index + 1, calls, len(target.ids), target.past_image))
+                results, said = [], []
+        return [*self._turns, target.user_turn(calls, results, said)]
 
     def _rewind(self, messages: Sequence[Message]) -> _Stage:
         """Go back to the last reply before which nothing has changed."""
@@ -147,6 +198,18 @@ class HandOff:
 def has_text(text: str) -> bool:
     """Whether text is more than white space, which several providers reject."""
     return bool(text) and not text.isspace()
+
+
+def legal_name(name: str) -> str:
+    """A tool's name in the form that every protocol accepts."""
+    name = _legal(name.lstrip("@"))
+    return (name if name[:1].isalpha() else f"tool{name}")[:MAX_NAME]
+
+
+def with_stand_ins(text: str, images: Sequence[Image], reason: str) -> str:
+    """A message's text, with a line in place of each of these images."""
+    lines = [f"[{image.media_type} image left out: {reason}]" for image in images]
+    return "\n".join((text, *lines)).lstrip() if lines else text
 
 
 def flagged(result: ToolResult) -> str:
@@ -175,11 +238,12 @@ def request_ends(turns: Sequence[Turn]) -> list[int]:
     return sorted({*[*anchors, *last][:2], len(turns) - 1})
 
 
-class _Target:
+class _Recipient:
     """The model that history is being rendered for, and what it has been given so far."""
 
-    def __init__(self, provider: Provider, protocol: str, model: Model) -> None:
+    def __init__(self, provider: Provider, protocol: str, model: Model, marks: EffortMarks) -> None:
         self._provider, self._protocol, self._model = provider, protocol, model.id
+        self._marks = marks
         self._blind = "vision" not in model.capabilities
         # The server drops another Claude's thinking if it must; leaving it out here could open a gap.
         self._reads_any_claude = protocol in ("anthropic", "bedrock") and is_claude(model.id)
@@ -198,27 +262,41 @@ class _Target:
             self.ids[base] += 1
             id = f"{base[: MAX_ID - 8]}_{self.ids[base]}"
         self.ids[id] = 1
+        if length := self._provider.call_id_length:
+            id = _of_length(id, length)
         if (name := self._names.get(call.name)) is None:
-            name = _legal(call.name.lstrip("@"))
-            name = self._names[call.name] = (name if name[:1].isalpha() else f"tool{name}")[:MAX_NAME]
+            name = self._names[call.name] = legal_name(call.name)
         return Called(id, name, call.args, _NOTHING)
 
     def user_turn(
-        self, calls: Sequence[tuple[str, Called]], results: list[ToolResult], texts: list[str]
+        self, calls: Sequence[tuple[str, Called]], results: list[ToolResult], said: list[tuple[int, User]]
     ) -> UserTurn:
-        if not calls:
-            return UserTurn([], texts or [CONTINUE])
+        texts: list[str] = []
+        images: tuple[Image, ...] = ()
+        effort = None
+        for index, message in said:
+            text, shown = self._visible(message.text, message.images, self._blind)
+            images += shown
+            if has_text(text):
+                texts.append(text)
+            change = message.effort_change
+            if change and change.model == self._marks.handle and index >= self._marks.rendered_from:
+                effort = change.after
+        if not texts and (effort or not (calls or images)):  # Claude changes effort only on new input
+            texts = [CONTINUE]
         found = {result.call_id: result for result in reversed(results)}
-        return UserTurn([self._result(called, found.get(id)) for id, called in calls], texts)
+        return UserTurn([self._result(called, found.get(id)) for id, called in calls], texts, images, effort)
 
-    def model_turn(self, message: Assistant, calls: list[Called]) -> ModelTurn:
-        native = message.native
+    def model_turn(self, index: int, message: Assistant, calls: list[Called]) -> ModelTurn:
+        native, marks = message.native, self._marks
         own = self._made(native)
-        if not (native and native.blocks and (own or self._shares(native))):
+        # A change of effort is rendered for one model only, so the Claudes' prompts differ after it.
+        if not (native and native.blocks and (own or (index < marks.first and self._shares(native)))):
             said: list[Part] = [Said(message.text, _NOTHING)] if has_text(message.text) else []
             return ModelTurn([*said, *calls], own, message.stale, message.anchor)
         # Reasoning is bound to the prompt that it was made under, and an image's stand-in changes that.
         stale = message.stale or (self.past_image and (native.blocks[0] == BLIND) != self._blind)
+        stale = stale or marks.first_own < index < marks.rendered_from
         opaque = not stale or self._protocol == "openai_chat"  # some dialects demand theirs back
         return ModelTurn(list(_parts(message.text, calls, native.blocks, opaque)), own, stale, message.anchor)
 
@@ -234,13 +312,16 @@ class _Target:
     def _result(self, called: Called, result: ToolResult | None) -> ToolResult:
         if result is None:
             return ToolResult(called.id, called.name, INTERRUPTED, is_error=True)
-        text, images = result.text, result.images
-        self.past_image = self.past_image or bool(images)
-        if images and (self._blind or result.is_error):  # an error result may hold only text
-            lines = (f"[{image.media_type} image left out: this model cannot see it]" for image in images)
-            text, images = "\n".join((text, *lines)).lstrip(), ()
+        # An error result may hold only text.
+        text, images = self._visible(result.text, result.images, self._blind or result.is_error)
         text = text if has_text(text) else NO_OUTPUT
         return ToolResult(called.id, called.name, text, result.is_error, None, images)
+
+    def _visible(self, text: str, images: tuple[Image, ...], hide: bool) -> tuple[str, tuple[Image, ...]]:
+        if not images:
+            return text, images
+        self.past_image = True
+        return (with_stand_ins(text, images, _CANNOT_SEE), ()) if hide else (text, images)
 
 
 def _parts(text: str, calls: list[Called], blocks: list[Json], opaque: bool) -> Iterator[Part]:
@@ -266,6 +347,13 @@ def _parts(text: str, calls: list[Called], blocks: list[Json], opaque: bool) -> 
 
 def _without(block: Json, mark: str) -> Json:
     return {key: value for key, value in block.items() if key != mark}
+
+
+def _of_length(id: str, length: int) -> str:
+    """An id of exactly this many letters and digits, which Mistral demands."""
+    from hashlib import sha256
+
+    return id if len(id) == length and id.isalnum() else sha256(id.encode()).hexdigest()[:length]
 
 
 def _legal(text: str) -> str:

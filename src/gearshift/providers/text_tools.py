@@ -92,7 +92,9 @@ def _model_text(turn: ModelTurn) -> ModelTurn:
 def _user_text(turn: UserTurn) -> UserTurn:
     if not turn.results:
         return turn
-    return UserTurn([], ["\n".join(map(_result_text, turn.results)), *turn.texts], turn.all_images())
+    return UserTurn(
+        [], ["\n".join(map(_result_text, turn.results)), *turn.texts], turn.all_images(), turn.effort
+    )
 
 
 def _result_text(result: ToolResult) -> str:

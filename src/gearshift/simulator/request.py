@@ -54,6 +54,8 @@ class Block(Struct, gc=False):
     name: str = ""
     marker: int = 0
     """The lifetime in seconds of a cache marker on this block."""
+    source: str = ""
+    """A tool's schema as JSON, or an image's data in base64."""
 
 
 class Request:

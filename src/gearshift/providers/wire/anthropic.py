@@ -2,14 +2,16 @@
 
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from gearshift.catalog.model import Listed
 from gearshift.errors import ProviderError
 from gearshift.i18n import _
-from gearshift.messages import CacheTtl, Image, Json, Refusal, ToolResult, Usage
+from gearshift.messages import Image, Json, Refusal, Reply, ToolResult, Usage
 from gearshift.providers.codec import joined, tokens, word
 from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
-from gearshift.providers.family import MIN_THINKING, effort_level, generation, output_limit, thinking_budget
-from gearshift.providers.handoff import Called, Kept, ModelTurn, Part, Said, Turn, has_text, request_ends
+from gearshift.providers.family import effort_level, generation, is_claude, output_limit
+from gearshift.providers.handoff import Called, ModelTurn, Part, Said, Turn, UserTurn, has_text, request_ends
 from gearshift.providers.wire.base import (
     HttpAdapter,
     Job,
@@ -19,7 +21,11 @@ from gearshift.providers.wire.base import (
     failure,
     timestamp,
 )
+from gearshift.providers.wire.claude import cache_marker, thinking
+from gearshift.providers.wire.tiers import claude_factor
 
+EFFORT_BETA = "mid-conversation-output-config-2026-07-01"
+CREDIT_BETA = "fallback-credit-2026-07-01"
 _STOPS: dict[str, Stop] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -110,6 +116,7 @@ class AnthropicDecoder(Decoder):
         counts = self._counts = self._counts | {
             key: value for key, value in usage.items() if value is not None
         }
+        self.stream.price_factor = claude_factor(counts)
         written = tokens(counts.get("cache_creation_input_tokens"))
         split = counts.get("cache_creation")
         hour = tokens(split.get("ephemeral_1h_input_tokens")) if split else written * self.for_an_hour
@@ -132,9 +139,8 @@ class AnthropicDecoder(Decoder):
             )
         if reason == "refusal":
             details = self._ending.get("stop_details") or {}
-            self.refusal = Refusal(
-                *(word(details.get(key)) for key in ("category", "explanation", "recommended_model"))
-            )
+            fields = ("category", "explanation", "recommended_model", "fallback_credit_token")
+            self.refusal = Refusal(*(word(details.get(field)) for field in fields))
             if not output and self.refusal.category in _FREE_REFUSALS:
                 self.cost = Decimal(0)
         self.stop, self.done = _STOPS.get(str(reason), "end"), True
@@ -148,11 +154,30 @@ class Anthropic(HttpAdapter):
     key_header = "x-api-key"
     fixed_headers = {"anthropic-version": "2023-06-01"}  # noqa: RUF012
 
+    async def send(self, job: Job) -> Reply:
+        """Make one attempt. A keep-alive stops at its limit of no tokens, which cuts nothing off."""
+        reply = await super().send(job)
+        kept_alive = job.request.max_tokens == 0 and reply.outcome == "length"
+        return replace(reply, outcome="end") if kept_alive else reply
+
+    def request_headers(self, job: Job, usual: dict[str, str]) -> dict[str, str]:
+        """The headers of a model call, with its betas added to the user's own."""
+        headers = super().request_headers(job, usual)
+        betas = [beta.strip() for beta in headers.get("anthropic-beta", "").split(",")]
+        if self._has_credits(job):
+            betas.append(CREDIT_BETA)
+        if any(isinstance(turn, UserTurn) and turn.effort for turn in job.turns):
+            betas.append(EFFORT_BETA)
+        named = ",".join(dict.fromkeys(filter(None, betas)))
+        return headers | {"anthropic-beta": named} if named else headers
+
     def render(self, job: Job) -> tuple[str, Json]:
         """The path and the body of a request."""
         request = job.request
+        # Otherwise Claude holds an argument back until it is whole, which looks like a stall.
+        eager = {"eager_input_streaming": True} if _takes_extras(job) else {}
         tools: list[Json] = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters, **eager}
             for tool in request.tools
         ]
         system: list[Json] = [{"type": "text", "text": request.system}] if has_text(request.system) else []
@@ -165,7 +190,16 @@ class Anthropic(HttpAdapter):
             for blocks in marked:
                 if blocks:
                     blocks[-1]["cache_control"] = cache_marker(request.cache)
-        body: Json = {"model": job.model.id, "max_tokens": output_limit(job.model, request), "stream": True}
+        for index in range(len(messages) - 1, -1, -2):
+            # Placed right after a turn with new input, a change applies to the reply to that turn.
+            if isinstance(turn := job.turns[index], UserTurn) and turn.effort:
+                config = {"effort": effort_level(job.model, turn.effort)}
+                messages.insert(index + 1, {"role": "system", "content": [], "output_config": config})
+        body: Json = {"model": job.model_id, "max_tokens": output_limit(job.model, request)}
+        if body["max_tokens"]:  # a keep-alive may not be streamed
+            body["stream"] = True
+        if request.credit_token and self._has_credits(job):
+            body["fallback_credit_token"] = {"token": request.credit_token, "mode": "best_effort"}
         minimax = generation(job.model.id, "minimax")
         body |= _minimax_thinking(job, minimax) if any(minimax) else thinking(job)
         if tools:
@@ -181,28 +215,18 @@ class Anthropic(HttpAdapter):
             _listed(row) async for page in pages for row in page["data"] if row.get("lifecycle") != "retired"
         ]
 
+    def _has_credits(self, job: Job) -> bool:
+        """Whether a refusal may bring a fallback credit, or this request redeems one."""
+        eligible = bool(job.request.credit_token) or generation(job.model.id, "claude") >= (5, 0)
+        return eligible and _takes_extras(job) and self.provider.like == "CLAUDEAI"
+
     def _path(self, path: str) -> str:
         return path if self.provider.base_url.partition("?")[0].endswith("/v1") else f"/v1{path}"
 
 
-def cache_marker(ttl: CacheTtl) -> Json:
-    """A `cache_control` value. The default lifetime is left unsaid, as some hosts do not know the field."""
-    return {"type": "ephemeral"} if ttl == "5m" else {"type": "ephemeral", "ttl": ttl}
-
-
-def thinking(job: Job, *, summary: bool = True) -> Json:
-    """Claude's thinking and effort fields. Earlier thinking is replayed whether or not they turn it on."""
-    level, wanted = effort_level(job.model, job.request), job.request.effort
-    if "adaptive_thinking" in job.model.capabilities:
-        if not (level or job.request.tools):
-            return {}
-        # A summary costs nothing more, and without one a long thought cannot be told from a stall.
-        adaptive = {"thinking": {"type": "adaptive", **({"display": "summarized"} if summary else {})}}
-        return adaptive | ({"output_config": {"effort": level}} if level else {})
-    if level is None or wanted is None or wanted == "low" or not _loop_began_thinking(job.turns):
-        return {}
-    budget = thinking_budget(job.model, job.request, wanted)
-    return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= MIN_THINKING else {}
+def _takes_extras(job: Job) -> bool:
+    """Whether Anthropic's optional fields may be sent. Other makers copy only the core of the protocol."""
+    return is_claude(job.model.id) and not job.plain
 
 
 def _minimax_thinking(job: Job, version: tuple[int, int]) -> Json:
@@ -210,21 +234,10 @@ def _minimax_thinking(job: Job, version: tuple[int, int]) -> Json:
 
     See platform.minimax.io/docs/api-reference/text-anthropic-api
     """
-    level = effort_level(job.model, job.request)
+    level = effort_level(job.model, job.request.effort)
     if level and version > (3, 0):
         return {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}}
     return {"thinking": {"type": "adaptive"}} if version == (3, 0) and level not in (None, "low") else {}
-
-
-def _loop_began_thinking(turns: list[Turn]) -> bool:
-    """Manual thinking is rejected in a tool loop whose first reply does not open with the model's own."""
-    began = True
-    for turn in reversed(turns):
-        if isinstance(turn, ModelTurn):
-            began = turn.own and isinstance(turn.parts[0], Kept)
-        elif not turn.results:
-            break
-    return began
 
 
 def _message(turn: Turn) -> Json:

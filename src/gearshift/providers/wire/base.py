@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from decimal import Decimal
 from typing import Any, ClassVar
 
@@ -14,11 +14,13 @@ from gearshift.errors import ProviderError
 from gearshift.events import Emit
 from gearshift.i18n import _
 from gearshift.messages import Json, Refusal, Reply, Request
-from gearshift.providers import credentials
+from gearshift.providers.auth.account import open_account
 from gearshift.providers.codec import dumps, loads, reading
 from gearshift.providers.decoder import Decoder, Stream
+from gearshift.providers.faults import GUARDRAIL_CODES, REFUSAL_CODES, from_payload, from_response
 from gearshift.providers.framing import DONE, framing
 from gearshift.providers.handoff import Turn, UserTurn
+from gearshift.providers.stall import StallTimer, stall_timeout
 from gearshift.providers.table import Provider
 from gearshift.providers.transport import Answer, Transport, Unsent, is_header
 from gearshift.settings.schema import Settings
@@ -29,13 +31,21 @@ MAX_PAGES = 100
 
 
 class Job(Struct, frozen=True):
-    """One attempt at a call. `turns` stands for the request's messages, and `emit` takes what people see."""
+    """One attempt at a call, fitted to its provider and ready to be rendered.
+
+    `model` says what the model is, and `model_id` is what to call it on the wire. `turns` stand for the
+    request's messages, and `emit` takes what people see. With `plain`, betas and optional fields are left
+    out. `freeform` names the tools whose one argument, `input`, travels as plain text.
+    """
 
     model: Model
+    model_id: str
     request: Request
     turns: list[Turn]
     stream: Stream
     emit: Emit | None
+    plain: bool = False
+    freeform: frozenset[str] = frozenset()
 
 
 class Adapter(ABC):
@@ -72,40 +82,57 @@ class HttpAdapter(Adapter):
     key_header: ClassVar[str] = "Authorization"
     fixed_headers: ClassVar[dict[str, str]] = {}
 
+    def __init__(self, provider: Provider, settings: Settings, transport: Transport) -> None:
+        super().__init__(provider, settings, transport)
+        self.account = open_account(provider, settings, transport)
+
     @abstractmethod
     def render(self, job: Job) -> tuple[str, Json]:
         """The path and the body of a request."""
 
     async def url(self, path: str) -> str:
         """The address of a path."""
-        return self.provider.url(path)
+        return await self.account.url(path)
 
     async def authorize(self, method: str, url: str, body: bytes | None) -> dict[str, str]:
         """The headers that carry the credential."""
-        if (key := credentials.api_key(self.provider, self.settings.env)) is None:
-            return {}
-        header = (self.provider.key_header or self.key_header).lower()
-        if not is_header(header, key):
-            raise ProviderError(_("The key holds characters that no key has."), "auth")
-        return {header: f"Bearer {key}" if header == "authorization" else key}
+        return await self.account.headers(self.key_header)
+
+    def secrets(self) -> list[str]:
+        """The tokens that the account obtained."""
+        return self.account.secrets()
+
+    def request_headers(self, job: Job, usual: dict[str, str]) -> dict[str, str]:
+        """The headers of a model call: the usual ones, and those that depend on the request."""
+        headers = usual | self._initiator(job)
+        name, conversation = self.provider.session_header, job.request.cache_key
+        if name and conversation and is_header(name, conversation):
+            headers.setdefault(name, conversation)  # it keeps the conversation on the host that has its cache
+        return headers
 
     async def send(self, job: Job) -> Reply:
-        """Make one attempt."""
-        path, body = self.render(job)
-        return await self.post(job, await self.url(path), dumps(body))
+        """Make one attempt. A token that is turned down, which costs nothing, is renewed once."""
+        path, body = self.account.shape(*self.render(job))
+        url, data = await self.url(path), dumps(body)
+        try:
+            return await self.post(job, url, data)
+        except ProviderError as error:
+            if not self.account.discard_token(error):
+                raise
+        return await self.post(job, url, data)
 
     async def post(self, job: Job, url: str, body: bytes) -> Reply:
         """Send a rendered request, and decode the reply as it arrives."""
         decoder = self.decoder(job.stream)
         decoder.for_an_hour = job.request.cache == "1h"
         try:
-            async with asyncio.timeout(self._patience(decoder)) as deadline:
-                headers = await self._headers("POST", url, body) | self._initiator(job)
+            async with stall_timeout(self._patience(decoder)) as timer:
+                headers = self.request_headers(job, await self._headers("POST", url, body))
                 job.stream.accepted = True  # until a failure to connect, or a status, shows otherwise
-                async with self.transport.open("POST", url, headers, body) as answer:
+                async with self._open("POST", url, headers, body) as answer:
                     job.stream.accepted = answer.ok
                     await check(answer)
-                    await self._receive(job, answer, decoder, deadline)
+                    await self._receive(job, answer, decoder, timer)
         except TimeoutError:
             if decoder.stop is None:
                 raise stalled(self._patience(decoder)) from None
@@ -122,8 +149,16 @@ class HttpAdapter(Adapter):
 
     async def fetch(self, url: str, body: Json | None = None) -> Any:
         """A JSON document, by GET, or by POST when there is a body."""
+        try:
+            return await self._fetch(url, body)
+        except ProviderError as error:
+            if not self.account.discard_token(error):
+                raise
+        return await self._fetch(url, body)
+
+    async def _fetch(self, url: str, body: Json | None) -> Any:
         method, data = ("GET", None) if body is None else ("POST", dumps(body))
-        async with self.transport.open(method, url, await self._headers(method, url, data), data) as answer:
+        async with self._open(method, url, await self._headers(method, url, data), data) as answer:
             await check(answer)
             return loads(await answer.read())
 
@@ -141,6 +176,11 @@ class HttpAdapter(Adapter):
             query = f"{'&' if '?' in url else '?'}{parameter}={quote(token, safe='')}"
         raise ProviderError(_("The list of models does not end."), "invalid")
 
+    def _open(
+        self, method: str, url: str, headers: dict[str, str], body: bytes | None
+    ) -> AbstractAsyncContextManager[Answer]:
+        return self.transport.open(method, url, headers, body, aws=self.protocol == "bedrock")
+
     async def _headers(self, method: str, url: str, body: bytes | None) -> dict[str, str]:
         own = {name.lower(): value for name, value in self.provider.headers.items()}
         content = {} if body is None else {"content-type": "application/json"}
@@ -157,25 +197,24 @@ class HttpAdapter(Adapter):
         return headers
 
     def _patience(self, decoder: Decoder) -> float:
-        """How long to wait for more. Claude holds an argument back until it is whole, for up to six minutes.
+        """How long to wait for more. Reasoning is often silent, and some hosts hold a call's arguments back.
 
-        See github.com/github/copilot-cli/issues/4286
+        Claude can do that for six minutes: github.com/github/copilot-cli/issues/4286
         """
         return self.settings.stall_seconds * (1 if decoder.writing else 2)
 
-    async def _receive(self, job: Job, answer: Answer, decoder: Decoder, deadline: asyncio.Timeout) -> None:
+    async def _receive(self, job: Job, answer: Answer, decoder: Decoder, timer: StallTimer) -> None:
         frames = framing(answer.header("content-type"))
-        clock = asyncio.get_running_loop().time
         while not decoder.done:
             chunk, size = await answer.chunk(), decoder.size
             _decode(job, decoder, frames.close() if chunk is None else frames.feed(chunk))
             if chunk is None:
                 return
             if decoder.size > size:
-                deadline.reschedule(clock() + self._patience(decoder))
-        deadline.reschedule(clock() + LINGER_SECONDS)
+                timer.restart(self._patience(decoder))
         with suppress(ProviderError):
-            await answer.read()
+            async with asyncio.timeout(LINGER_SECONDS):
+                await answer.read()
 
 
 def encoded(turn: Turn, render: Callable[..., Json | list[Json]], *options: object) -> list[Raw]:
@@ -189,15 +228,11 @@ def encoded(turn: Turn, render: Callable[..., Json | list[Json]], *options: obje
 async def check(answer: Answer) -> None:
     """Raise the error that a status other than 2xx stands for."""
     if not answer.ok:
-        from gearshift.providers.faults import from_response
-
         raise from_response(answer.status, answer.header, await answer.read())
 
 
 def failure(event: Json) -> ProviderError:
     """The error that an event inside a 200 describes."""
-    from gearshift.providers.faults import from_payload
-
     return from_payload(event)
 
 
@@ -247,8 +282,6 @@ def _decode(job: Job, decoder: Decoder, events: Iterator[Any]) -> None:
 
 def _verdict(error: ProviderError, stream: Stream) -> Reply | None:
     """The reply for an error that is a refusal or a policy stop. A rejected request is not charged."""
-    from gearshift.providers.faults import GUARDRAIL_CODES, REFUSAL_CODES
-
     if error.code not in REFUSAL_CODES + GUARDRAIL_CODES or error.fault == "overflow":
         return None
     return Reply(
@@ -256,5 +289,6 @@ def _verdict(error: ProviderError, stream: Stream) -> Reply | None:
         model=stream.model,
         usage=stream.usage,
         reported_cost=None if stream.accepted else Decimal(0),
+        price_factor=stream.price_factor,
         refusal=Refusal(error.code, str(error)),
     )

@@ -9,15 +9,17 @@ from gearshift.errors import ProviderError
 from gearshift.i18n import _
 from gearshift.messages import Image, Json, Refusal, ToolResult, Usage
 from gearshift.providers import credentials
+from gearshift.providers.auth.regions import aws_region
 from gearshift.providers.codec import joined, tokens, word
 from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
 from gearshift.providers.family import effort_level, generation, is_claude, output_limit, stated_limit
 from gearshift.providers.handoff import Called, ModelTurn, Part, Said, Turn, flagged, has_text, request_ends
 from gearshift.providers.table import BUILT_IN, Provider
 from gearshift.providers.transport import Transport, is_header
-from gearshift.providers.wire.anthropic import thinking
 from gearshift.providers.wire.aws import Aws
 from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, encoded, failure
+from gearshift.providers.wire.claude import thinking
+from gearshift.providers.wire.tiers import bedrock_factor
 from gearshift.settings.schema import Settings
 
 DEFAULT_REGION = "us-east-1"
@@ -99,6 +101,7 @@ class BedrockDecoder(Decoder):
     def _metadata(self, event: Json) -> None:
         router = (event.get("trace") or {}).get("promptRouter") or {}
         self.named(str(router.get("invokedModelId") or "").rpartition("/")[2])
+        self.stream.price_factor = bedrock_factor((event.get("serviceTier") or {}).get("type"))
         if usage := event.get("usage"):
             written = tokens(usage.get("cacheWriteInputTokens"))
             hour = written * self.for_an_hour
@@ -134,12 +137,7 @@ class Bedrock(HttpAdapter):
     async def region(self) -> str:
         """The region that the base URL names, else the environment's, else the profile's."""
         if self._region is None:
-            env = self.settings.env
-            in_url = re.search(
-                r"\.([a-z]{2}(?:-[a-z]+)+-\d+)\.(?:vpce\.)?amazonaws\.", self.provider.base_url
-            )
-            region = (in_url and in_url[1]) or env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION")
-            region = (region or await asyncio.to_thread(self._aws.profile_region) or DEFAULT_REGION).strip()
+            region = await asyncio.to_thread(aws_region, self.provider, self.settings.env) or DEFAULT_REGION
             if not re.fullmatch(r"[a-z]+(-[a-z0-9]+)+", region):
                 message = _("{region!r} is not an AWS region. Set AWS_REGION to one, such as us-east-1.")
                 raise ProviderError(message.format(region=region), "invalid")
@@ -195,16 +193,15 @@ class Bedrock(HttpAdapter):
         if limit := output_limit(model, request) if claude else stated_limit(model, request):
             body["inferenceConfig"] = {"maxTokens": limit}
         # GovCloud rejects `thinking.display`.
-        government = "us-gov" in model.id or "us-gov" in self.settings.env.get("AWS_REGION", "")
+        government = "us-gov" in job.model_id or "us-gov" in self.settings.env.get("AWS_REGION", "")
         if fields := thinking(job, summary=not government) if claude else _effort(job):
             body["additionalModelRequestFields"] = fields
         if tools:
             body["toolConfig"] = {"tools": tools}
         if system:
             body["system"] = system
-        return f"/model/{quote(model.id, safe='', errors='replace')}/converse-stream", body | {
-            "messages": messages
-        }
+        name = quote(job.model_id, safe="", errors="replace")
+        return f"/model/{name}/converse-stream", body | {"messages": messages}
 
     async def list_models(self) -> list[Listed]:
         """The text models that can be called by their own id, and the inference profiles of all of them."""
@@ -212,14 +209,28 @@ class Bedrock(HttpAdapter):
         silent = {row["modelId"] for row in rows if not _chats(row)}
         on_demand = (row for row in rows if "ON_DEMAND" in row.get("inferenceTypesSupported", ["ON_DEMAND"]))
         ids = [row["modelId"] for row in on_demand if row["modelId"] not in silent]
-        async for page in self.pages(
-            await self.url("/inference-profiles?maxResults=1000"), "nextToken", "nextToken"
-        ):
-            for profile in page.get("inferenceProfileSummaries") or ():
-                id = profile["inferenceProfileId"]
-                if profile.get("status", "ACTIVE") == "ACTIVE" and id.partition(".")[2] not in silent:
-                    ids.append(id)
-        return [Listed(id=id) for id in ids]
+        profiles = (profile["inferenceProfileId"] for profile in await self._profiles("SYSTEM_DEFINED"))
+        ids += (id for id in profiles if id.partition(".")[2] not in silent)
+        own = {row["inferenceProfileArn"]: _base_id(row) for row in await self._profiles("APPLICATION")}
+        listed = [Listed(id=arn) for arn, base in own.items() if base not in silent]
+        return [Listed(id=id) for id in ids] + listed
+
+    async def _profiles(self, kind: str) -> list[Json]:
+        """The active inference profiles that AWS defines, or those that the account has made."""
+        url = await self.url(f"/inference-profiles?maxResults=1000&type={kind}")
+        return [
+            profile
+            async for page in self.pages(url, "nextToken", "nextToken")
+            for profile in page.get("inferenceProfileSummaries") or ()
+            if profile.get("status", "ACTIVE") == "ACTIVE" and profile.get("type", "SYSTEM_DEFINED") == kind
+        ]
+
+
+def _base_id(profile: Json) -> str | None:
+    """The model behind an application profile. One with no region in its ARN is served globally."""
+    arns = [model["modelArn"] for model in profile.get("models") or ()]
+    prefix = "global." if any(":bedrock:::" in arn for arn in arns) else ""
+    return prefix + arns[0].rpartition("/")[2] if arns else None
 
 
 def _chats(row: Json) -> bool:
@@ -228,7 +239,7 @@ def _chats(row: Json) -> bool:
 
 def _effort(job: Job) -> Json:
     """Effort for the other families. Each has its own field, and rejects the others."""
-    id, level = job.model.id, effort_level(job.model, job.request)
+    id, level = job.model.id, effort_level(job.model, job.request.effort)
     if level is None:
         return {}
     if "openai.gpt-oss" in id or generation(id, "kimi") >= (3, 1) or generation(id, "glm") >= (5, 3):

@@ -7,8 +7,9 @@ from gearshift.messages import Json, Refusal, Usage
 from gearshift.providers.codec import tokens, word
 from gearshift.providers.decoder import Decoder, Stop
 from gearshift.providers.family import effort_level, generation, stated_limit, thinking_budget
-from gearshift.providers.handoff import CAPTION, Called, ModelTurn, Said, UserTurn, has_text
+from gearshift.providers.handoff import Called, ModelTurn, Said, UserTurn, has_text
 from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, encoded, failure
+from gearshift.providers.wire.tiers import tier_factor
 
 # "skip_thought_signature_validator", for calls made elsewhere. See
 # ai.google.dev/gemini-api/docs/thought-signatures
@@ -41,6 +42,8 @@ class GeminiDecoder(Decoder):
         self.named(event.get("modelVersion"))
         if (usage := event.get("usageMetadata")) and "promptTokenCount" in usage:
             self.stream.usage = _usage(usage)
+            if tier := usage.get("serviceTier") or usage.get("trafficType"):
+                self.stream.price_factor = tier_factor(tier, "gemini")
         feedback = event.get("promptFeedback") or {}
         if blocked := word(feedback.get("blockReason")):
             self.stop, self.refusal = "refusal", Refusal(blocked, word(feedback.get("blockReasonMessage")))
@@ -95,7 +98,7 @@ class Gemini(HttpAdapter):
         thinking: Json = (
             {"includeThoughts": True} if request.tools and "reasoning" in model.capabilities else {}
         )
-        if (level := effort_level(model, request)) and request.effort:
+        if (level := effort_level(model, request.effort)) and request.effort:
             thinking |= (
                 {"thinkingBudget": max(MIN_BUDGET, thinking_budget(model, request, request.effort))}
                 if old
@@ -115,7 +118,7 @@ class Gemini(HttpAdapter):
         contents: list[object] = []
         for turn in job.turns:
             contents += encoded(turn, _model if isinstance(turn, ModelTurn) else _user, old)
-        name = quote(model.id.removeprefix("models/"), safe="", errors="replace")
+        name = quote(job.model_id.removeprefix("models/"), safe="", errors="replace")
         return self._path(f"/models/{name}:streamGenerateContent?alt=sse"), body | {"contents": contents}
 
     async def list_models(self) -> list[Listed]:
@@ -168,10 +171,7 @@ def _user(turn: UserTurn, old: bool) -> list[Json]:
     for result in turn.results:
         response = {"name": result.name, "response": {"error" if result.is_error else "output": result.text}}
         responses.append({"functionResponse": response if old else {"id": result.call_id, **response}})
-    images: list[Json] = [
-        {"inlineData": {"mimeType": i.media_type, "data": i.data}} for i in turn.all_images()
-    ]
-    if images and responses:
-        images.insert(0, {"text": CAPTION})
+    images: list[Json] = [{"text": text} for text in turn.caption()]
+    images += ({"inlineData": {"mimeType": i.media_type, "data": i.data}} for i in turn.all_images())
     groups = (responses, images, *([{"text": text}] for text in turn.texts))
     return [{"role": "user", "parts": parts} for parts in groups if parts]

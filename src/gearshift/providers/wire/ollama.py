@@ -4,11 +4,11 @@ import asyncio
 
 from gearshift.catalog.model import Listed
 from gearshift.errors import ProviderError
-from gearshift.messages import Json, Reply, Usage
+from gearshift.messages import Effort, Json, Reply, Usage
 from gearshift.providers.codec import dumps, joined, reading, tokens
 from gearshift.providers.decoder import Decoder, Draft, Stream
 from gearshift.providers.family import effort_level, output_limit
-from gearshift.providers.handoff import CAPTION, Called, ModelTurn, Said, UserTurn, flagged, has_text
+from gearshift.providers.handoff import Called, ModelTurn, Said, UserTurn, flagged, has_text
 from gearshift.providers.table import Provider
 from gearshift.providers.transport import Transport
 from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, capabilities, encoded, failure
@@ -46,9 +46,9 @@ class OllamaDecoder(Decoder):
         if event.get("done"):
             self._text.close()
             if "eval_count" in event or "prompt_eval_count" in event:
-                self.stream.usage = Usage(
-                    tokens(event.get("prompt_eval_count")), output=tokens(event.get("eval_count"))
-                )
+                prompt = tokens(event.get("prompt_eval_count"))
+                cached = min(prompt, tokens(event.get("prompt_eval_cached_count")))
+                self.stream.usage = Usage(prompt - cached, cached, output=tokens(event.get("eval_count")))
             if (reason := event.get("done_reason")) in ("load", "unload"):
                 raise abnormal_stop(reason)
             self.stop, self.done = "length" if reason == "length" else "end", True
@@ -95,14 +95,14 @@ class Ollama(HttpAdapter):
         model, request = job.model, job.request
         options = {} if request.max_tokens is None else {"num_predict": output_limit(model, request)}
         body: Json = {
-            "model": model.id,
+            "model": job.model_id,
             "stream": True,
             "truncate": False,
             "shift": False,
             "options": options,
         }
-        if level := effort_level(model, request):
-            body["think"] = level if "gpt-oss" in model.id else level != "low"  # the others take no level
+        if level := effort_level(model, request.effort):
+            body["think"] = _think(job, level)
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
         messages: list[object] = (
@@ -144,6 +144,15 @@ class Ollama(HttpAdapter):
             return None
 
 
+def _think(job: Job, level: Effort) -> str | bool:
+    """Ollama's name for an effort. Older servers take a level only for gpt-oss, and otherwise a switch."""
+    if "gpt-oss" in job.model.id:
+        return level
+    if job.plain:
+        return level != "low"
+    return "max" if job.request.effort in ("xhigh", "max") else level
+
+
 def _assistant(turn: ModelTurn) -> Json:
     message: Json = {"role": "assistant", "content": ""}
     for part in turn.parts:
@@ -163,7 +172,7 @@ def _user(turn: UserTurn) -> list[Json]:
         for result in turn.results
     ]
     if images := turn.all_images():
-        texts = [CAPTION, *turn.texts] if turn.results else turn.texts
+        texts = [*turn.caption(), *turn.texts]
         messages.append({"role": "user", "content": "\n\n".join(texts), "images": [i.data for i in images]})
     elif turn.texts:
         messages.append({"role": "user", "content": "\n\n".join(turn.texts)})

@@ -7,7 +7,6 @@ from gearshift.providers.codec import dumps, joined, loads, word
 from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
 from gearshift.providers.family import MIN_THINKING, effort_level, generation, is_claude, stated_limit
 from gearshift.providers.handoff import (
-    CAPTION,
     CONTINUE,
     Called,
     Kept,
@@ -20,8 +19,10 @@ from gearshift.providers.handoff import (
     request_ends,
 )
 from gearshift.providers.wire.base import Job, abnormal_stop, encoded, failure
+from gearshift.providers.wire.claude import cache_marker
 from gearshift.providers.wire.inline_thinking import InlineThinking
 from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
+from gearshift.providers.wire.tiers import tier_factor
 
 _STOPS: dict[str, Stop] = {
     "length": "length",
@@ -47,12 +48,15 @@ class ChatDecoder(Decoder):
         self._calls: dict[object, Draft] = {}
         self._thought = self.open("thought")
         self._field = ""
+        self._tier: object = None
         self._names_every_piece = False
         self._details: list[tuple[Json, list[str]]] = []
 
     def feed(self, event: Json) -> None:
         """Take one chunk, or a whole completion."""
         self.named(event.get("model"))
+        if (tier := event.get("service_tier")) and tier != self._tier:
+            self._tier, self.stream.price_factor = tier, tier_factor(tier, self.stream.model)
         choice: Json = next((choice for choice in event.get("choices") or () if not choice.get("index")), {})
         if usage := event.get("usage") or choice.get("usage") or (event.get("x_groq") or {}).get("usage"):
             self.stream.usage = read_usage(usage, "prompt_tokens", "completion_tokens") or self.stream.usage
@@ -177,7 +181,7 @@ class Chat(OpenAiAdapter):
     def render(self, job: Job) -> tuple[str, Json]:
         """The path and the body of a request."""
         model, request, provider = job.model, job.request, self.provider
-        body: Json = {"model": model.id, "stream": True, "stream_options": {"include_usage": True}}
+        body: Json = {"model": job.model_id, "stream": True, "stream_options": {"include_usage": True}}
         body |= self.cache_fields(job)
         if limit := stated_limit(model, request):
             renamed = generation(model.id, "gpt") >= (5, 0)  # it rejects the old name, on Azure too
@@ -185,7 +189,7 @@ class Chat(OpenAiAdapter):
         # For an older Claude, a gateway turns effort into a thinking budget, which must be under the limit.
         budgeted = is_claude(model.id) and "adaptive_thinking" not in model.capabilities
         cramped = budgeted and limit is not None and limit <= MIN_THINKING
-        if not cramped and (level := effort_level(model, request)):
+        if not cramped and (level := effort_level(model, request.effort)):
             body |= (
                 {"reasoning": {"effort": level}} if provider.nested_effort else {"reasoning_effort": level}
             )
@@ -209,6 +213,8 @@ class Chat(OpenAiAdapter):
                 messages += encoded(turn, self._assistant, placeholder)
                 if placeholder is None and _has_reasoning_content(turn):
                     placeholder = " "  # this server will want it on all
+            elif self.provider.no_user_after_tool:
+                messages += encoded(turn, _bridged)
             elif ttl and index in ends:
                 messages += _marked(_user_messages(turn), ttl)
             else:
@@ -269,8 +275,6 @@ def _has_reasoning_content(turn: ModelTurn) -> bool:
 
 
 def _marked(messages: list[Json], ttl: CacheTtl) -> list[Json]:
-    from gearshift.providers.wire.anthropic import cache_marker
-
     messages = _in_parts(messages)
     messages[-1]["content"][-1]["cache_control"] = cache_marker(ttl)
     return messages
@@ -283,6 +287,14 @@ def _in_parts(messages: list[Json]) -> list[Json]:
     ]
 
 
+def _bridged(turn: UserTurn) -> list[Json]:
+    """A turn for Mistral, which wants the assistant to speak between tool results and the user."""
+    messages, results = _user_messages(turn), len(turn.results)
+    if 0 < results < len(messages):
+        messages.insert(results, {"role": "assistant", "content": "I have the results."})
+    return messages
+
+
 def _user_parts(turn: UserTurn) -> list[Json]:
     return _in_parts(_user_messages(turn))
 
@@ -293,7 +305,7 @@ def _user_messages(turn: UserTurn) -> list[Json]:
         for result in turn.results
     ]
     if images := turn.all_images():
-        parts: list[Json] = [{"type": "text", "text": CAPTION}] if turn.results else []
+        parts: list[Json] = [{"type": "text", "text": text} for text in turn.caption()]
         parts += ({"type": "image_url", "image_url": {"url": data_url(image)}} for image in images)
         parts += ({"type": "text", "text": text} for text in turn.texts)
         messages.append({"role": "user", "content": parts})

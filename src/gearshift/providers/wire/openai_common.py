@@ -36,6 +36,9 @@ class OpenAiAdapter(HttpAdapter):
     async def list_models(self) -> list[Listed]:
         """`/models`, with whatever each dialect adds to it."""
         listing = await self.fetch(await self.url("/models"))
+        if self.provider.account == "chatgpt":  # a plan's listing has a shape of its own
+            shown = (row for row in listing["models"] if row.get("visibility") == "list")
+            return [_listed(row | {"id": row["slug"]}) for row in shown]
         rows = listing if isinstance(listing, list) else listing["data"]
         models = [_listed(row) for row in rows or () if _chats(row)]
         if len(models) == 1 and rows[0].get("owned_by") == "llamacpp":
@@ -68,6 +71,8 @@ def read_usage(usage: Json, prompt_field: str, output_field: str) -> Usage | Non
     hits = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
     read = tokens(hits)
     written = tokens(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"))
+    if prompt and read + written > prompt:  # OpenRouter counts what Gemini has just cached as read too
+        read = max(0, prompt - written)
     output = max(tokens(usage.get(output_field)), tokens(usage.get("total_tokens")) - prompt)
     return Usage(max(0, prompt - read - written), read, written, output) if prompt or output else None
 
@@ -93,7 +98,10 @@ def _table(row: Json, key: str) -> Json:
 def _chats(row: Json) -> bool:
     outputs = _table(row, "architecture").get("output_modalities") or ["text"]
     disabled = _table(row, "policy").get("state") == "disabled"
-    return "text" in outputs and _table(row, "capabilities").get("type", "chat") == "chat" and not disabled
+    kind = _table(row, "capabilities").get("type", "chat")  # Copilot
+    if "hourly" in _table(row, "pricing"):  # Together
+        kind = row.get("type", "chat")
+    return "text" in outputs and kind == "chat" and not disabled
 
 
 def _listed(row: Json) -> Listed:
@@ -141,6 +149,8 @@ def _capabilities(row: Json) -> tuple[str, ...] | None:
 
 def _price(pricing: Json) -> Price | None:
     """OpenRouter's prices per token, with the overrides that apply above a prompt size."""
+    if "hourly" in pricing:
+        return _together_price(pricing)
     if (base := _rates(pricing)) is None:
         return None
     tiers = {
@@ -148,6 +158,14 @@ def _price(pricing: Json) -> Price | None:
         for tier in pricing.get("overrides") or ()
     }
     return Price(base, tuple((size, rates) for size in sorted(tiers) if size and (rates := tiers[size])))
+
+
+def _together_price(pricing: Json) -> Price | None:
+    """Together's prices per million tokens. They are zero for a model that is rented by the hour."""
+    prompt, output = money(pricing.get("input")), money(pricing.get("output"))
+    if not (prompt and output):
+        return None
+    return Price(Rates(prompt, output, money(pricing.get("cached_input")) or prompt, prompt, prompt))
 
 
 def _rates(pricing: Json) -> Rates | None:

@@ -2,18 +2,20 @@
 
 from msgspec.structs import replace
 
-from gearshift.messages import Image, Json, Refusal, Reply, ToolResult, Usage
+from gearshift.messages import Image, Json, Refusal, Reply, ToolResult, ToolSpec, Usage
 from gearshift.providers.codec import dumps, word
 from gearshift.providers.decoder import CUT_OFF, Decoder, Kind, Stream
 from gearshift.providers.family import effort_level, generation, stated_limit
 from gearshift.providers.handoff import Called, Kept, ModelTurn, Said, UserTurn, flagged, has_text
 from gearshift.providers.wire.base import Job, abnormal_stop, encoded, failure
 from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
+from gearshift.providers.wire.tiers import tier_factor
 
 MIN_OUTPUT = 16
 _DELTAS: dict[str, Kind] = {
     "response.output_text.delta": "text",
     "response.function_call_arguments.delta": "call",
+    "response.custom_tool_call_input.delta": "call",
     "response.refusal.delta": "call",  # counted, but shown only as the refusal's explanation
     "response.reasoning_text.delta": "thought",
     "response.reasoning_summary_text.delta": "thought",
@@ -45,14 +47,18 @@ class ResponsesDecoder(Decoder):
         elif kind in _ENDINGS:
             self._finish(event["response"])
         elif kind == "response.created":
-            self.named(event["response"].get("model"))
+            self._identify(event["response"])
         elif "output" in event and not kind.startswith("response."):
             self._finish(event)
         elif kind == "error" or event.get("error"):
             raise failure(event)
 
-    def _finish(self, response: Json) -> None:
+    def _identify(self, response: Json) -> None:
         self.named(response.get("model"))
+        self.stream.price_factor = tier_factor(response.get("service_tier"), self.stream.model)
+
+    def _finish(self, response: Json) -> None:
+        self._identify(response)
         if usage := response.get("usage"):
             self.stream.usage = read_usage(usage, "input_tokens", "output_tokens")
             self.cost = reported_cost(usage)
@@ -85,6 +91,8 @@ class ResponsesDecoder(Decoder):
         match item.get("type"):
             case "function_call":
                 self.call(item.get("call_id"), item["name"], item.get("arguments"), extra)
+            case "custom_tool_call":
+                self.call(item.get("call_id"), item["name"], {"input": item.get("input") or ""}, extra)
             case "message":
                 part = self.open("text", extra)
                 for content in item.get("content") or ():
@@ -117,10 +125,10 @@ class Responses(OpenAiAdapter):
     def render(self, job: Job) -> tuple[str, Json]:
         """The path and the body of a request."""
         model, request = job.model, job.request
-        body: Json = {"model": model.id, "stream": True, "store": False, **self.cache_fields(job)}
+        body: Json = {"model": job.model_id, "stream": True, "store": False, **self.cache_fields(job)}
         if limit := stated_limit(model, request):
             body["max_output_tokens"] = max(MIN_OUTPUT, limit)
-        if level := effort_level(model, request):
+        if level := effort_level(model, request.effort):
             body["reasoning"] = {"effort": level}
         if "reasoning" in model.capabilities:
             body["include"] = ["reasoning.encrypted_content"]  # the default at OpenAI, but not elsewhere
@@ -132,22 +140,15 @@ class Responses(OpenAiAdapter):
             else:
                 body["instructions"] = request.system
         if request.tools:
-            body["tools"] = [
-                {
-                    "type": "function",
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.parameters,
-                    "strict": False,
-                }
-                for tool in request.tools
-            ]
+            body["tools"] = [_tool(tool, job.freeform) for tool in request.tools]
         seen: set[str] = set()
         for turn in job.turns:
             if isinstance(turn, UserTurn):
-                items += encoded(turn, _user_items)
+                items += encoded(turn, _user_items, job)
+            elif turn.stale:
+                items += encoded(turn, _reply_items, seen, job.freeform)
             else:  # a reply that keeps its reasoning adds to `seen`, and so cannot be skipped
-                items += encoded(turn, _reply_items, seen) if turn.stale else _reply_items(turn, seen)
+                items += _reply_items(turn, seen, job.freeform)
         return "/responses", body | {"input": items}
 
 
@@ -159,9 +160,19 @@ def _ran_out(job: Job, usage: Usage) -> bool:
     return model.local and usage.prompt + usage.output == model.context_window
 
 
-def _user_items(turn: UserTurn) -> list[Json]:
-    outputs = [_output(result) for result in turn.results]
-    return [*outputs, _user(turn)] if turn.images or turn.texts else outputs
+def _tool(tool: ToolSpec, freeform: frozenset[str]) -> Json:
+    """A custom tool takes plain text, so a patch needs no JSON escapes."""
+    named = {"name": tool.name, "description": tool.description}
+    if tool.name in freeform:
+        return {"type": "custom", **named}
+    return {"type": "function", **named, "parameters": tool.parameters, "strict": False}
+
+
+def _user_items(turn: UserTurn, job: Job) -> list[Json]:
+    items = [_output(result, job.freeform) for result in turn.results]
+    if level := effort_level(job.model, turn.effort):
+        items.append({"type": "configuration_update", "reasoning": {"effort": level}})
+    return [*items, _user(turn)] if turn.images or turn.texts else items
 
 
 def _user(turn: UserTurn) -> Json:
@@ -172,7 +183,7 @@ def _user(turn: UserTurn) -> Json:
     return {"role": "user", "content": [*map(_image, turn.images), *texts]}
 
 
-def _reply_items(turn: ModelTurn, seen: set[str]) -> list[Json]:
+def _reply_items(turn: ModelTurn, seen: set[str], freeform: frozenset[str]) -> list[Json]:
     """A reply's items. Reasoning and the ids of what follows it are checked in pairs: both go, or neither."""
     parts = turn.parts
     while isinstance(parts[-1], Kept):
@@ -187,7 +198,7 @@ def _reply_items(turn: ModelTurn, seen: set[str]) -> list[Json]:
     items = []
     for part in parts:
         if isinstance(part, Called):
-            items.append(_call(part, paired))
+            items.append(_call(part, paired, part.name in freeform))
         elif isinstance(part, Said):
             items.append(_said(part, paired))
         elif paired:
@@ -195,14 +206,13 @@ def _reply_items(turn: ModelTurn, seen: set[str]) -> list[Json]:
     return items
 
 
-def _call(part: Called, paired: bool) -> Json:
-    item = {
-        "type": "function_call",
-        "call_id": part.id,
-        "name": part.name,
-        "arguments": dumps(part.args).decode(),
-    }
-    if paired and part.extra.get("id", "").startswith("fc"):
+def _call(part: Called, paired: bool, freeform: bool) -> Json:
+    named = {"call_id": part.id, "name": part.name}
+    if freeform:
+        item = {"type": "custom_tool_call", **named, "input": str(part.args.get("input", ""))}
+    else:
+        item = {"type": "function_call", **named, "arguments": dumps(part.args).decode()}
+    if paired and part.extra.get("id", "").startswith("ctc" if freeform else "fc"):
         item |= {"id": part.extra["id"], "status": "completed"}
     return item
 
@@ -221,11 +231,12 @@ def _said(part: Said, paired: bool) -> Json:
     return item | {"phase": part.extra["phase"]} if "phase" in part.extra else item
 
 
-def _output(result: ToolResult) -> Json:
+def _output(result: ToolResult, freeform: frozenset[str]) -> Json:
     output: str | list[Json] = flagged(result)
     if result.images:
         output = [{"type": "input_text", "text": output}, *map(_image, result.images)]
-    return {"type": "function_call_output", "call_id": result.call_id, "output": output}
+    kind = "custom_tool_call_output" if result.name in freeform else "function_call_output"
+    return {"type": kind, "call_id": result.call_id, "output": output}
 
 
 def _image(image: Image) -> Json:

@@ -9,6 +9,7 @@ from gearshift.simulator.wire.anthropic import Anthropic
 from gearshift.simulator.wire.base import Wire
 from gearshift.simulator.wire.bedrock import Bedrock
 from gearshift.simulator.wire.chat import Chat
+from gearshift.simulator.wire.clouds import cloud_wire
 from gearshift.simulator.wire.gemini import Gemini
 from gearshift.simulator.wire.ollama import Ollama
 from gearshift.simulator.wire.responses import Responses
@@ -37,4 +38,4 @@ def route(setup: Setup, http: HttpRequest, data: bytes) -> Wire:
     if protocol.startswith("openai"):
         siblings: list[type[Wire]] = [Chat, Responses, *[Anthropic] * (provider == "COPILOT")]
         wire = next((sibling for sibling in siblings if sibling.endpoint == path), wire)
-    return wire(setup, provider, path, http, data)
+    return (cloud_wire(provider, path) or wire)(setup, provider, path, http, data)

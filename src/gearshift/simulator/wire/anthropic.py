@@ -65,6 +65,13 @@ class Anthropic(ClaudeWire):
         super().authenticate()
         if "anthropic-version" not in self.headers:
             raise Rejected("anthropic-version: header is required")
+        workspace = self.setup.workspaces.get(self.provider)
+        if workspace and self.headers.get("anthropic-workspace-id") != workspace:
+            raise Rejected(
+                "anthropic-workspace-id is required when authenticating with an identity-linked API key"
+            )
+        if "anthropic-beta" in self.headers and self.provider in self.setup.old_gateways:
+            raise Rejected("invalid beta flag")
 
     def options(self) -> Json:
         return self.body | {"anthropic_beta": self.headers.get("anthropic-beta", "")}
@@ -72,8 +79,8 @@ class Anthropic(ClaudeWire):
     def read(self) -> Iterator[Block]:
         for tool in self.body.get("tools") or []:
             name, schema = blocks.matching(tool["name"], TOOL_NAME, "tools.custom.name"), tool["input_schema"]
-            if schema.keys() & {"anyOf", "oneOf", "allOf"}:
-                raise Rejected("input_schema does not support oneOf, allOf, or anyOf at the top level")
+            if "eager_input_streaming" in tool and self.provider in self.setup.old_gateways:
+                raise Rejected("tools.0.custom.eager_input_streaming: Extra inputs are not permitted")
             block = blocks.tool(name, tool.get("description"), schema)
             block.marker = lifetime(tool.get("cache_control"))
             yield block

@@ -18,6 +18,7 @@ from gearshift.simulator.models import traits
 from gearshift.simulator.request import Block, Json, Request
 from gearshift.simulator.script import Error, Reply
 from gearshift.simulator.server import Response
+from gearshift.simulator.wire.limits import objections
 
 _OWNERS = {fake_key(provider): provider for provider in HOSTS}
 
@@ -114,6 +115,10 @@ class Wire(ABC):
             raise Rejected(f"{self.model} does not support tools")
         if not self.can("vision") and any(block.kind == "image" for block in blocks):
             raise Rejected(f"{self.model} does not support image input")
+        for objection in objections(
+            self.provider, "claude" if self.traits.claude else self.traits.line, blocks
+        ):
+            raise Rejected(objection)
         window = self.window()
         if window and self.prompt_tokens() > window:
             raise self.overflow(self.prompt_tokens(), window)

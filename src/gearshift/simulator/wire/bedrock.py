@@ -63,6 +63,9 @@ class Bedrock(ClaudeWire):
         signed = SIGV4.fullmatch(self.headers.get("authorization", ""))
         return signed[1] if signed and "x-amz-date" in self.headers else super().key()
 
+    def resolve(self, name: str) -> str:
+        return self.setup.profiles.get(name) or super().resolve(name)
+
     def options(self) -> Json:
         inference = self.body.get("inferenceConfig") or {}
         choice = (self.body.get("toolConfig") or {}).get("toolChoice")
@@ -247,6 +250,8 @@ class Bedrock(ClaudeWire):
             return {"modelSummaries": [self._summary(model) for model in self._foundation_models()]}
         if self.path != "/inference-profiles":
             return super().look_up()
+        if self.query.get("type") == "APPLICATION":
+            return {"inferenceProfileSummaries": list(map(self._application_profile, self.setup.profiles))}
         profiles = [model for model in self.served if PROFILE.match(model)]
         profiles, more = self.page(
             profiles, self.query.get("nextToken"), self.query.get("maxResults", 100), 1000
@@ -263,6 +268,18 @@ class Bedrock(ClaudeWire):
             for profile in profiles
         ]
         return {"inferenceProfileSummaries": rows, **({"nextToken": more} if more else {})}
+
+    def _application_profile(self, arn: str) -> Json:
+        model = self.setup.profiles[arn]
+        region = "" if model.startswith("global.") else "us-east-1"
+        return {
+            "inferenceProfileId": arn.rpartition("/")[2],
+            "inferenceProfileName": "application",
+            "inferenceProfileArn": arn,
+            "models": [{"modelArn": f"arn:aws:bedrock:{region}::foundation-model/{_bare(model)}"}],
+            "status": "ACTIVE",
+            "type": "APPLICATION",
+        }
 
     def _summary(self, model: str) -> Json:
         return {

@@ -6,6 +6,8 @@ from hashlib import sha256
 from itertools import pairwise
 from typing import Any
 
+from msgspec.structs import replace
+
 from gearshift.simulator.answer import compact, content_size, json_object
 from gearshift.simulator.request import CHARS_PER_TOKEN, IMAGE_TOKENS, Block, Json, Role, text_size
 from gearshift.simulator.wire.base import Rejected
@@ -44,8 +46,12 @@ def text(role: Role, value: str) -> Block:
 
 
 def image(role: Role, source: Any) -> Block:
-    """An image, which counts the same whatever its size."""
-    return Block(role, "image", "", IMAGE_TOKENS * CHARS_PER_TOKEN, seal(source))
+    """An image, which counts the same whatever its size. Its source is in any protocol's form."""
+    data = source
+    while isinstance(data, dict):
+        data = next((data[key] for key in ("data", "bytes", "url", "inlineData") if key in data), "")
+    data = "" if data.startswith(("http:", "https:")) else data.rpartition(",")[2]
+    return Block(role, "image", "", IMAGE_TOKENS * CHARS_PER_TOKEN, seal(source), source=data)
 
 
 def thinking(value: str, signature: str = "") -> Block:
@@ -66,7 +72,8 @@ def tool(name: str, description: str | None, schema: Json | None) -> Block:
         raise Rejected(f"Invalid schema for tool '{name}': its type should be 'object'")
     words = f"{name} {description or ''}"
     size = text_size(words) + content_size(schema)
-    return Block("system", "tool", f"{words} {compact(schema)}", size, name=name)
+    source = "" if schema is None else compact(schema)
+    return Block("system", "tool", f"{words} {source}", size, name=name, source=source)
 
 
 def call(id_: str, name: str, arguments: Json) -> Block:
@@ -90,7 +97,7 @@ def result(id_: str, content: Iterable[Block]) -> Iterator[Block]:
     words = "\n".join(block.text for block in inner if block.kind == "text")
     marker = max((block.marker for block in inner), default=0)
     yield Block("user", "result", words, text_size(words), id_, marker=marker)
-    yield from (Block("user", "image", "", b.size, b.id, name=id_) for b in inner if b.kind == "image")
+    yield from (replace(block, name=id_, marker=0) for block in inner if block.kind == "image")
 
 
 def check_pairs(blocks: list[Block], unanswered: str, unasked: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from gearshift.simulator.answer import Answer, Call
 from gearshift.simulator.request import Block, Json
@@ -10,8 +11,13 @@ from gearshift.simulator.wire.base import Rejected, sse
 from gearshift.simulator.wire.openai import CREATED, OpenAIWire
 
 OPENAI_CALL_ID = re.compile(r".{1,40}")
+MISTRAL_CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
 STOPS = {"end": "stop", "tool_calls": "tool_calls", "length": "length", "refusal": "content_filter"}
-REASONING_FIELDS = {"OPENROUTER": "reasoning", "COPILOT": "reasoning_text", "OPENAI": None}
+REASONING_FIELDS = dict.fromkeys(("OPENROUTER", "GROQ", "CEREBRAS"), "reasoning") | {
+    "MISTRAL": None,
+    "COPILOT": "reasoning_text",
+    "OPENAI": None,
+}
 UNANSWERED = (
     "An assistant message with 'tool_calls' must be followed by tool messages responding to each "
     "'tool_call_id'. The following tool_call_ids did not have response messages: {}"
@@ -55,6 +61,8 @@ class Chat(OpenAIWire):
                 raise Rejected(
                     "thinking is enabled but reasoning_content is missing in assistant tool call message"
                 )
+        if reasoning is not None and self.provider in ("GROQ", "CEREBRAS", "MISTRAL"):
+            raise Rejected("messages: property 'reasoning_content' is unsupported")
         if reasoning:
             yield blocks.thinking(reasoning)
         for detail in message.get("reasoning_details") or []:
@@ -65,6 +73,8 @@ class Chat(OpenAIWire):
         for call in calls or []:
             if self.provider == "OPENAI":
                 blocks.matching(call["id"], OPENAI_CALL_ID, "tool_calls.id")
+            if self.provider == "MISTRAL":
+                blocks.matching(call["id"], MISTRAL_CALL_ID, "tool_calls.id")
             name = blocks.matching(call["function"]["name"], blocks.NAME, "tool_calls.function.name")
             yield blocks.text_call(call["id"], name, call["function"]["arguments"])
 
@@ -81,6 +91,9 @@ class Chat(OpenAIWire):
         )
         if self.provider in self.setup.strict_templates:
             blocks.check_template([message["role"] for message in body["messages"]])
+        roles = [message["role"] for message in body["messages"]]
+        if self.provider == "MISTRAL" and ("tool", "user") in pairwise(roles):
+            raise Rejected("Unexpected role 'user' after role 'tool'")
         if body.get("tools") == []:
             raise Rejected("Invalid 'tools': empty array.", code="empty_array")
         if body.get("stream_options") and not self.streamed:
@@ -96,6 +109,7 @@ class Chat(OpenAIWire):
             and self.traits.since("gpt", 5, 6)
             and body.get("tools")
             and effort != "none"
+            and self.provider not in self.setup.chat_only  # such a gateway translates the request
         ):
             raise Rejected(
                 f"Function tools with reasoning_effort are not supported for {self.model} in "

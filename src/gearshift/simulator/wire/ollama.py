@@ -52,6 +52,8 @@ class Ollama(Wire):
     def check(self) -> None:
         if self.body.get("think") and not self.can("thinking"):
             raise Rejected(f'"{self.model}" does not support thinking')
+        if self.effort() and self.provider in self.setup.old_gateways and "gpt-oss" not in self.model:
+            raise Rejected(f'think value "{self.effort()}" is not supported for this model')
         if self.provider in self.setup.strict_templates:
             blocks.check_template([message["role"] for message in self.body["messages"]])
 
@@ -109,6 +111,7 @@ class Ollama(Wire):
             chunk |= {
                 "done_reason": answer.reply.stop or ("length" if answer.stop == "length" else "stop"),
                 "prompt_eval_count": answer.usage.prompt,
+                "prompt_eval_cached_count": answer.usage.cache_read,
                 "eval_count": answer.usage.output,
             }
         return chunk

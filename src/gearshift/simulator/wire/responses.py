@@ -35,6 +35,11 @@ class Responses(OpenAIWire):
     endpoint = "/responses"
     _sequence = 0
 
+    def authenticate(self) -> None:
+        if self.path == self.endpoint and self.provider in self.setup.chat_only:
+            raise Rejected("Not Found", 404)
+        super().authenticate()
+
     def read(self) -> Iterator[Block]:
         yield from map(self._tool, self.body.get("tools") or [])
         instructions = [blocks.text("system", text) for text in [self.body.get("instructions")] if text]
@@ -42,6 +47,9 @@ class Responses(OpenAIWire):
             yield from (*self._input(), *instructions)
         else:
             yield from (*instructions, *self._input())
+
+    def _takes_updates(self) -> bool:
+        return self.traits.since("gpt", 6) and self.provider not in self.setup.old_gateways
 
     def _instructions_come_last(self) -> bool:
         return bool(self.body.get("instructions")) and self.traits.since("gpt", 6, 2)
@@ -52,7 +60,7 @@ class Responses(OpenAIWire):
     def _tool(self, definition: Json) -> Block:
         if definition.get("type") != "custom":
             return self.function(definition)
-        if not self.traits.since("gpt", 5):
+        if not self.traits.since("gpt", 5) or self.provider in self.setup.old_gateways:
             raise Rejected("Invalid value: 'custom'. This model does not support custom tools.")
         name = blocks.matching(definition["name"], blocks.NAME, "tools.name")
         return blocks.tool(name, definition.get("description"), None)
@@ -69,7 +77,7 @@ class Responses(OpenAIWire):
                     yield blocks.text_call(item["call_id"], name, item["arguments"])
                 case "custom_tool_call":
                     yield blocks.call(item["call_id"], item["name"], {"input": item["input"]})
-                case "configuration_update" if self.traits.since("gpt", 6):
+                case "configuration_update" if self._takes_updates():
                     yield blocks.effort(item["reasoning"]["effort"])
                 case "function_call_output" | "custom_tool_call_output":
                     yield from blocks.result(item["call_id"], self._content("user", item["output"]))

@@ -1,0 +1,81 @@
+"""What one provider has rejected, so that the request can go again in a form that it accepts.
+
+Gateways and older servers lack parts of a protocol, and only a rejection tells. A rejected request is not
+billed. What is learned holds until the process ends.
+"""
+
+import re
+
+from gearshift.errors import ProviderError
+from gearshift.messages import ToolSpec
+from gearshift.providers.fitting.schemas import flattened
+from gearshift.providers.wire.base import Job
+
+# Fields and headers that save time or money, and that a request can do without.
+_OPTIONAL = re.compile(
+    r"anthropic.beta|beta flag|eager_input_streaming|fallback_credit"
+    r"|messages\.\d+\.output_config|per-turn effort|unexpected role .system|configuration_update"
+    r"|custom[ _]tool|[\"'`]custom[\"'`]|think value|chatrequest\.think"
+)
+_ABOUT_A_SCHEMA = re.compile(r"schema|function.?declarations|parameters|tools\W\d+")
+_TOOL_INDEX = re.compile(r"function_?declarations\[(\d+)|tools[.\[](\d+)(?!\]\.function_?declarations)")
+_NOT_ABOUT_A_TOOL = re.compile(r"response_format|messages[.\[]|input\[")
+_FLATTEN_SINGLY = 3
+
+
+class Workarounds:
+    """What has been learned about one provider.
+
+    `plain` holds the models that take no optional fields. `chat_only` says that there is no `/responses`.
+    `flatten` and `leave_out` name the tools whose schemas were rejected once and twice.
+    """
+
+    def __init__(self) -> None:
+        self.plain: set[str] = set()
+        self.chat_only = False
+        self.flatten: frozenset[str] = frozenset()
+        self.leave_out: frozenset[str] = frozenset()
+
+    def learn(self, error: ProviderError, protocol: str, job: Job) -> bool:
+        """Take a rejection. True when the request would now be different, and is worth sending again."""
+        message = str(error).lower()
+        if error.status in (404, 405, 501) and "model" not in message and "deployment" not in message:
+            if protocol == "openai_responses" and job.model_id.lower() not in message.split():
+                self.chat_only = True
+                return True
+            if protocol == "openai_chat":
+                self.chat_only = False  # neither path exists, so the base URL is wrong
+        if error.status not in (400, 422) or error.fault != "invalid":
+            return False
+        if _OPTIONAL.search(message) and not job.plain:
+            self.plain.add(job.model_id)
+            return True
+        about_tools = _ABOUT_A_SCHEMA.search(message) and re.search("tool|function", message)
+        if about_tools and not _NOT_ABOUT_A_TOOL.search(message):
+            return self._learn_tool(str(error), job.request.tools)
+        return False
+
+    def _learn_tool(self, message: str, tools: tuple[ToolSpec, ...]) -> bool:
+        """Flatten the tool that was named, or every tool if none was. One that is named again is left out."""
+        culprit = _named_tool(message, tools)
+        can_flatten = {
+            tool.name
+            for tool in tools
+            if tool.name not in self.flatten and flattened(tool.parameters) != tool.parameters
+        }
+        if culprit and culprit not in can_flatten:
+            self.leave_out |= {culprit}
+            return True
+        singly = culprit is not None and len(self.flatten) < _FLATTEN_SINGLY
+        self.flatten |= {str(culprit)} if singly else can_flatten
+        return bool(can_flatten)
+
+
+def _named_tool(message: str, tools: tuple[ToolSpec, ...]) -> str | None:
+    """The tool that an error names, by its place in the list or in quotes."""
+    if found := _TOOL_INDEX.search(message.lower()):
+        index = int(found[1] or found[2])
+        return tools[index].name if index < len(tools) else None
+    names = {tool.name for tool in tools}
+    quoted = re.findall(r"(?:function|tool) [\"'`]([\w-]+)[\"'`]", message, re.IGNORECASE)
+    return next((name for name in quoted if name in names), None)
