@@ -4,12 +4,17 @@ import io
 import random
 import struct
 import zlib
+from base64 import b64encode
+from itertools import pairwise
 
 import pytest
 from PIL import Image as pillow
+from providers.support import BEDROCK, CHAT, CLAUDE, GEMINI, NATIVE, stored, without
 
-from gearshift.errors import ToolError
+from gearshift.errors import ProviderError, ToolError
 from gearshift.images import MAX_BYTES, checked_image, media_type
+from gearshift.messages import Image, ToolResult, User
+from gearshift.simulator import Reply, call, error
 
 
 def picture(kind="PNG", size=(40, 30), mode="RGB", color="red", **options):
@@ -91,3 +96,69 @@ def test_text_is_no_picture():
     assert media_type(b"BMW owners' club") is None
     with pytest.raises(ToolError, match="known format"):
         checked_image(b"%!PS-Adobe-3.0 EPSF-3.0", "a.eps")
+
+
+def shot(number, size=(8, 8)):
+    return Image("image/png", picture(size=size, color=(number, 0, 0)))
+
+
+def sent_images(sim):
+    return [block for block in sim.requests[-1].blocks if block.kind == "image"]
+
+
+@pytest.mark.parametrize("target", NATIVE.values(), ids=NATIVE)
+async def test_a_users_images_reach_a_model_with_vision_and_are_named_to_one_without(caller, sim, target):
+    reply = await caller.ask(target, call("read", path="a"), first := User("", images=(shot(1),)))
+    history = (
+        first,
+        stored(reply),
+        ToolResult(reply.calls[0].id, "read", "ok"),
+        User("And?", images=(shot(2),)),
+    )
+    await caller.ask(target, "Hi.", *history)
+    assert len(sent_images(sim)) == 2
+    assert sim.requests[-1].extends(sim.requests[-2])
+    assert "tool results above" not in sim.requests[-1].text
+    await caller.ask(without(target, "vision"), "Hi.", *history)
+    assert (sent_images(sim), sim.requests[-1].text.count("image left out")) == ([], 2)
+
+
+async def test_images_that_nobody_checked_are_fitted_or_left_out(caller, sim):
+    unchecked = shot(1, (8100, 9)), Image("image/gif", picture("GIF")), Image("image/png", picture()[:60])
+    for target in (CLAUDE, GEMINI):
+        await caller.ask(target, "Hi.", User("Look.", images=unchecked))
+        assert len(sent_images(sim)) == 2
+        assert "left out: it is damaged" in sim.requests[-1].text
+
+
+async def test_past_the_limit_the_oldest_images_go_in_few_steps_and_the_newest_is_always_seen(caller, sim):
+    history, counts = [User("Go.")], []
+    for number in range(12):
+        reply = await caller.ask(BEDROCK, Reply(thinking="Hm.", calls=[("read", {"path": "a"})]), *history)
+        shots = tuple(shot(3 * number + n) for n in range(3))
+        history += stored(reply), ToolResult(reply.calls[0].id, "read", "Shots.", images=shots)
+        counts.append(len(sent_images(sim)))
+    assert counts == [0, 3, 6, 9, 12, 15, 18, 10, 13, 16, 19, 10]
+    assert sum(not later.extends(earlier) for earlier, later in pairwise(sim.requests)) == 2
+    assert sent_images(sim)[-1].source == b64encode(shot(32).data).decode()
+
+
+@pytest.mark.parametrize(
+    ("step", "fault"),
+    [
+        (error(400, "Could not process image"), "image"),
+        (error(400, "Bad input.", "image_parse_error"), "image"),
+        (error(500, "image input is not supported - hint: provide the mmproj"), "image"),
+        (error(404, "No endpoints found that support image input"), "image"),
+        (error(400, "max_tokens is too large"), "invalid"),
+        (error(429, "Too many images per minute"), "transient"),
+        (error(413, "Request too large"), "overflow"),
+    ],
+)
+async def test_a_rejected_image_is_told_from_other_faults(caller, step, fault):
+    with pytest.raises(ProviderError) as caught:
+        await caller.ask(CHAT, step, User("Look.", images=(shot(1),)))
+    assert caught.value.fault == fault
+    with pytest.raises(ProviderError) as caught:
+        await caller.ask(CHAT, step)
+    assert caught.value.fault != "image"

@@ -72,7 +72,7 @@ def read_usage(usage: Json, prompt_field: str, output_field: str) -> Usage | Non
     read = tokens(hits)
     written = tokens(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"))
     if prompt and read + written > prompt:  # OpenRouter counts what Gemini has just cached as read too
-        read = max(0, prompt - written)
+        read = max(0, read - written)
     output = max(tokens(usage.get(output_field)), tokens(usage.get("total_tokens")) - prompt)
     return Usage(max(0, prompt - read - written), read, written, output) if prompt or output else None
 
