@@ -31,6 +31,12 @@ PROVIDERS = {
     "minimax": "MINIMAX",
     "deepseek": "DEEPSEEK",
     "github_copilot": "COPILOT",
+    "vertex_ai-anthropic_models": "VERTEX",
+    "mistral": "MISTRAL",
+    "groq": "GROQ",
+    "cerebras": "CEREBRAS",
+    "together_ai": "TOGETHER",
+    "fireworks_ai": "FIREWORKS",
 }
 FLAGS = {
     "vision": "supports_vision",
@@ -42,6 +48,21 @@ FLAGS = {
 }
 # Bedrock lists each model once for each region. Other regions' ids find their facts by the maker's name.
 BEDROCK_PREFIXES = ("global.", "us.anthropic.", "eu.anthropic.", "us.amazon.")
+# Hosts of open models keep many old ones in the table, so only current ones with tools are taken.
+OPEN_HOSTS = ("MISTRAL", "GROQ", "CEREBRAS", "TOGETHER", "FIREWORKS")
+
+# Facts that the table lacks or has wrong.
+SEES_AND_REASONS = ("vision", "tools", "reasoning")
+CORRECTIONS: dict[str, dict[str, dict]] = {
+    "MOONSHOT": {"kimi-k3.2-flash": {"capabilities": (*SEES_AND_REASONS, "prompt_cache")}},
+    "MINIMAX": {"MiniMax-M2.7": {"max_output": 131_072}},
+    "MISTRAL": {"mistral-5-flash": {"capabilities": SEES_AND_REASONS, "context_window": 1_048_576}},
+}
+
+
+def is_past(row: dict) -> bool:
+    """Whether a model has been shut down."""
+    return row.get("deprecation_date", "9999") <= date.today().isoformat()
 
 
 def is_wanted(provider: str, id: str, row: dict) -> bool:
@@ -51,7 +72,10 @@ def is_wanted(provider: str, id: str, row: dict) -> bool:
         and row.get("supported_output_modalities", ["text"]) == ["text"]
         and names.is_chat(id)
         and not id.startswith("ft:")
-        and "/" not in id
+        and not id.endswith("@default")
+        and (provider in OPEN_HOSTS or "/" not in id)
+        and (provider not in OPEN_HOSTS or (row.get(FLAGS["tools"]) and not is_past(row)))
+        and (provider != "FIREWORKS" or id.startswith("accounts/fireworks/models/"))
         and (provider != "BEDROCK" or id.startswith(BEDROCK_PREFIXES))
     )
 
@@ -63,7 +87,7 @@ def read_table(wheel: Path) -> dict[str, dict[str, Entry]]:
     tables: dict[str, dict[str, Entry]] = {provider: {} for provider in PROVIDERS.values()}
     for name, row in rows.items():
         provider = PROVIDERS.get(row.get("litellm_provider"))
-        id = name.removeprefix(f"{row.get('litellm_provider')}/")
+        id = name.removeprefix(f"{row.get('litellm_provider')}/").removeprefix("vertex_ai/")
         if provider and is_wanted(provider, id, row):
             shutdown = row.get("deprecation_date")
             tables[provider][id] = Entry(
@@ -78,7 +102,21 @@ def read_table(wheel: Path) -> dict[str, dict[str, Entry]]:
                 table[id] = capabilities.forerunner(table, id) or Entry(("tools",))
             if names.stem(id) != names.key(id):  # the undated name is an alias, and resolves to this id
                 table.pop(names.stem(id), None)
+        for id, facts in CORRECTIONS.get(provider, {}).items():
+            table[id] = msgspec.structs.replace(table[id], **facts)
+    tables["VERTEX"] = vertex_table(tables)
     return tables
+
+
+def vertex_table(tables: dict[str, dict[str, Entry]]) -> dict[str, Entry]:
+    """Vertex has no listing, so it gets the current Gemini and Claude models besides those in the table."""
+    table = dict(tables["VERTEX"])
+    for maker in ("GOOGLEAI", "CLAUDEAI"):
+        for id in curated.defaults(maker):
+            if names.stem(id) not in map(names.stem, table):
+                table[id] = tables[maker][id]
+    dated = {names.stem(id) for id in table if "@" in id}
+    return {id: entry for id, entry in table.items() if id not in dated}
 
 
 def lines(table: dict, indent: str = "") -> str:
@@ -97,7 +135,7 @@ def main() -> None:
         (DATA / "capabilities.json").write_text(lines({**tables, "source": source}) + "\n")
     tariffs = {
         f"{provider}:{id.lower()}": prices.look_up(provider, id)
-        for provider in PROVIDERS.values()
+        for provider in prices.PROVIDER_IDS
         for id in capabilities.entries(provider)
     }
     release = (version("genai-prices"), prices.data_file().stat().st_size)

@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import genai_prices
@@ -40,6 +40,10 @@ def their_cost(provider, id, usage, moment):
     return found.total_price if by_token else None
 
 
+def on_a_weekday(moment):
+    return moment - timedelta(days=2) if moment.weekday() >= 5 else moment
+
+
 def our_cost(tariff, usage, moment):
     price = tariff.price(moment.timestamp())
     return price.cost(usage) if price else None
@@ -71,6 +75,8 @@ changing = [
 @settings(max_examples=400)
 @given(st.sampled_from(LIBRARY_IDS) | st.sampled_from(changing), usages, moments)
 def test_any_call_at_any_time_costs_what_genai_prices_says(model, usage, moment):
+    if model[0] == "DEEPSEEK":  # genai-prices does not know that weekends are off-peak
+        moment = on_a_weekday(moment)
     assert our_cost(prices.look_up(*model), usage, moment) == their_cost(*model, usage, moment)
 
 
@@ -80,6 +86,17 @@ def test_peak_hours_begin_and_end_on_the_second(id):
     for hour in range(24):
         for moment in (NOON.replace(hour=hour), NOON.replace(hour=hour, minute=59, second=59)):
             assert our_cost(tariff, usage, moment) == their_cost("DEEPSEEK", id, usage, moment)
+
+
+@pytest.mark.parametrize("id", ["deepseek-flash", "deepseek-v4-pro"])
+def test_deepseeks_peak_is_from_monday_to_friday(tmp_path, id):
+    tariff, usage = Tariffs(Cache(tmp_path)).find("DEEPSEEK", id), Usage(1000, 1000, 0, 1000)
+    usual = our_cost(tariff, usage, NOON)
+    for hour in (2, 7):
+        week = [
+            our_cost(tariff, usage, NOON.replace(hour=hour) + timedelta(days=n)) / usual for n in range(7)
+        ]
+        assert week == [2, 2, 2, 2, 2, 1, 1]
 
 
 @pytest.mark.parametrize(("prompt", "usd"), [(100_000, "0.01"), (100_001, "0.0500005")])

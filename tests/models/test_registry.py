@@ -213,7 +213,7 @@ async def test_a_listing_leaves_out_non_chat_models_and_unsound_ids(world):
     assert [model.id for model in listing.models] == ["big", "small"]
 
 
-@pytest.mark.parametrize(("name", "says"), [("nope", "CLAUDEAI, OPENAI"), ("XAI", "XAI_API_KEY")])
+@pytest.mark.parametrize(("name", "says"), [("nope", "The providers are CLAUDEAI, "), ("XAI", "XAI_API_KEY")])
 async def test_listing_a_wrong_provider_names_the_fix(world, name, says):
     with pytest.raises(HandleError, match=says):
         await world.registry().listing(name)

@@ -27,10 +27,20 @@ class Entry(Struct, frozen=True, array_like=True):
         return self.shutdown is not None and self.shutdown <= datetime.fromtimestamp(at, UTC).date()
 
 
+# GPT-5 and later set part of their window aside for output, so a prompt may fill only the rest.
+_GPT_INPUT_LIMITS = {400_000: 272_000, 1_000_000: 922_000, 1_050_000: 922_000}
+
+
+def input_limit(id: str, window: int) -> int:
+    """The longest prompt that a model with this advertised window accepts."""
+    is_recent_gpt = curated.family(id) == "OPENAI" and names.version(id) >= (5,)
+    return _GPT_INPUT_LIMITS.get(window, window) if is_recent_gpt else window
+
+
 @cache
 def entries(provider: str) -> Mapping[str, Entry]:
     """A built-in provider's chat models, by id."""
-    raw = _file().get(provider) if provider else None
+    raw = _file().get(curated.RESELLERS.get(provider, provider)) if provider else None
     return msgspec.json.decode(raw, type=dict[str, Entry]) if raw else {}
 
 
@@ -46,7 +56,7 @@ def find(provider: str, id: str) -> Entry | None:
 
 @lru_cache(maxsize=4096)
 def infer(id: str) -> Entry | None:
-    """What a model that its provider's entries lack is likely to be: its maker's entry, or its forerunner."""
+    """A guess for a model that its provider's entries lack: its maker's entry, else its forerunner's."""
     maker = curated.family(id) or ""
     entry = find(maker, id)
     return msgspec.structs.replace(entry, shutdown=None) if entry else forerunner(entries(maker), id)

@@ -1,4 +1,4 @@
-"""Judgements that no price table holds: defaults, each tier's models, families and refusal ladders."""
+"""The choices that no price table can make: defaults, each tier's models, families and refusal ladders."""
 
 from gearshift.catalog import names
 from gearshift.settings.schema import Tier
@@ -26,7 +26,31 @@ PREFERRED: dict[str, dict[Tier, str]] = {
     "MOONSHOT": {"fast-cheap": "kimi-k3.2-flash kimi-k2.6", "balanced": "kimi-k3.1-pro kimi-k3"},
     "MINIMAX": {"fast-cheap": "MiniMax-M3.1-Flash", "balanced": "MiniMax-M3 MiniMax-M4 MiniMax-M2.7"},
     "DEEPSEEK": {"fast-cheap": "deepseek-flash", "balanced": "deepseek-v4-pro"},
+    "MISTRAL": {
+        "fast-cheap": "mistral-5-flash mistral-small-latest",
+        "balanced": "mistral-large-4 mistral-medium-latest",
+    },
+    "GROQ": {"fast-cheap": "openai/gpt-oss-20b", "balanced": "openai/gpt-oss-120b qwen/qwen3.8-27b"},
+    "CEREBRAS": {"fast-cheap": "gpt-oss-120b", "balanced": "gpt-oss-120b qwen-3.8-27b"},
+    "TOGETHER": {
+        "fast-cheap": "zai-org/GLM-5.3-Flash MiniMaxAI/MiniMax-M3.1-Flash",
+        "balanced": "moonshotai/Kimi-K3.1-Pro zai-org/GLM-5.3",
+    },
+    "FIREWORKS": {
+        "fast-cheap": "accounts/fireworks/models/glm-5p3-flash accounts/fireworks/models/minimax-m3p1-flash",
+        "balanced": "accounts/fireworks/models/kimi-k3p1-pro accounts/fireworks/models/glm-5p3",
+    },
 }
+
+# Providers that sell one maker's models under the maker's ids, and so share its catalog, tiers and gears.
+RESELLERS = {"AZURE": "OPENAI", "CHATGPT": "OPENAI", "ZAI_CODING": "ZAI"}
+
+# The maker that an aggregator's default comes from, where it is not the first in `PREFERRED`.
+# On Vertex each Claude must be enabled by hand, but Gemini is always there.
+HOUSE_MAKER = {"VERTEX": "GOOGLEAI"}
+
+# Makers whose models nobody else runs, so a gateway that serves such a name has the maker's limits.
+CLOSED_MAKERS = ("CLAUDEAI", "OPENAI", "GOOGLEAI", "XAI")
 
 # Providers where the account picks the model, and the id under which that one model is shown.
 SOLE_MODEL = {"STACKSPOT": "agent"}
@@ -73,8 +97,8 @@ def defaults(provider: str) -> list[str]:
 
 def is_faster_variant(id: str) -> bool:
     """Whether an id sells another model's speed at a higher price, which says nothing of its ability."""
-    words = names.words(id)
-    return bool(words) and words[-1] in ("fast", "highspeed", "lightning") and family(id) != "XAI"
+    is_fast = not {"fast", "ultrafast", "highspeed", "lightning"}.isdisjoint(names.words(id)[-1:])
+    return is_fast and family(id) != "XAI"  # xAI's "fast" models are its small ones
 
 
 def family(id: str) -> str | None:
@@ -84,7 +108,7 @@ def family(id: str) -> str | None:
 
 
 def vendor(id: str) -> str:
-    """Who makes a model that a host serves. The value is only for comparing."""
+    """A key that is equal for the ids of one maker on the same host. It is not a name to show."""
     prefix = names.split(id)[0].replace("/", ".").rstrip(".")
     return prefix.rpartition(".")[2] or family(id) or names.core(id).partition("-")[0]
 

@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from gearshift.messages import Usage
 from gearshift.settings.schema import Tier
@@ -21,6 +22,10 @@ class Rates(Struct, frozen=True, array_like=True):
     cache_write: Decimal
     cache_write_1h: Decimal
 
+    def scaled(self, factor: Decimal) -> "Rates":
+        """Each rate multiplied by a factor."""
+        return Rates(*(rate * factor for rate in astuple(self)))
+
 
 class Price(Struct, frozen=True, omit_defaults=True):
     """Base rates, and the rates that reprice a whole request whose prompt is above a size (ascending)."""
@@ -31,6 +36,16 @@ class Price(Struct, frozen=True, omit_defaults=True):
     def rates(self, prompt_tokens: int) -> Rates:
         """The rates for a prompt of this size, its cached part included."""
         return next((rates for size, rates in reversed(self.above) if prompt_tokens > size), self.base)
+
+    def next_step(self, prompt_tokens: int) -> int | None:
+        """The size past which a prompt that is now this long would be billed at higher rates, if any."""
+        return next((size for size, _rates in self.above if prompt_tokens <= size), None)
+
+    def scaled(self, factor: Decimal) -> "Price":
+        """This price with every rate multiplied by a factor."""
+        return Price(
+            self.base.scaled(factor), tuple((size, rates.scaled(factor)) for size, rates in self.above)
+        )
 
     def cost(self, usage: Usage) -> Decimal:
         """What a call costs, exactly."""
@@ -55,7 +70,7 @@ FREE = Price(Rates(*[Decimal(0)] * 5))
 
 
 class Caching(Struct, frozen=True):
-    """A prompt cache: the fewest tokens that it keeps, and for how long. None is as `cache_ttl` asks."""
+    """The fewest tokens that a prompt cache keeps, and for how long. With None, `cache_ttl` sets the time."""
 
     minimum: int = 1024
     seconds: int | None = 300
@@ -83,6 +98,13 @@ class Model(Struct, frozen=True, kw_only=True):
     local: bool = False
     source: str = "catalog"
     cache: Caching | None = Caching()
+    base_id: str | None = None
+    """The id of the model that this one stands for, such as the one behind a Bedrock application profile."""
+
+    @property
+    def underlying_id(self) -> str:
+        """The id that says which model this is: `base_id` where there is one."""
+        return self.base_id or self.id
 
     @property
     def handle(self) -> str:
@@ -112,5 +134,7 @@ class Listed(Struct, frozen=True, kw_only=True, omit_defaults=True):
     capabilities: tuple[str, ...] | None = None
     protocol: str | None = None
     created: float | None = None
+    base_id: str | None = None
+    """The id of the model that this one stands for."""
     remote: bool = False
     """A local server relays this model to a cloud."""

@@ -47,7 +47,8 @@ def split(id: str) -> tuple[str, str]:
 @lru_cache(maxsize=4096)  # a listing compares each of its ids with each of the catalog's
 def core(id: str) -> str:
     """What one model's ids on different hosts have in common."""
-    return stem(split(id)[1])
+    name = stem(split(id)[1])
+    return re.sub(r"(?<=\d)p(?=\d)", "-", name) if "/" in id else name  # Fireworks writes 5.3 as 5p3
 
 
 def is_alias(name: str, id: str) -> bool:

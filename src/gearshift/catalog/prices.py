@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
+from gearshift.catalog import curated, names
 from gearshift.catalog.cache import Cache
-from gearshift.catalog.model import Price, Rates
+from gearshift.catalog.model import FREE, Price, Rates
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
@@ -32,7 +33,28 @@ PROVIDER_IDS = {
     "MINIMAX": "minimax",
     "DEEPSEEK": "deepseek",
     "COPILOT": "github-copilot",
+    "VERTEX": "google",
+    "AZURE": "azure",
+    "MISTRAL": "mistral",
+    "GROQ": "groq",
+    "CEREBRAS": "cerebras",
+    "TOGETHER": "together",
+    "FIREWORKS": "fireworks",
 }
+
+# Plans with a flat fee, where a call adds nothing to the bill.
+FLAT_PLANS = ("CHATGPT", "ZAI_CODING")
+
+# The starts of the peak hours (UTC) that apply only from Monday to Friday, which genai-prices cannot express.
+# See https://github.com/pydantic/genai-prices/issues/582.
+_WEEKDAY_PEAKS = {"DEEPSEEK": (time(1, tzinfo=UTC), time(6, tzinfo=UTC))}
+_SATURDAY = 5
+
+# The oldest version of each family that costs a tenth more at Vertex's regional endpoints than at `global`.
+_REGIONAL_FROM = {"CLAUDEAI": (4, 5), "GOOGLEAI": (3, 1)}
+_REGIONAL_FACTOR = Decimal("1.1")
+
+_FORMAT = 2  # of the cached tariffs
 
 
 class Period(Struct, frozen=True, omit_defaults=True):
@@ -41,9 +63,12 @@ class Period(Struct, frozen=True, omit_defaults=True):
     price: Price | None
     since: date | None = None
     hours: tuple[time, time] | None = None
+    weekdays_only: bool = False
 
     def covers(self, moment: datetime) -> bool:
         """Whether the price applies at this moment, given in UTC."""
+        if self.weekdays_only and moment.weekday() >= _SATURDAY:
+            return False
         if self.hours:
             (start, end), now = self.hours, moment.timetz()
             return start <= now < end if start <= end else not end <= now < start
@@ -73,6 +98,8 @@ class Tariffs:
 
     def find(self, provider: str, id: str) -> Tariff:
         """The tariff of a model on a built-in provider."""
+        if provider in FLAT_PLANS:
+            return Tariff((Period(FREE),))
         if provider not in PROVIDER_IDS:
             return Tariff()
         key = f"{provider}:{id.lower()}"
@@ -82,7 +109,7 @@ class Tariffs:
 
     def _cached(self, key: str, provider: str, id: str) -> Tariff:
         data = data_file().stat()
-        stamp = f"{data.st_size} {data.st_mtime_ns}"
+        stamp = f"{_FORMAT} {data.st_size} {data.st_mtime_ns}"
         kept = self._cache.get(f"tariff {key}", tuple[str, Tariff])
         if kept and kept[0] == stamp:
             return kept[1]
@@ -95,6 +122,20 @@ def shipped(provider: str, id: str) -> Tariff | None:
     """A tariff as it was when the package's data was generated."""
     raw = _shipped().get(f"{provider}:{id.lower()}")
     return msgspec.json.decode(raw, type=Tariff) if raw else None
+
+
+def makers_price(id: str, at: float) -> Price | None:
+    """What a model's maker charges for it at a Unix time, given its id on any host."""
+    maker = curated.family(id) or ""
+    tariff = shipped(maker, names.split(id)[1]) or shipped(maker, names.core(id))
+    return tariff.price(at) if tariff else None
+
+
+def in_region(price: Price, id: str, region: str) -> Price:
+    """A model's price at one of Vertex's locations. Other providers have no `region`."""
+    since = _REGIONAL_FROM.get(curated.family(id) or "")
+    is_dearer = region not in ("", "global") and since is not None and names.version(id) >= since
+    return price.scaled(_REGIONAL_FACTOR) if is_dearer else price
 
 
 def look_up(provider: str, id: str) -> Tariff:
@@ -114,7 +155,9 @@ def look_up(provider: str, id: str) -> Tariff:
             case types.StartDateConstraint(day):
                 periods.append(Period(_price(entry.prices), since=day))
             case types.TimeOfDateConstraint(start, end):
-                periods.append(Period(_price(entry.prices), hours=(_in_utc(start), _in_utc(end))))
+                hours = _in_utc(start), _in_utc(end)
+                weekdays_only = hours[0] in _WEEKDAY_PEAKS.get(provider, ())
+                periods.append(Period(_price(entry.prices), hours=hours, weekdays_only=weekdays_only))
             case None:
                 periods.append(Period(_price(entry.prices)))
     return Tariff(tuple(periods), model.context_window)
@@ -141,7 +184,7 @@ def _shipped() -> dict[str, msgspec.Raw]:
 
 @cache
 def _is_current() -> bool:
-    """Whether the shipped tariffs came from the very release that is installed."""
+    """Whether the shipped tariffs came from the release of genai-prices that is installed."""
     release, size = msgspec.json.decode(_shipped()["genai-prices"], type=tuple[str, int])
     record = data_file().parent.with_name(f"genai_prices-{release}.dist-info")
     return record.exists() and data_file().stat().st_size == size
@@ -152,7 +195,7 @@ def _in_utc(moment: time) -> time:
 
 
 def _price(prices: "ModelPrice") -> Price | None:
-    """Our form of a price. No rate at all means free; one that token counts cannot give is unknown."""
+    """Convert a price. One with no rates is free, and one that token counts cannot give is unknown."""
     from genai_prices.types import TieredPrices
 
     given = {name: rate for name, rate in vars(prices).items() if rate is not None}

@@ -29,7 +29,7 @@ def _is_beside(registry: Registry, target: Model, current: Model) -> bool:
     if target.provider != current.provider or current.local:
         return False
     is_aggregator = registry.providers.all[current.provider].aggregator
-    return not is_aggregator or curated.vendor(target.id) == curated.vendor(current.id)
+    return not is_aggregator or curated.vendor(target.underlying_id) == curated.vendor(current.underlying_id)
 
 
 def _is_named(registry: Registry, target: Model, current: Model) -> bool:

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 
-from gearshift.catalog import curated, names
+from gearshift.catalog import curated, names, prices
 from gearshift.catalog.lineups import LINEUPS, Pick
 from gearshift.catalog.model import Model
+from gearshift.models.quirks import quirks
 from gearshift.models.registry import Registry
+from gearshift.providers.auth.regions import inference_profiles
 from gearshift.providers.table import Provider
 from gearshift.settings.schema import Role, Tier
 
-# Suffixes that OpenRouter accepts on any model, and so does not list.
-_VARIANTS = ("nitro", "floor", "online", "exacto")
 # How much more than its predecessor's list price a model may cost and still inherit its gear.
 # It leaves room for a cloud's regional surcharge.
 _HEIR_MARKUP = Decimal("1.25")
@@ -24,18 +24,22 @@ def by_id(registry: Registry, provider: Provider, name: str, near: Model | None)
         if id := registry.match(provider, spelling, ids):
             return registry.model(provider.name, id)
         if not names.split(name)[0]:
-            hosted = [i for i in _beside(ids, provider, near) if names.is_alias(spelling, names.split(i)[1])]
+            nearby = _nearby_ids(registry, provider, near)
+            hosted = [i for i in nearby if names.is_alias(spelling, names.split(i)[1])]
             if hosted:
                 return registry.model(provider.name, min(hosted, key=_plainness))
-    base, _colon, variant = name.lower().rpartition(":")
-    if provider.like == "OPENROUTER" and variant in _VARIANTS and (id := registry.match(provider, base, ids)):
-        return registry.model(provider.name, f"{id}:{variant}")
+    traits = quirks(provider)
+    base, _colon, suffix = name.lower().rpartition(":")
+    if suffix in traits.unlisted_suffixes and (id := registry.match(provider, base, ids)):
+        return registry.model(provider.name, f"{id}:{suffix}")
+    if traits.private_prefix and name.startswith(traits.private_prefix):
+        return registry.model(provider.name, name)
     return None
 
 
 def by_family(registry: Registry, provider: Provider, word: str, near: Model | None) -> Model | None:
     """The newest allowed model of a family (`sonnet`), or among the tags of a name (`qwen2.5`)."""
-    word, ids = word.lower(), _beside(registry.ids(provider), provider, near)
+    word, ids = word.lower(), _nearby_ids(registry, provider, near)
     if word in curated.FAMILIES and word.isalpha():
         members = [id for id in ids if word in names.words(id)]
     else:
@@ -55,11 +59,12 @@ def by_tier(registry: Registry, provider: Provider, tier: Tier, near: Model | No
             yield from by_preference(registry, provider, pinned, None)
         wanted = [id for maker in _makers(provider, near) for id in curated.preferred(maker, tier)]
         for model in by_preference(registry, provider, wanted, near):
-            if model.unmetered is None and not registry.pin(provider, model.id):
+            is_priced = model.unmetered is None or provider.like in prices.FLAT_PLANS
+            if is_priced and not registry.pin(provider, model.id):
                 yield model
-        ids = _beside(registry.ids(provider), provider, near)
+        ids = _nearby_ids(registry, provider, near)
         if near and provider.aggregator:
-            ids = [id for id in ids if curated.vendor(id) == curated.vendor(near.id)]
+            ids = [id for id in ids if curated.vendor(id) == curated.vendor(near.underlying_id)]
         ids = [id for id in ids if not curated.is_faster_variant(id)]
         yield from (model for model in registry.ranked(provider, ids) if model.tier == tier)
 
@@ -83,7 +88,7 @@ def defaults(registry: Registry, provider: Provider) -> Iterator[Model]:
         return modest or not registry.settings.narrowed_untrusted
 
     yield from filter(fits, by_preference(registry, provider, wanted, None))
-    yield from filter(fits, registry.ranked(provider, registry.ids(provider)))
+    yield from filter(fits, registry.ranked(provider, _nearby_ids(registry, provider, None)))
 
 
 def by_role(registry: Registry, role: Role, near: Model) -> tuple[Pick, list[Model]] | None:
@@ -92,26 +97,26 @@ def by_role(registry: Registry, role: Role, near: Model) -> tuple[Pick, list[Mod
     The models may lie outside `routing.allow`. None means that no lineup has a served model for the role.
     """
     provider = registry.providers.all[near.provider]
-    maker = "" if provider.local else next(iter(_makers(provider, near)), "")
+    maker = _lineup_maker(provider, near)
     for lineup in LINEUPS.get(maker, ()):
-        if role in lineup and (models := _holders(registry, maker, lineup[role], near)):
+        if role in lineup and (models := _holders(registry, lineup[role], near)):
             return lineup[role], models
-        if _holders(registry, maker, lineup["first"], near):
+        if _holders(registry, lineup["first"], near):
             break
     return None
 
 
-def _holders(registry: Registry, maker: str, pick: Pick, near: Model) -> list[Model]:
+def _holders(registry: Registry, pick: Pick, near: Model) -> list[Model]:
     """The served models that hold a pick's place: its heirs that cost about as much, then itself."""
     provider = registry.providers.all[near.provider]
     line = names.words(pick.id)
-    ids = [id for id in _beside(registry.ids(provider), provider, near) if line[-1] in id.lower()]
+    ids = [id for id in _nearby_ids(registry, provider, near) if line[-1] in id.lower()]
     heirs = sorted(filter(pick.is_heir, ids), key=_plainness)
     heirs.sort(key=names.version, reverse=True)
     own = sorted((id for id in ids if names.core(id) == names.core(pick.id)), key=_plainness)
 
     def may_inherit(heir: Model) -> bool:
-        known = registry.model(maker, pick.id).price
+        known = prices.makers_price(pick.id, registry.clock())
         if heir.price is None or known is None:
             return heir.unmetered == "subscription"
         return heir.price.base.output <= known.base.output * _HEIR_MARKUP
@@ -124,11 +129,12 @@ def by_preference(
     registry: Registry, provider: Provider, wanted: Iterable[str], near: Model | None
 ) -> Iterator[Model]:
     """Those of the wanted models that are served and allowed, in order, under the provider's ids for them."""
-    ids = _beside(registry.ids(provider), provider, near)
-    keys = list(map(names.key, ids))
+    ids = _nearby_ids(registry, provider, near)
+    lowered = [id.lower() for id in ids]
     for name in wanted:
         core = names.core(name)
-        found = [id for id, key in zip(ids, keys, strict=True) if core in key and names.core(id) == core]
+        start = core.partition("-")[0]  # a quick test, since an aggregator lists hundreds of ids
+        found = [id for id, low in zip(ids, lowered, strict=True) if start in low and names.core(id) == core]
         exact = registry.match(provider, name, found)
         models = (
             registry.model(provider.name, id) for id in ([exact] if exact else sorted(found, key=_plainness))
@@ -138,19 +144,42 @@ def by_preference(
 
 
 def _makers(provider: Provider, near: Model | None) -> list[str]:
-    """Whose curated lists apply on a provider."""
-    if provider.like in curated.PREFERRED:
-        return [provider.like]
+    """The providers whose curated lists apply on this one, in order."""
+    like = curated.RESELLERS.get(provider.like, provider.like)
+    if like in curated.PREFERRED:
+        return [like]
     if not provider.aggregator:
         return []
-    return [curated.family(near.id) or ""] if near else list(curated.PREFERRED)
+    if near:
+        return [curated.family(near.underlying_id) or ""]
+    return sorted(curated.PREFERRED, key=lambda maker: maker != curated.HOUSE_MAKER.get(like))
 
 
-def _beside(ids: list[str], provider: Provider, near: Model | None) -> list[str]:
-    """On Bedrock an id's prefix says where requests may be served, so a choice keeps that of `near`."""
-    if provider.protocol != "bedrock" or near is None or near.provider != provider.name:
+def _lineup_maker(provider: Provider, near: Model) -> str:
+    """The maker whose gears apply: the provider itself, or on a host of many makers, that of `near`."""
+    like = curated.RESELLERS.get(provider.like, provider.like)
+    if provider.local or not like:
+        return ""
+    return like if like in LINEUPS else curated.family(near.underlying_id) or ""
+
+
+def _nearby_ids(registry: Registry, provider: Provider, near: Model | None) -> list[str]:
+    """The served ids that a choice may be made among.
+
+    On Bedrock an id's prefix says where requests may be served. A choice keeps the prefix of `near`, or else
+    takes one that suits the user's region.
+    """
+    ids, traits = registry.ids(provider), quirks(provider)
+    if not traits.regional_ids:
         return ids
-    return [id for id in ids if _region(id) == _region(near.id)]
+    if near and near.provider == provider.name:
+        region = _region(near.underlying_id)
+        if region or not near.id.startswith("arn:"):
+            return [id for id in ids if _region(id) == region]
+    profiles = inference_profiles(provider, registry.settings.env)
+    regional = [id for id in ids if _region(id) in profiles and _region(id) != "global"]
+    is_allowed = any(registry.allowed(Model(provider=provider.name, id=id)) for id in regional)
+    return regional if is_allowed else ids
 
 
 def _region(id: str) -> str:
@@ -158,5 +187,5 @@ def _region(id: str) -> str:
 
 
 def _plainness(id: str) -> tuple[bool, bool, int]:
-    """Among one model's ids: Bedrock's global profile, then any profile (bare ids can fail), then short."""
+    """The order of one model's ids: Bedrock's global profile, any other (bare ids can fail), the shortest."""
     return _region(id) != "global", not _region(id), len(id)

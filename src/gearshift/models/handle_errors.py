@@ -5,6 +5,7 @@ from gearshift.catalog.model import Model
 from gearshift.errors import HandleError
 from gearshift.i18n import _
 from gearshift.models.gear import EFFORTS
+from gearshift.models.quirks import quirks
 from gearshift.models.registry import Registry
 from gearshift.providers.table import Provider
 from gearshift.settings.schema import Role, Tier
@@ -12,7 +13,7 @@ from gearshift.settings.schema import Role, Tier
 
 def not_configured(registry: Registry, provider: Provider, name: str) -> HandleError:
     """A model was wanted on a provider that has no credential."""
-    if provider.key_env and provider.protocol != "ollama":
+    if provider.key_env and not quirks(provider).downloads_models:
         message = _(
             "wanted {model} on {provider} but that provider is not configured (missing API key): {fix}"
         )
@@ -44,9 +45,9 @@ def not_allowed(registry: Registry, model: Model) -> HandleError:
 def no_default(registry: Registry, tried: list[Provider], *, denied: bool = False) -> HandleError:
     """A session has no model to start on. `denied` says that there are models, but none may be called."""
     set_up = _(
-        "Set a provider's key, as in `export ANTHROPIC_API_KEY=...` (or OPENAI_API_KEY, GEMINI_API_KEY, "
-        "OPENROUTER_API_KEY). `gearshift doctor` shows how to set up each provider, Ollama included. "
-        "To try Gearshift with no key, run `gearshift demo`."
+        "Run `gearshift login`, or set a provider's key, as in `export ANTHROPIC_API_KEY=...` (or "
+        "OPENAI_API_KEY, GEMINI_API_KEY, OPENROUTER_API_KEY). `gearshift doctor` shows how to set up each "
+        "provider, Ollama included. To try Gearshift with no key, run `gearshift demo`."
     )
     if not tried:
         return HandleError(_join(_("No provider is configured."), set_up))
@@ -54,7 +55,7 @@ def no_default(registry: Registry, tried: list[Provider], *, denied: bool = Fals
     listed = message.format(providers=", ".join(provider.name for provider in tried))
     if denied:
         return HandleError(_join(listed, _("The deny rules or the budget rule out every model there.")))
-    pull = _pull("MODEL") if any(provider.protocol == "ollama" for provider in tried) else ""
+    pull = _pull("MODEL") if any(quirks(provider).downloads_models for provider in tried) else ""
     hosted = any(not provider.local for provider in tried)
     return HandleError(
         _join(listed, *_failures(registry, tried), pull, _narrowed(registry), "" if hosted else set_up)
@@ -90,7 +91,7 @@ def unknown_model(
         parts.append(_("An effort after @ is one of {efforts}.").format(efforts=", ".join(EFFORTS)))
     if nearest:
         parts.append(_("Nearest: {handles}.").format(handles=", ".join(nearest)))
-    if (provider.protocol == "ollama") if provider else curated.family(name) == "OLLAMA":
+    if quirks(provider).downloads_models if provider else curated.family(name) == "OLLAMA":
         parts.append(_pull(name))
     elif provider:
         message = _('To use a model that is not listed, add [models."{provider}:{name}"] to your config.')

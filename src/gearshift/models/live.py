@@ -1,4 +1,4 @@
-"""Providers' live listings: fetched once for all who wait, under one deadline, and kept on disk."""
+"""Providers' live listings: callers share one fetch, which has a deadline and is cached on disk."""
 
 import asyncio
 from binascii import crc32
@@ -12,6 +12,7 @@ from gearshift.catalog.cache import Cache
 from gearshift.catalog.model import Listed
 from gearshift.errors import ProviderError
 from gearshift.i18n import _
+from gearshift.models.quirks import quirks
 from gearshift.providers.client import Providers
 from gearshift.providers.table import Provider
 from gearshift.settings.schema import Settings
@@ -24,7 +25,7 @@ LONGEST_USE = 7 * 86400.0  # how old a listing may be where waiting for a new on
 RETRY_AFTER = 30.0
 
 
-class _Kept(Struct, frozen=True):
+class _CachedListing(Struct, frozen=True):
     """A provider's answer, by the key of each id. `rows` is None when the provider has no listing."""
 
     account: str
@@ -39,7 +40,7 @@ class LiveListings:
         self, settings: Settings, providers: Providers, cache: Cache, clock: Callable[[], float]
     ) -> None:
         self._settings, self._providers, self._cache, self._clock = settings, providers, cache, clock
-        self._kept: dict[str, _Kept | None] = {}
+        self._kept: dict[str, _CachedListing | None] = {}
         self._failures: dict[str, tuple[float, ProviderError]] = {}
         self._locks: dict[str, asyncio.Lock] = {}
 
@@ -84,16 +85,16 @@ class LiveListings:
             self._failures[provider.name] = self._clock(), error
         else:
             rows = {names.key(row.id): _checked(row) for row in listed or () if names.is_sound(row.id)}
-            # Only Ollama means it when it lists nothing. Gateways do so when listing is switched off.
-            has_listing = rows or (listed is not None and provider.protocol == "ollama")
-            kept = _Kept(self._account(provider), self._clock(), rows if has_listing else None)
+            # A gateway answers with an empty list when its listing is switched off.
+            has_listing = rows or (listed is not None and quirks(provider).downloads_models)
+            kept = _CachedListing(self._account(provider), self._clock(), rows if has_listing else None)
             self._failures.pop(provider.name, None)
             self._kept[provider.name] = kept
             self._cache.put(cache_key("listing", provider), kept)
 
-    def _load(self, provider: Provider) -> _Kept | None:
+    def _load(self, provider: Provider) -> _CachedListing | None:
         if provider.name not in self._kept:
-            kept = self._cache.get(cache_key("listing", provider), _Kept)
+            kept = self._cache.get(cache_key("listing", provider), _CachedListing)
             usable = kept and kept.account == self._account(provider)
             recent = kept and 0 <= self._clock() - kept.at < LONGEST_USE
             self._kept[provider.name] = kept if usable and recent else None
@@ -103,11 +104,10 @@ class LiveListings:
         """A digest of the endpoint and credential, since each account is served its own models."""
         import hashlib
 
-        variables = list(provider.key_env)
-        if provider.protocol == "bedrock":
-            variables += ["AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_REGION", "AWS_DEFAULT_REGION"]
+        values = [self._settings.env.get(name) for name in (*provider.key_env, *quirks(provider).account_env)]
         own = self._settings.providers.get(provider.name)
-        parts = (provider.base_url, provider.protocol, own, [self._settings.env.get(v) for v in variables])
+        login = provider.login and (provider.login.subject or provider.login.key)
+        parts = (provider.base_url, provider.protocol, own, values, login, provider.headers)
         return hashlib.blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
 
 
@@ -122,6 +122,7 @@ def _checked(row: Listed) -> Listed:
     return msgspec.structs.replace(
         row,
         aliases=tuple(filter(names.is_sound, row.aliases)),
+        base_id=row.base_id if row.base_id and names.is_sound(row.base_id) else None,
         price=row.price if all(rate.is_finite() and 0 <= rate <= 1_000_000 for rate in rates) else None,
         context_window=_limit(row.context_window),
         max_output=_limit(row.max_output),

@@ -9,6 +9,7 @@ from gearshift.i18n import _
 from gearshift.models import choice
 from gearshift.models.handle_errors import empty_tier, not_configured, unknown_model
 from gearshift.models.live import LONGEST_USE
+from gearshift.models.quirks import quirks
 from gearshift.models.registry import Registry
 from gearshift.providers.table import Provider
 from gearshift.settings.schema import ROLES, TIERS, Role, Tier
@@ -62,7 +63,7 @@ def known_model(registry: Registry, handle: str, near: Model) -> Model | None:
     if provider is None:
         places = list(_places(registry, name, near))
         return _among(registry, places + registry.configured(), name, near, trust=False)
-    if not registry.providers.configured(provider) and provider.protocol not in ("ollama", "bedrock"):
+    if not registry.providers.configured(provider) and not quirks(provider).probed:
         return None
     model = _without_listing(registry, provider, name, starting=False)
     return model or _among(registry, [provider], name, near, trust=True)
@@ -78,7 +79,7 @@ def parse(registry: Registry, handle: str) -> tuple[Provider | None, str]:
     provider = registry.providers.find(prefix.strip())
     if provider is None or (not colon and handle.lower() in curated.FAMILIES):
         return None, handle
-    return provider, rest.strip().removeprefix("models/") if provider.protocol == "gemini" else rest.strip()
+    return provider, rest.strip().removeprefix(quirks(provider).optional_prefix)
 
 
 def _places(registry: Registry, name: str, near: Model | None) -> Iterator[Provider]:
@@ -96,17 +97,14 @@ def _places(registry: Registry, name: str, near: Model | None) -> Iterator[Provi
 def _without_listing(registry: Registry, provider: Provider, name: str, *, starting: bool) -> Model | None:
     """A model that needs no new listing: `[models]` names it or, at the start, the catalog knows it."""
     id = registry.match(provider, name, registry.stated(provider))
-    rows = registry.live.rows(provider)
-    if provider.protocol == "ollama" or provider.like in ("OPENROUTER", "COPILOT"):
-        # Only the listing has their window, protocol and price, and says what Ollama relays to a cloud.
-        own = registry.own(provider, id) if id else None
-        if own is None or own.context_window is None or provider.like == "COPILOT":
-            return None
-    elif starting and not id:
+    own, traits = registry.own(provider, id) if id else None, quirks(provider)
+    if traits.listing_has_protocol or (traits.listing_has_window and not (own and own.context_window)):
+        return None
+    if traits.private_prefix and name.startswith(traits.private_prefix):
+        return None  # the listing says which model it stands for
+    if starting and not id:
         id = registry.match(provider, name, registry.catalogued(provider))
-    if not id and provider.protocol == "bedrock" and name.startswith("arn:"):
-        id = name  # an account's own profiles and deployments are in no listing
-    if id and rows:
+    if id and (rows := registry.live.rows(provider)):
         id = registry.match(provider, name, [row.id for row in rows.values()]) or id
     return registry.model(provider.name, id) if id else None
 

@@ -8,15 +8,13 @@ from gearshift.catalog.caching import caching
 from gearshift.catalog.capabilities import Entry
 from gearshift.catalog.model import CAPABILITIES, FREE, Listed, Model, Price, Rates
 from gearshift.catalog.prices import Tariff, Tariffs
+from gearshift.models.quirks import quirks
 from gearshift.providers.table import Provider
 from gearshift.settings.schema import ModelSettings
 
-# Makers whose models nobody else runs, so that a gateway that serves the name serves the same limits.
-_CLOSED = ("CLAUDEAI", "OPENAI", "GOOGLEAI", "XAI")
-
 
 def is_described(provider: Provider, own: ModelSettings | None) -> bool:
-    """Whether `[models]` says so much of a custom provider's model that the catalog need not be opened."""
+    """Whether `[models]` describes a custom provider's model so fully that the catalog need not be read."""
     if own is None or provider.name == provider.like:
         return False
     priced = own.input_usd_per_1m is not None or not provider.like
@@ -35,24 +33,31 @@ def merge(
 ) -> Model:
     """The record of a model at a Unix time. When `described`, only the shipped prices are consulted."""
     user, live = own or ModelSettings(), listed or Listed(id=id)
+    base_id = live.base_id
+    name = base_id or id
     # Ollama tags the models that it relays to its cloud, which tells them apart even with no listing.
     local = provider.local and not live.remote and not id.lower().endswith((":cloud", "-cloud"))
     like = "" if provider.local else provider.like
-    entry = None if described or provider.local else _entry(provider, id)
-    price, window = FREE if local else live.price, user.context_window or live.context_window
-    priced = user.input_usd_per_1m is not None
-    if described or (window and (priced or price)):
-        tariff = (like and not price and prices.shipped(like, id)) or Tariff()
-    else:
-        tariff = tariffs.find(like, id)
-    price = price or tariff.price(at)
+    entry = None if described or provider.local else _entry(provider, name)
     protocol = live.protocol or provider.protocol
-    if priced and price in (None, FREE):  # only the ratios of its cache rates are used
-        price = (prices.shipped(curated.family(id) or "", names.split(id)[1]) or Tariff()).price(at)
-    price = _with_own_rates(price, user, protocol) if own else price
+    is_priced_by_user = user.input_usd_per_1m is not None
 
-    metered = price is not None and (priced or not (local or (provider.subscription and price == FREE)))
-    pinned = user.tier or (curated.PINNED.get(names.core(id)) if metered and like else None)
+    price = FREE if local else _with_makers_steps(live.price, name, at)
+    has_window = bool(user.context_window or live.context_window)
+    if described or (has_window and (is_priced_by_user or price)):  # genai-prices is slow to load
+        tariff = (prices.shipped(like, name) if like and not price else None) or Tariff()
+    else:
+        tariff = tariffs.find(like, name)
+    if price is None and (price := tariff.price(at)):
+        price = prices.in_region(price, name, provider.region)
+    if is_priced_by_user and price in (None, FREE):  # only the ratios of its cache rates are used
+        price = prices.makers_price(name, at)
+    if own:
+        price = _with_own_rates(price, user, protocol)
+
+    is_free = local or (provider.subscription and price == FREE)
+    metered = price is not None and (is_priced_by_user or not is_free)
+    pinned = user.tier or (curated.PINNED.get(names.core(name)) if metered and like else None)
     sources = {"api": listed, "catalog": entry or tariff.periods, "settings": own}
     return Model(
         provider=provider.name,
@@ -60,14 +65,32 @@ def merge(
         price=price,
         tier=pinned or (price.tier if price and metered else "unmetered"),
         unmetered=None if metered else _why_unmetered(provider, local),
-        context_window=window or tariff.context_window or (entry.context_window if entry else None),
+        context_window=user.context_window or _window(name, live, tariff, entry),
         max_output=user.max_output or live.max_output or (entry.max_output if entry else None),
         capabilities=_capabilities(provider, user, live, entry),
         protocol=live.protocol,
         local=local,
-        source="+".join(name for name, knows in sources.items() if knows) or "none",
-        cache=caching(id, protocol),
+        source="+".join(source for source, knows in sources.items() if knows) or "none",
+        cache=caching(name, protocol),
+        base_id=base_id,
     )
+
+
+def _window(id: str, live: Listed, tariff: Tariff, entry: Entry | None) -> int | None:
+    """The longest prompt. Where the catalog's two sources differ, the larger one counts the output too."""
+    catalogued = (tariff.context_window, entry.context_window if entry else None)
+    window = live.context_window or min(filter(None, catalogued), default=None)
+    return capabilities.input_limit(id, window) if window else None
+
+
+def _with_makers_steps(listed: Price | None, id: str, at: float) -> Price | None:
+    """A listing gives only base rates, but a gateway passes on the maker's steps for long prompts."""
+    if listed is None or listed.above or listed == FREE or curated.family(id) not in curated.CLOSED_MAKERS:
+        return listed
+    makers = prices.makers_price(id, at)
+    if makers is None or not makers.base.input:
+        return listed
+    return Price(listed.base, makers.scaled(listed.base.input / makers.base.input).above)
 
 
 def _why_unmetered(provider: Provider, local: bool) -> Literal["local", "subscription", "price unknown"]:
@@ -77,10 +100,10 @@ def _why_unmetered(provider: Provider, local: bool) -> Literal["local", "subscri
 
 
 def _entry(provider: Provider, id: str) -> Entry | None:
-    if provider.protocol == "ollama":
+    if quirks(provider).downloads_models:  # a pulled model can have any name
         return None
     if not provider.like:
-        return capabilities.infer(id) if curated.family(id) in _CLOSED else None
+        return capabilities.infer(id) if curated.family(id) in curated.CLOSED_MAKERS else None
     return capabilities.find(provider.like, id) or capabilities.infer(id)
 
 

@@ -18,6 +18,7 @@ from gearshift.errors import HandleError
 from gearshift.i18n import _
 from gearshift.models.live import LiveListings, cache_key
 from gearshift.models.merge import is_described, merge
+from gearshift.models.quirks import quirks
 from gearshift.providers.client import Providers
 from gearshift.providers.table import Provider
 from gearshift.settings.schema import TIERS, ModelSettings, Settings, Tier
@@ -141,7 +142,7 @@ class Registry:
 
     async def is_configured(self, provider: Provider) -> bool:
         """Whether a provider is configured, probing for it if it is of a kind that a probe can find."""
-        if not self.providers.configured(provider) and provider.protocol in ("ollama", "bedrock"):
+        if not self.providers.configured(provider) and quirks(provider).probed:
             await self.providers.detect()
         return self.providers.configured(provider)
 

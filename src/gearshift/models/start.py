@@ -13,6 +13,7 @@ from gearshift.models.gears import Expanded, expand, find_gear, find_measured
 from gearshift.models.handle_errors import no_default
 from gearshift.models.live import LONGEST_USE
 from gearshift.models.lookup import parse, role_named
+from gearshift.models.quirks import quirks
 from gearshift.models.registry import Registry
 from gearshift.providers.table import Provider
 
@@ -113,7 +114,10 @@ async def _default(registry: Registry, usable: Usable) -> Model:
     for probe in (False, True):  # the probes are slow, so they run only when nothing else will do
         if probe:
             await registry.providers.detect()
-        for provider in [p for p in registry.configured() if p not in tried]:
+        untried = [provider for provider in registry.configured() if provider not in tried]
+        chosen = [provider for provider in untried if not _is_incidental(registry, provider)]
+        incidental = [provider for provider in untried if probe and provider not in chosen]
+        for provider in (*chosen, *incidental):
             tried.append(provider)
             for since in (None if provider.local else began - LONGEST_USE, began):
                 await registry.live.update(provider, since)
@@ -121,3 +125,12 @@ async def _default(registry: Registry, usable: Usable) -> Model:
                     return model
     denied = any(choice.by_default(registry, provider) for provider in tried)
     raise no_default(registry, tried, denied=denied)
+
+
+def _is_incidental(registry: Registry, provider: Provider) -> bool:
+    """Whether only the environment configures a provider, with a key that may be there for another tool."""
+    return (
+        quirks(provider).last_resort
+        and not provider.login
+        and provider.name not in registry.settings.providers
+    )
