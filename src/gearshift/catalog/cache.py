@@ -1,4 +1,4 @@
-"""Small values kept between runs. A cache that is missing, damaged or unwritable only misses."""
+"""Small values kept between runs. A cache that is missing, damaged or unwritable just finds nothing."""
 
 from binascii import crc32
 from contextlib import suppress

@@ -55,7 +55,7 @@ CLOSED_MAKERS = ("CLAUDEAI", "OPENAI", "GOOGLEAI", "XAI")
 # Providers where the account picks the model, and the id under which that one model is shown.
 SOLE_MODEL = {"STACKSPOT": "agent"}
 
-# Tiers that the price would get wrong. o3's has fallen since it came out.
+# Models whose price would put them in the wrong tier. o3's price has fallen since its release.
 PINNED: dict[str, Tier] = {"o3": "frontier"}
 
 # The first word of a model's name, and the provider that such a name points to.

@@ -45,7 +45,7 @@ def _is_named(registry: Registry, target: Model, current: Model) -> bool:
         *routing.outage_fallback,
         *routing.panel,
     )
-    named = (known_gear(registry, handle, current) for handle in handles if handle)
+    named = (known_gear(registry, handle, current, loop=False) for handle in handles if handle)
     return any(
         gear and gear.model.provider == target.provider and names.is_alias(gear.model.id, target.id)
         for gear in named

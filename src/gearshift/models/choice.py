@@ -48,7 +48,7 @@ def by_family(registry: Registry, provider: Provider, word: str, near: Model | N
 
 
 def by_tier(registry: Registry, provider: Provider, tier: Tier, near: Model | None) -> Model | None:
-    """A tier's model: one that the user pinned there, else the first curated one, else any at that price.
+    """A tier's model: the user's pinned one, else the first curated one, else any in its price range.
 
     On an aggregator the choice stays with the maker of `near`.
     """

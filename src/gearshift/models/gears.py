@@ -108,7 +108,7 @@ async def find_gear(registry: Registry, wanted: Expanded, near: Model | None, *,
     return _with_effort(registry, wanted, found, loop=loop)
 
 
-def known_gear(registry: Registry, handle: str, session: Model) -> Gear | None:
+def known_gear(registry: Registry, handle: str, session: Model, *, loop: bool = True) -> Gear | None:
     """What `resolve_gear` would return, as far as can be told without the network. None for a bad handle."""
     try:
         wanted = expand(registry.settings, handle)
@@ -117,7 +117,7 @@ def known_gear(registry: Registry, handle: str, session: Model) -> Gear | None:
         return None  # it is reported when the handle is used
     if found is None or not registry.allowed(found.model):
         return None
-    return _with_effort(registry, wanted, found, loop=True)
+    return _with_effort(registry, wanted, found, loop=loop)
 
 
 def known_gears(registry: Registry, session: Gear) -> dict[Role, Gear]:

@@ -45,7 +45,7 @@ async def tier_model(registry: Registry, tier: Tier, session: Model) -> Model | 
 
 def known_tiers(registry: Registry, session: Model) -> dict[Tier, Model]:
     """What each tier resolves to, as far as can be told without the network."""
-    found = {tier: known_gear(registry, tier, session) for tier in TIERS}
+    found = {tier: known_gear(registry, tier, session, loop=False) for tier in TIERS}
     return {tier: gear.model for tier, gear in found.items() if gear}
 
 

@@ -11,7 +11,7 @@ from gearshift.text import count
 
 MAX_ROWS = 25
 
-# Those that bear on a choice of model. Every row is paid for in tokens, so the rest are only in JSON.
+# The capabilities that matter when choosing a model. Rows cost tokens, so the others appear only in JSON.
 _SHOWN_CAPABILITIES = ("vision", "json_mode", "tools", "adaptive_thinking")
 
 
@@ -44,7 +44,9 @@ def render_listing(
         lines.append(
             header.format(session=session.handle, override=override.handle if override else _("none"))
         )
-    lines.append(_("Pass a handle as shown, or a tier: fast-cheap, balanced or frontier."))
+    lines.append(
+        _("Pass a handle as shown, a tier (fast-cheap, balanced, frontier) or a gear (first, top, cheap).")
+    )
     for listing in listings:
         lines += ["", *_section(listing, capped)]
     if not listings:

@@ -126,7 +126,10 @@ def _by_name(registry: Registry, provider: Provider, name: str, near: Model | No
 def _among(
     registry: Registry, places: list[Provider], name: str, near: Model | None, *, trust: bool
 ) -> Model | None:
-    """A served model; else one that only the catalog knows; else, with `trust`, an id nobody can check."""
+    """A served model, else one that only the catalog knows.
+
+    With `trust`, any id is accepted on a provider that cannot be listed.
+    """
     for place in places:
         if model := _by_name(registry, place, name, near):
             return model

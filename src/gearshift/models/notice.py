@@ -8,7 +8,7 @@ from gearshift.catalog import curated, names
 from gearshift.catalog.model import Model
 from gearshift.i18n import _
 from gearshift.models import choice
-from gearshift.models.gear import Gear
+from gearshift.models.gear import Gear, split_effort
 from gearshift.models.gears import catalog_gear
 from gearshift.models.measured import measured_gear
 from gearshift.models.registry import Registry
@@ -46,7 +46,9 @@ def default_notice(registry: Registry, gear: Gear) -> str | None:
     """
     settings = registry.settings
     mark = settings.paths.data / "gears" / "announced"
-    if mark.exists() or settings.model or "first" in settings.gears or measured_gear(settings):
+    if mark.exists() or settings.model or "first" in settings.gears:
+        return None
+    if (measured := measured_gear(settings)) and split_effort(measured.gear)[0] == gear.model.handle:
         return None
     offer = starting_choice(registry, gear.model.provider)
     if offer is None or offer.first.model.handle != gear.model.handle:

@@ -39,12 +39,12 @@ class Listing(Struct, frozen=True):
 
     @property
     def served(self) -> list[Model]:
-        """The models, less those that only the catalog knows where there is a live listing."""
+        """The models that can be called. Where there is a live listing, only those in it count."""
         return [model for model in self.models if not self._is_unlisted(model)]
 
     @property
     def unlisted(self) -> list[Model]:
-        """The catalog's models that the live listing lacks."""
+        """The catalog's models that are missing from the live listing."""
         return [model for model in self.models if self._is_unlisted(model)]
 
     def _is_unlisted(self, model: Model) -> bool:
@@ -62,7 +62,7 @@ class Registry:
         self.live = LiveListings(settings, providers, self._cache, clock)
 
     def model(self, provider: str, id: str) -> Model:
-        """What is known of a model, with its price at this moment. Any id gives a record."""
+        """What is known of a model, with its current price. An unknown id gives a record with no facts."""
         found = self._provider(provider)
         if found is None:
             return Model(provider=provider, id=id, source="none")
@@ -89,7 +89,7 @@ class Registry:
         return other
 
     def without_tools(self, model: Model) -> Model:
-        """Remember that a model's server has no native tool calls, and give the model as it now is."""
+        """Remember that a model's server has no native tool calls, and return the model without them."""
         if provider := self._provider(model.provider):
             self._lacking_tools(provider)[names.key(model.id)] = self.clock()
             self._cache.put(cache_key("no tools", provider), self._lacking_tools(provider))
@@ -141,7 +141,7 @@ class Registry:
         return [provider for provider in self.providers.all.values() if self.providers.configured(provider)]
 
     async def is_configured(self, provider: Provider) -> bool:
-        """Whether a provider is configured, probing for it if it is of a kind that a probe can find."""
+        """Whether a provider is configured. It runs the slow probes when they could find this one."""
         if not self.providers.configured(provider) and quirks(provider).probed:
             await self.providers.detect()
         return self.providers.configured(provider)
@@ -182,7 +182,7 @@ class Registry:
         return [id for id, entry in capabilities.entries(provider.like).items() if not entry.retired(now)]
 
     def ids(self, provider: Provider) -> list[str]:
-        """The ids served, as far as is known now: the listing's, else the catalog's, and `[models]`."""
+        """The ids known to be served: the listing's, or else the catalog's, and those in `[models]`."""
         rows = self.live.rows(provider)
         ids = self.catalogued(provider) if rows is None else [row.id for row in rows.values()]
         return ids + [id for id in self.stated(provider) if not self.match(provider, id, ids)]

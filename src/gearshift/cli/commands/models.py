@@ -11,9 +11,9 @@ from gearshift.cli.options import config_option, json_option, settings_from
 from gearshift.errors import HandleError
 from gearshift.events import to_json
 from gearshift.i18n import _
-from gearshift.models.handles import session_model
 from gearshift.models.listing import model_json, render_listing
 from gearshift.models.registry import Listing, Registry
+from gearshift.models.start import starting_gear
 from gearshift.providers.client import Providers
 from gearshift.settings.schema import Settings
 from gearshift.text import printable
@@ -36,5 +36,5 @@ async def _listings(settings: Settings, provider: str | None) -> tuple[list[List
         registry = Registry(settings, providers)
         listings = await registry.listing(provider)
         with suppress(HandleError):  # this list is where the user looks for a model that works
-            return listings, await session_model(registry, None)
+            return listings, (await starting_gear(registry, None)).model
         return listings, None
