@@ -1,4 +1,4 @@
-"""The door to the providers: who is configured, one attempt at a call, and the live listings."""
+"""Calls the providers: says which are configured, makes one attempt at a call, and lists their models."""
 
 import asyncio
 from collections.abc import Iterator
@@ -35,12 +35,12 @@ MIN_SECRET = 8
 """A shorter value is a placeholder, and masking it would garble ordinary words."""
 
 _ADAPTERS = {
-    "anthropic": "Anthropic",
-    "openai_responses": "Responses",
-    "openai_chat": "Chat",
-    "gemini": "Gemini",
-    "bedrock": "Bedrock",
-    "ollama": "Ollama",
+    "anthropic": "AnthropicAdapter",
+    "openai_responses": "ResponsesAdapter",
+    "openai_chat": "ChatAdapter",
+    "gemini": "GeminiAdapter",
+    "bedrock": "BedrockAdapter",
+    "ollama": "OllamaAdapter",
     "stackspot": "StackSpot",
     "devin": "Devin",
 }
@@ -163,14 +163,16 @@ class Providers:
     ) -> Reply:
         while True:
             adapter = self._adapter(provider, preparer.protocol(model))
-            job, tools = await preparer.prepare(model, request, stream)
+            prepared, tools = await preparer.prepare(model, request, stream)
             try:
-                return tools.restore(await send_with_tools(adapter, job))
+                return tools.restore(await send_with_tools(adapter, prepared))
             except ProviderError as error:
-                images = [i for turn in job.turns if isinstance(turn, UserTurn) for i in turn.all_images()]
+                images = [
+                    i for turn in prepared.turns if isinstance(turn, UserTurn) for i in turn.all_images()
+                ]
                 if images and is_about_images(error, sum(len(image.data) for image in images)):
                     error.fault = "image"
-                if stream.accepted or not preparer.workarounds.learn(error, adapter.protocol, job):
+                if stream.accepted or not preparer.workarounds.learn(error, adapter.protocol, prepared):
                     raise
 
     def _preparer(self, model: Model) -> RequestPreparer:
@@ -196,7 +198,7 @@ class Providers:
 
     @contextmanager
     def _explained(self, provider: Provider) -> Iterator[None]:
-        """Make a failure fit to show: say whose it is and how to fix it, and hide any key that it echoes."""
+        """Rewrite a failure for people: name the provider and the fix, and hide any key that it echoes."""
         try:
             yield
         except ProviderError as error:

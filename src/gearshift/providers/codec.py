@@ -1,4 +1,4 @@
-"""JSON as providers really send it, and as they accept it."""
+"""Reads the loose JSON that providers send, and writes the strict JSON that they accept."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

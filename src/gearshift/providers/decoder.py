@@ -28,7 +28,7 @@ CUT_OFF = (
 class Stream:
     """What has arrived so far of one attempt. The gateway reads it when the attempt fails or is cancelled.
 
-    `accepted` says that the provider may bill: it was sent the request, and has not turned it away. `chars`
+    `accepted` says that the provider may bill, since it got the request and has not rejected it. `chars`
     counts text, reasoning and arguments. `usage`, `model` and `price_factor` are the latest that the reply
     gave.
     """
@@ -42,7 +42,7 @@ class Stream:
         self.price_factor = Decimal(1)
 
 
-class Draft:
+class PartDraft:
     """One part of a reply while it arrives: text, a call, or a thought (any block that only its maker reads).
 
     `extra` is what must go back with text or a call; for a thought it is the block itself.
@@ -70,7 +70,7 @@ class Decoder(ABC):
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.for_an_hour = False
-        self.parts: list[Draft] = []
+        self.parts: list[PartDraft] = []
         self.stop: Stop | None = None
         self.done = False
         self.refusal: Refusal | None = None
@@ -87,28 +87,28 @@ class Decoder(ABC):
         """Take the mark that ends a stream."""
         self.done = True
 
-    def block(self, thought: Draft) -> Json | None:
+    def block(self, thought: PartDraft) -> Json | None:
         """A thought as it must be replayed, or None when it should not be."""
         return thought.extra or None
 
-    def open(self, kind: Kind, extra: Json | None = None) -> Draft:
+    def open(self, kind: Kind, extra: Json | None = None) -> PartDraft:
         """Begin the next part."""
         self.hold(64 + (len(dumps(extra)) if extra else 0))
-        self.parts.append(part := Draft(kind, extra or {}))
+        self.parts.append(part := PartDraft(kind, extra or {}))
         return part
 
-    def latest(self, kind: Kind) -> Draft:
+    def latest(self, kind: Kind) -> PartDraft:
         """The part that more of this kind continues."""
         return self.parts[-1] if self.parts and self.parts[-1].kind == kind else self.open(kind)
 
-    def call(self, id: object, name: object, args: object = None, extra: Json | None = None) -> Draft:
+    def call(self, id: object, name: object, args: object = None, extra: Json | None = None) -> PartDraft:
         """Begin a call."""
         part = self.open("call", extra)
         part.id, part.name = id, name
         self.arguments(part, args)
         return part
 
-    def arguments(self, part: Draft, args: object) -> None:
+    def arguments(self, part: PartDraft, args: object) -> None:
         """Add to a call's arguments: a piece of JSON text, or all of them as a value."""
         if isinstance(args, str):
             self.add(part, args)
@@ -116,7 +116,7 @@ class Decoder(ABC):
             part.args = args
             self.arrived("call", dumps(args).decode())
 
-    def add(self, part: Draft, text: str | None) -> None:
+    def add(self, part: PartDraft, text: str | None) -> None:
         """Add a piece to a part."""
         if text:
             part.pieces.append(text)
@@ -166,7 +166,7 @@ class Decoder(ABC):
             ]
             return replace(reply, text="".join(masked), refusal=self.refusal or Refusal())
         texts: list[str] = []
-        calls = Calls()
+        calls = CallCollector()
         blocks: list[Json] = []
         for part in self.parts:
             if part.kind == "thought":
@@ -186,8 +186,8 @@ class Decoder(ABC):
         )
 
 
-class Calls:
-    """The calls of one reply: each with an id of its own, none twice, and no argument repaired."""
+class CallCollector:
+    """Collects a reply's tool calls, with unique ids and no repeats. It never repairs arguments."""
 
     def __init__(self) -> None:
         self.made: list[ToolCall] = []
@@ -242,7 +242,7 @@ def _ends_early(cause: Exception) -> bool:
 
 
 def _lean(blocks: list[Json], texts: int) -> list[Json]:
-    """Drop the trailing marks that say nothing: unmarked text, and then unmarked calls, come last anyway."""
+    """Drop needless marks from the end. Text and calls without a mark are replayed last, in that order."""
     end = len(blocks)
     while end and blocks[end - 1].keys() == {CALL}:
         end -= 1

@@ -105,5 +105,5 @@ def output_limit(model: Model, request: Request) -> int:
 
 
 def stated_limit(model: Model, request: Request) -> int | None:
-    """The limit to send where a protocol lets it be left out: never a guess, which a server could reject."""
+    """The output limit for a protocol that can do without one. An unknown limit is left out, not guessed."""
     return output_limit(model, request) if request.max_tokens is not None or model.max_output else None

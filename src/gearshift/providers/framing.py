@@ -12,7 +12,7 @@ DONE = object()
 """The event for `data: [DONE]`."""
 
 
-class Whole:
+class JsonDocument:
     """A body that is one JSON document. Gemini's may be an array of events."""
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class Whole:
             raise too_large()
 
 
-class Lines(Whole):
+class JsonLines(JsonDocument):
     """One JSON document on each line."""
 
     def feed(self, chunk: bytes) -> Iterator[Any]:
@@ -57,7 +57,7 @@ class Lines(Whole):
         return (loads(line) for line in lines if line.strip())
 
 
-class ServerSentEvents(Lines):
+class ServerSentEvents(JsonLines):
     """`text/event-stream`. Comments and `ping` events are keep-alives, and an `error` is a failure."""
 
     def __init__(self) -> None:
@@ -102,7 +102,7 @@ class ServerSentEvents(Lines):
         return event if isinstance(event, dict) and event.get("error") else {"error": event}
 
 
-class AwsEvents(Whole):
+class AwsEvents(JsonDocument):
     """Bedrock's binary frames, each given as `{event type: payload}`."""
 
     def feed(self, chunk: bytes) -> Iterator[Any]:
@@ -126,16 +126,16 @@ class AwsEvents(Whole):
                 yield {headers.get(":event-type"): payload}
 
     def close(self) -> Iterator[Any]:
-        """Nothing: half a frame is a dropped connection."""
+        """No events: half a frame at the end means that the connection dropped."""
         return iter(())
 
 
-class Unlabelled(Whole):
+class UnlabelledBody(JsonDocument):
     """JSON, unless it opens like an event stream: some gateways give theirs another type, or none."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._reader: Whole | None = None
+        self._reader: JsonDocument | None = None
 
     def feed(self, chunk: bytes) -> Iterator[Any]:
         """The events that these bytes complete."""
@@ -144,7 +144,9 @@ class Unlabelled(Whole):
             if len(chunk) < len(b"event:"):
                 self._buffer[:] = chunk
                 return iter(())
-            self._reader = ServerSentEvents() if chunk.startswith((b"data:", b"event:", b":")) else Whole()
+            self._reader = (
+                ServerSentEvents() if chunk.startswith((b"data:", b"event:", b":")) else JsonDocument()
+            )
         return self._reader.feed(chunk)
 
     def close(self) -> Iterator[Any]:
@@ -152,13 +154,13 @@ class Unlabelled(Whole):
         return self._reader.close() if self._reader else super().close()
 
 
-def framing(content_type: str) -> Whole:
+def framing(content_type: str) -> JsonDocument:
     """The reader for a content type. Some gateways answer a request for a stream with plain JSON."""
     match content_type.partition(";")[0].strip().lower():
         case "text/event-stream":
             return ServerSentEvents()
         case "application/x-ndjson" | "application/jsonl":
-            return Lines()
+            return JsonLines()
         case "application/vnd.amazon.eventstream":
             return AwsEvents()
-    return Unlabelled()
+    return UnlabelledBody()

@@ -1,4 +1,4 @@
-"""The hand-off: one pure pass that makes stored history fit for any model.
+"""The hand-off, which turns the stored history into turns that one model accepts.
 
 How a message comes out depends only on the target and on what precedes the next reply, so each request to
 a model extends the one before it.
@@ -46,14 +46,14 @@ _NOWHERE = sys.maxsize
 _CANNOT_SEE = "this model cannot see it"
 
 
-class Said(Struct, frozen=True, gc=False):
+class TextPart(Struct, frozen=True, gc=False):
     """Text of a reply, never blank. `extra` is what its own provider attached to it."""
 
     text: str
     extra: Json
 
 
-class Called(Struct, frozen=True, gc=False):
+class CallPart(Struct, frozen=True, gc=False):
     """A call, with a name that every protocol accepts and an id that is unique in the request."""
 
     id: str
@@ -62,19 +62,19 @@ class Called(Struct, frozen=True, gc=False):
     extra: Json
 
 
-class Kept(Struct, frozen=True, gc=False):
-    """An opaque block on its way back to its origin."""
+class OpaquePart(Struct, frozen=True, gc=False):
+    """A block, such as signed reasoning, that is sent back unread to the provider that made it."""
 
     block: Json
 
 
-Part = Said | Called | Kept
+ReplyPart = TextPart | CallPart | OpaquePart
 
 
 class ModelTurn(Struct, frozen=True, gc=False):
     """A reply with text or calls. `own` says that the target model itself made it."""
 
-    parts: list[Part]
+    parts: list[ReplyPart]
     own: bool = False
     stale: bool = False
     anchor: bool = False
@@ -103,8 +103,8 @@ class UserTurn(Struct, frozen=True, gc=False):
         return [CAPTION] if any(result.images for result in self.results) else []
 
 
-Turn = UserTurn | ModelTurn
-"""A turn is made for one model. Its `encoded` is for that model's adapter to fill, when it first sends it."""
+WireTurn = UserTurn | ModelTurn
+"""A turn is made for one model. The adapter keeps the turn's JSON in `encoded`, to reuse it."""
 
 
 class EffortMarks(Struct, frozen=True):
@@ -142,11 +142,11 @@ def effort_marks(request: Request, handle: str, native: bool) -> tuple[Effort | 
     return top, EffortMarks(handle, changes[0][0], first_own, start)
 
 
-class _Stage(Struct, frozen=True, gc=False):
-    """Where the pass stood after a reply: the messages read, the reply's calls, and the target's state."""
+class _Position(Struct, frozen=True, gc=False):
+    """The state of a hand-off after one reply, to which it can go back when later messages change."""
 
     read: int = 0
-    calls: Sequence[tuple[str, Called]] = ()
+    calls: Sequence[tuple[str, CallPart]] = ()
     ids: int = 0
     past_image: bool = False
 
@@ -161,10 +161,10 @@ class HandOff:
     def __init__(self, provider: Provider, protocol: str, model: Model, marks: EffortMarks) -> None:
         self._target = _Recipient(provider, protocol, model, marks)
         self._messages: Sequence[Message] = ()
-        self._turns: list[Turn] = []  # two for each stage but the first
-        self._stages = [_Stage()]
+        self._turns: list[WireTurn] = []  # two for each stage but the first
+        self._stages = [_Position()]
 
-    def turns(self, messages: Sequence[Message]) -> list[Turn]:
+    def turns(self, messages: Sequence[Message]) -> list[WireTurn]:
         """History as turns that alternate, and that start and end with the user's."""
         stage, target = self._rewind(messages), self._target
         calls = stage.calls
@@ -179,11 +179,11 @@ class HandOff:
                 asked = target.user_turn(calls, results, said)
                 calls = [(call.id, target.call(call, message.native)) for call in message.calls]
                 self._turns += asked, target.model_turn(index, message, [called for _id, called in calls])
-                self._stages.append(_Stage(index + 1, calls, len(target.ids), target.past_image))
+                self._stages.append(_Position(index + 1, calls, len(target.ids), target.past_image))
                 results, said = [], []
         return [*self._turns, target.user_turn(calls, results, said)]
 
-    def _rewind(self, messages: Sequence[Message]) -> _Stage:
+    def _rewind(self, messages: Sequence[Message]) -> _Position:
         """Go back to the last reply before which nothing has changed."""
         same = sum(takewhile(bool, map(is_, messages, self._messages)))
         while self._stages[-1].read > same:
@@ -217,12 +217,13 @@ def flagged(result: ToolResult) -> str:
     return f"Error: {result.text}" if result.is_error and result.text[:5].lower() != "error" else result.text
 
 
-def request_ends(turns: Sequence[Turn]) -> list[int]:
+def request_ends(turns: Sequence[WireTurn]) -> list[int]:
     """The turns that a cache marker should follow, three at most.
 
-    They are where the pruned part ends, where the last request to this model ended, and the last. A marker
-    looks back only 20 blocks, so the final one alone would miss after a wide turn, or after a spell on
-    another model. Just after a pruning, what is still cached ends where the pruned part used to.
+    They are the end of the pruned part, the end of the last request to this model, and the final turn. A
+    marker looks back only 20 blocks, so the final one alone would miss the cache after many tool calls, or
+    after some turns on another model. Right after a pruning, the cache still reaches only as far as the
+    previous pruning did, so that place is marked instead of the last request's end.
     """
     anchors: list[int] = []  # the latest first
     last: list[int] = []
@@ -239,7 +240,7 @@ def request_ends(turns: Sequence[Turn]) -> list[int]:
 
 
 class _Recipient:
-    """The model that history is being rendered for, and what it has been given so far."""
+    """The model that the history is rendered for, with the call ids and images that it has met so far."""
 
     def __init__(self, provider: Provider, protocol: str, model: Model, marks: EffortMarks) -> None:
         self._provider, self._protocol, self._model = provider, protocol, model.id
@@ -251,7 +252,7 @@ class _Recipient:
         self._names: dict[str, str] = {}
         self.past_image = False
 
-    def call(self, call: ToolCall, native: Native | None) -> Called:
+    def call(self, call: ToolCall, native: Native | None) -> CallPart:
         id = call.id
         # Kimi, on any host, was trained on its own `functions.read:3`.
         as_it_came = self._provider.any_call_id or (self._protocol == "openai_chat" and self._made(native))
@@ -266,10 +267,10 @@ class _Recipient:
             id = _of_length(id, length)
         if (name := self._names.get(call.name)) is None:
             name = self._names[call.name] = legal_name(call.name)
-        return Called(id, name, call.args, _NOTHING)
+        return CallPart(id, name, call.args, _NOTHING)
 
     def user_turn(
-        self, calls: Sequence[tuple[str, Called]], results: list[ToolResult], said: list[tuple[int, User]]
+        self, calls: Sequence[tuple[str, CallPart]], results: list[ToolResult], said: list[tuple[int, User]]
     ) -> UserTurn:
         texts: list[str] = []
         images: tuple[Image, ...] = ()
@@ -287,12 +288,12 @@ class _Recipient:
         found = {result.call_id: result for result in reversed(results)}
         return UserTurn([self._result(called, found.get(id)) for id, called in calls], texts, images, effort)
 
-    def model_turn(self, index: int, message: Assistant, calls: list[Called]) -> ModelTurn:
+    def model_turn(self, index: int, message: Assistant, calls: list[CallPart]) -> ModelTurn:
         native, marks = message.native, self._marks
         own = self._made(native)
         # A change of effort is rendered for one model only, so the Claudes' prompts differ after it.
         if not (native and native.blocks and (own or (index < marks.first and self._shares(native)))):
-            said: list[Part] = [Said(message.text, _NOTHING)] if has_text(message.text) else []
+            said: list[ReplyPart] = [TextPart(message.text, _NOTHING)] if has_text(message.text) else []
             return ModelTurn([*said, *calls], own, message.stale, message.anchor)
         # Reasoning is bound to the prompt that it was made under, and an image's stand-in changes that.
         stale = message.stale or (self.past_image and (native.blocks[0] == BLIND) != self._blind)
@@ -309,7 +310,7 @@ class _Recipient:
     def _is_origin(self, native: Native) -> bool:
         return native.provider == self._provider.name and native.protocol == self._protocol
 
-    def _result(self, called: Called, result: ToolResult | None) -> ToolResult:
+    def _result(self, called: CallPart, result: ToolResult | None) -> ToolResult:
         if result is None:
             return ToolResult(called.id, called.name, INTERRUPTED, is_error=True)
         # An error result may hold only text.
@@ -324,7 +325,7 @@ class _Recipient:
         return (with_stand_ins(text, images, _CANNOT_SEE), ()) if hide else (text, images)
 
 
-def _parts(text: str, calls: list[Called], blocks: list[Json], opaque: bool) -> Iterator[Part]:
+def _parts(text: str, calls: list[CallPart], blocks: list[Json], opaque: bool) -> Iterator[ReplyPart]:
     """A reply's parts in their first order. Text that has since changed its length is kept in one piece."""
     intact = sum(block.get(TEXT, 0) for block in blocks) == len(text)
     start = placed = 0
@@ -332,16 +333,16 @@ def _parts(text: str, calls: list[Called], blocks: list[Json], opaque: bool) -> 
         if TEXT in block:
             end = start + block[TEXT] if intact else len(text)
             if has_text(piece := text[start:end]):
-                yield Said(piece, _without(block, TEXT))
+                yield TextPart(piece, _without(block, TEXT))
             start = end
         elif CALL in block:
             if placed < len(calls):
                 yield replace(calls[placed], extra=_without(block, CALL))
                 placed += 1
         elif opaque and block != BLIND:
-            yield Kept(block)
+            yield OpaquePart(block)
     if has_text(rest := text[start:]):
-        yield Said(rest, _NOTHING)
+        yield TextPart(rest, _NOTHING)
     yield from calls[placed:]
 
 

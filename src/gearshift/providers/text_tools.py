@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from gearshift.events import Emit, Event, Text
 from gearshift.messages import Reply, ToolResult, ToolSpec
 from gearshift.providers.codec import dumps
-from gearshift.providers.handoff import Called, Kept, ModelTurn, Said, Turn, UserTurn, flagged
-from gearshift.providers.wire.base import Adapter, Job
+from gearshift.providers.handoff import CallPart, ModelTurn, OpaquePart, TextPart, UserTurn, WireTurn, flagged
+from gearshift.providers.wire.base import Adapter, PreparedRequest
 
 SYNTAX = """<tool_call name="NAME" args='{"argument":"value"}' />"""
 _INSTRUCTIONS = f"""# Tools
@@ -21,26 +21,28 @@ SHELL_TAGS = ("bash", "sh")
 """Tags that small models invent for running a command."""
 
 
-async def send_with_tools(adapter: Adapter, job: Job) -> Reply:
+async def send_with_tools(adapter: Adapter, prepared: PreparedRequest) -> Reply:
     """Make one attempt, in the text protocol if the model needs it.
 
     A model with native tools may still write a call as text, when its server fails to parse it.
     """
-    request = job.request
+    request = prepared.request
     if not request.tools:
         # Several protocols reject past calls when no tool is defined.
-        has_calls = any(isinstance(turn, UserTurn) and turn.results for turn in job.turns)
+        has_calls = any(isinstance(turn, UserTurn) and turn.results for turn in prepared.turns)
         if not has_calls:
-            return await adapter.send(job)
-        return replace(await adapter.send(replace(job, turns=as_text(job.turns))), native=None)
-    native = "tools" in job.model.capabilities and not adapter.provider.text_tools
+            return await adapter.send(prepared)
+        return replace(await adapter.send(replace(prepared, turns=as_text(prepared.turns))), native=None)
+    native = "tools" in prepared.model.capabilities and not adapter.provider.text_tools
     marks = _MARKS if native else (*_MARKS, *(f"<{name}" for name in (*SHELL_TAGS, *_names(request.tools))))
-    screen = _Screen(job.emit, marks)
-    job = replace(job, emit=screen.take)
+    screen = _CallTextFilter(prepared.emit, marks)
+    prepared = replace(prepared, emit=screen.take)
     if not native:
         system = "\n\n".join(filter(None, (request.system, _describe(request.tools))))
-        job = replace(job, request=replace(request, system=system, tools=()), turns=as_text(job.turns))
-    reply = await adapter.send(job)
+        prepared = replace(
+            prepared, request=replace(request, system=system, tools=()), turns=as_text(prepared.turns)
+        )
+    reply = await adapter.send(prepared)
     if reply.outcome in ("end", "length") and not reply.calls and screen.suspects(reply.text):
         reply = _with_written_calls(reply, request.tools, native)
     if not native and reply.native:  # reasoning would be bound to this protocol's prompt
@@ -49,21 +51,25 @@ async def send_with_tools(adapter: Adapter, job: Job) -> Reply:
     return reply
 
 
-def as_text(turns: list[Turn]) -> list[Turn]:
+def as_text(turns: list[WireTurn]) -> list[WireTurn]:
     """The same history, with calls and results written out as text."""
     return [_model_text(turn) if isinstance(turn, ModelTurn) else _user_text(turn) for turn in turns]
 
 
-def transcript(job: Job) -> str:
+def transcript(prepared: PreparedRequest) -> str:
     """A request without native tools as one prompt, for providers that take nothing else."""
-    if len(job.turns) == 1 and not job.request.system and isinstance(only := job.turns[0], UserTurn):
+    if (
+        len(prepared.turns) == 1
+        and not prepared.request.system
+        and isinstance(only := prepared.turns[0], UserTurn)
+    ):
         return "\n\n".join(only.texts)
-    sections = [f"<system>\n{job.request.system}\n</system>"] if job.request.system else []
-    for turn in job.turns:
+    sections = [f"<system>\n{prepared.request.system}\n</system>"] if prepared.request.system else []
+    for turn in prepared.turns:
         if isinstance(turn, UserTurn):
             role, texts = "user", turn.texts
         else:
-            role, texts = "assistant", [part.text for part in turn.parts if isinstance(part, Said)]
+            role, texts = "assistant", [part.text for part in turn.parts if isinstance(part, TextPart)]
         text = re.sub(r"</(system|user|assistant)>", r"<\\/\1>", "\n\n".join(texts))
         sections.append(f"<{role}>\n{text}\n</{role}>")
     return "\n\n".join(sections)
@@ -79,14 +85,16 @@ def _describe(tools: tuple[ToolSpec, ...]) -> str:
 
 
 def _model_text(turn: ModelTurn) -> ModelTurn:
-    parts = [part for part in turn.parts if not isinstance(part, Kept)]
-    said = "".join(part.text for part in parts if isinstance(part, Said))
+    parts = [part for part in turn.parts if not isinstance(part, OpaquePart)]
+    said = "".join(part.text for part in parts if isinstance(part, TextPart))
     calls = (
         f"""<tool_call name="{part.name}" args='{dumps(part.args).decode()}' />"""
         for part in parts
-        if isinstance(part, Called)
+        if isinstance(part, CallPart)
     )
-    return ModelTurn([Said("\n".join(filter(None, (said, *calls))), {})], turn.own, turn.stale, turn.anchor)
+    return ModelTurn(
+        [TextPart("\n".join(filter(None, (said, *calls))), {})], turn.own, turn.stale, turn.anchor
+    )
 
 
 def _user_text(turn: UserTurn) -> UserTurn:
@@ -116,7 +124,7 @@ def _with_written_calls(reply: Reply, tools: tuple[ToolSpec, ...], native: bool)
     return replace(reply, outcome=outcome, text=text, calls=calls.finish(cut=cut), native=origin)
 
 
-class _Screen:
+class _CallTextFilter:
     """Shows a reply's text as it streams, but holds back everything from what may be the start of a call."""
 
     def __init__(self, emit: Emit | None, marks: tuple[str, ...]) -> None:

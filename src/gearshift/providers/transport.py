@@ -26,7 +26,7 @@ _USER_AGENT = f"gearshift/{__version__}"
 _SELF_SIGNED = "CaUsedAsEndEntity"
 
 
-class Unsent(ProviderError):
+class NotSentError(ProviderError):
     """No connection was made, so the provider has not seen the request."""
 
 
@@ -64,7 +64,7 @@ class _Cancellation:
             raise asyncio.CancelledError
 
 
-class Answer:
+class HttpResponse:
     """A response whose body is still arriving. `chunk()` gives its next bytes, or None at its end."""
 
     def __init__(
@@ -109,7 +109,7 @@ class Transport:
         body: bytes | None = None,
         *,
         aws: bool = False,
-    ) -> AsyncIterator[Answer]:
+    ) -> AsyncIterator[HttpResponse]:
         """Send a request. A network failure, also while the body is read, is a `ProviderError`.
 
         `aws` says that the request is for AWS, so that `AWS_CA_BUNDLE` applies.
@@ -117,15 +117,15 @@ class Transport:
         origin = Url(url).origin_ascii
         if origin not in self._self_signed:
             try:
-                async with self._open(method, Url(url), headers, body, aws) as answer:
-                    yield answer
+                async with self._open(method, Url(url), headers, body, aws) as response:
+                    yield response
                 return
-            except Unsent as error:
+            except NotSentError as error:
                 if _SELF_SIGNED not in str(error) or not network.ca_bundles(self._env, aws=aws):
                     raise
             self._self_signed.add(origin)
-        async with _open_with_openssl(method, url, headers, body, self._env, aws) as answer:
-            yield answer
+        async with _open_with_openssl(method, url, headers, body, self._env, aws) as response:
+            yield response
 
     async def aclose(self) -> None:
         """Close every connection. The transport can be used again."""
@@ -135,7 +135,7 @@ class Transport:
     @asynccontextmanager
     async def _open(
         self, method: str, address: Url, headers: Mapping[str, str], body: bytes | None, aws: bool
-    ) -> AsyncIterator[Answer]:
+    ) -> AsyncIterator[HttpResponse]:
         cancellation = _Cancellation()
 
         async def next_chunk() -> bytes | None:
@@ -151,7 +151,7 @@ class Transport:
             async with request.streamed_read_buffer_limit(0).build_streamed() as response:
                 cancellation.check()
                 reader = response.body_reader
-                yield Answer(response.status, response.headers, next_chunk)
+                yield HttpResponse(response.status, response.headers, next_chunk)
         except _library_error() as error:
             cancellation.check()
             raise _translate(error, address.origin_ascii) from None
@@ -163,7 +163,7 @@ class Transport:
             try:
                 self._clients[key] = self._build(address, aws)
             except SettingsError as error:
-                raise Unsent(str(error), "invalid") from None
+                raise NotSentError(str(error), "invalid") from None
         return self._clients[key]
 
     def _build(self, address: Url, aws: bool) -> Client:
@@ -182,25 +182,22 @@ class Transport:
             # With no proxy and no redirect this client never speaks TLS. This spares it loading the roots.
             return builder.danger_accept_invalid_certs(True).build()
         speaks_tls = address.scheme == "https" or str(proxy).startswith("https:")
-        for variable, path in network.ca_bundles(self._env, aws=aws).items() if speaks_tls else ():
-            builder = builder.add_root_certificate_pem(_certificates(variable, path))
-        return builder.build()
-
-
-def _certificates(variable: str, path: str) -> bytes:
-    """A file of certificates. The library finds a damaged one only when it builds a client."""
-    try:
-        pem = Path(path).read_bytes()
-        ClientBuilder().add_root_certificate_pem(pem).build()
-    except (OSError, ValueError, _library_error()):
-        raise network.unreadable_bundle(variable, path) from None
-    return pem
+        bundles = network.ca_bundles(self._env, aws=aws) if speaks_tls else {}
+        try:
+            for path in dict.fromkeys(bundles.values()):
+                builder = builder.add_root_certificate_pem(Path(path).read_bytes())
+            return builder.build()
+        except (OSError, ValueError, _library_error()):
+            if bundles:  # the library does not say which file it could not use, and OpenSSL does
+                network.ssl_context(self._env, aws=aws)
+                raise network.unreadable_bundle(*next(iter(bundles.items()))) from None
+            raise
 
 
 @asynccontextmanager
 async def _open_with_openssl(
     method: str, url: str, headers: Mapping[str, str], body: bytes | None, env: Mapping[str, str], aws: bool
-) -> AsyncIterator[Answer]:
+) -> AsyncIterator[HttpResponse]:
     """Send a request to a server whose certificate is its own authority, as `openssl req -x509` makes it.
 
     The usual library rejects such a certificate even when it is trusted. OpenSSL verifies it as curl does.
@@ -214,7 +211,7 @@ async def _open_with_openssl(
             client.stream(method, url, headers=dict(headers), content=body) as response,
             aclosing(response.aiter_bytes()) as chunks,
         ):
-            yield Answer(response.status_code, response.headers, lambda: anext(chunks, None))
+            yield HttpResponse(response.status_code, response.headers, lambda: anext(chunks, None))
     except httpx2.HTTPError as error:
         unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
         raise _failure(Url(url).origin_ascii, str(error) or type(error).__name__, unsent) from None
@@ -237,7 +234,7 @@ def _translate(error: Exception, origin: str) -> ProviderError:
 
 
 def _failure(origin: str, cause: str, unsent: bool) -> ProviderError:
-    kind = Unsent if unsent else ProviderError
+    kind = NotSentError if unsent else ProviderError
     message = _("The connection to {origin} failed: {cause}.").format(origin=origin, cause=cause)
     if "certificate" not in cause.lower():
         return kind(message, "transient")

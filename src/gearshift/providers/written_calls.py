@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from gearshift.messages import Json, ToolSpec
-from gearshift.providers.decoder import Calls
+from gearshift.providers.decoder import CallCollector
 from gearshift.providers.text_tools import SHELL_TAGS, SYNTAX
 
 _NEXT = re.compile(
@@ -37,28 +37,28 @@ _ARGUMENT_KEYS = ("args", "arguments", "parameters", "input")
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
-def read_calls(text: str, tools: tuple[ToolSpec, ...], *, native: bool) -> tuple[str, Calls]:
+def read_calls(text: str, tools: tuple[ToolSpec, ...], *, native: bool) -> tuple[str, CallCollector]:
     """A reply's prose and its calls. One that cannot be read has an `error`.
 
     A model with `native` tools has no reason to write calls, and is more likely quoting one: there they
     count only when they start a line, name a tool and end the reply.
     """
-    return _Reader(text, tools, native).read()
+    return _CallReader(text, tools, native).read()
 
 
-class _Reader:
+class _CallReader:
     def __init__(self, text: str, tools: tuple[ToolSpec, ...], native: bool) -> None:
         self._text = text
         self._tools = {tool.name: tool for tool in tools}
         self._native = native
-        self._calls = Calls()
+        self._calls = CallCollector()
         self._prose: list[str] = []
         self._kept = 0  # where the prose that is not yet in the list begins
         self._at = 0
         self._name = ""
         self._objects = True  # off after one that is not JSON, since each failure costs a scan of the text
 
-    def read(self) -> tuple[str, Calls]:
+    def read(self) -> tuple[str, CallCollector]:
         text = self._text
         while found := _NEXT.search(text, self._at):
             self._at, self._name = found.end(), ""
@@ -74,7 +74,7 @@ class _Reader:
         self._prose.append(text[self._kept :])
         known = all(call.name in (*self._tools, _UNNAMED) for call in self._calls.made)
         if self._native and (not known or any(piece.strip() for piece in self._prose[1:])):
-            return text, Calls()
+            return text, CallCollector()
         return "".join(self._prose).rstrip(), self._calls
 
     def _take(self, found: re.Match[str], start: int) -> None:

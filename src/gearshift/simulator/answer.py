@@ -1,4 +1,4 @@
-"""A scripted reply made definite for one request: ids given, output limit applied, tokens counted."""
+"""Turns a scripted reply into the reply to one request: gives ids, applies the limit and counts tokens."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
@@ -35,7 +35,7 @@ def content_size(value: Any) -> int:
     return sum(map(content_size, value)) if isinstance(value, list) else len(str(value))
 
 
-class Call(Struct, frozen=True):
+class ComposedCall(Struct, frozen=True):
     """A tool call. `parsed` is None when `arguments` is not a JSON object."""
 
     id: str
@@ -49,8 +49,8 @@ class Call(Struct, frozen=True):
         return len(self.name) + content_size(self.arguments if self.parsed is None else self.parsed)
 
 
-class Answer(Struct):
-    """What a protocol has to put into its own words."""
+class ComposedReply(Struct):
+    """A reply with everything decided, for a protocol to render."""
 
     reply: Reply
     number: int
@@ -58,7 +58,7 @@ class Answer(Struct):
     model: str
     thinking: str
     text: str
-    calls: list[Call]
+    calls: list[ComposedCall]
     stop: Stop
     output: int
     charge: Charge = Charge(Usage())
@@ -81,14 +81,14 @@ class Answer(Struct):
 
 def compose(
     reply: Reply, number: int, model: str, limit: int | None, call_id: Callable[[str, str], str]
-) -> Answer:
+) -> ComposedReply:
     """Produce unseen reasoning, thinking, text and calls, in that order, up to the output limit."""
     calls = []
     for index, scripted in enumerate(reply.calls):
         name, given = scripted[:2]
         arguments = given if isinstance(given, str) else compact(given)
         id_ = scripted[2] if len(scripted) == 3 else call_id(name, f"{number:04}{index}")
-        calls.append(Call(id_, name, arguments, json_object(arguments)))
+        calls.append(ComposedCall(id_, name, arguments, json_object(arguments)))
     thinking, text = reply.thinking, reply.text
     output = reply.unseen + tokens(text_size(thinking) + text_size(text) + sum(call.size for call in calls))
     stop: Stop = "length" if reply.cut else "tool_calls" if calls else "end"
@@ -99,14 +99,14 @@ def compose(
         calls = list(_calls_within(calls, room - text_size(thinking + text)))
         output, stop = limit, "length"
     stop = "refusal" if reply.refusal else stop
-    return Answer(reply, number, reply.model or model, thinking, text, calls, stop, output)
+    return ComposedReply(reply, number, reply.model or model, thinking, text, calls, stop, output)
 
 
-def _calls_within(calls: list[Call], room: int) -> Iterator[Call]:
+def _calls_within(calls: list[ComposedCall], room: int) -> Iterator[ComposedCall]:
     for call in calls:
         if call.size > room:
             if room > len(call.name):
-                yield Call(call.id, call.name, cut_to(call.arguments, room - len(call.name)), None)
+                yield ComposedCall(call.id, call.name, cut_to(call.arguments, room - len(call.name)), None)
             return
         room -= call.size
         yield call

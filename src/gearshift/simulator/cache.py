@@ -9,7 +9,7 @@ LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43200}
 LOOKBACK = 20
 
 
-class Caching(Struct, frozen=True):
+class CacheRules(Struct, frozen=True):
     """How a service caches one request."""
 
     minimum: int
@@ -23,7 +23,7 @@ class Caching(Struct, frozen=True):
     """How many of the last blocks are never cached."""
 
 
-class Cache:
+class PromptCache:
     """The cached prefixes of one model at one provider."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Cache:
         """Forget the prefixes whose time is up."""
         self._entries = {key: entry for key, entry in self._entries.items() if sum(entry) > now}
 
-    def use(self, request: Request, caching: Caching, now: float) -> Usage:
+    def use(self, request: Request, caching: CacheRules, now: float) -> Usage:
         """Read and write the cache for this request, and count its prompt."""
         lengths, count = request.lengths, len(request.blocks)
 

@@ -15,7 +15,7 @@ from starlette.requests import Request as HttpRequest
 
 from gearshift.simulator.answer import compose
 from gearshift.simulator.billing import FREE, Charge, Usage
-from gearshift.simulator.cache import Cache
+from gearshift.simulator.cache import PromptCache
 from gearshift.simulator.hosts import CUSTOM, HOSTS, Setup, fake_key
 from gearshift.simulator.request import Request
 from gearshift.simulator.script import Error, Reply, Step
@@ -43,7 +43,7 @@ class Simulator(Setup):
         self._keep = keep
         self._numbers = count(1)
         self._charges: list[Charge] = []
-        self._caches: defaultdict[tuple[str, str], Cache] = defaultdict(Cache)
+        self._caches: defaultdict[tuple[str, str], PromptCache] = defaultdict(PromptCache)
         self._failure: BaseException | None = None
         self.script()
 

@@ -13,7 +13,7 @@ from gearshift.providers.fitting.tools import FittedTools, ToolRules, tool_rules
 from gearshift.providers.fitting.workarounds import Workarounds
 from gearshift.providers.handoff import EffortMarks, HandOff, effort_marks
 from gearshift.providers.table import Provider
-from gearshift.providers.wire.base import Job
+from gearshift.providers.wire.base import PreparedRequest
 
 KEPT_HAND_OFFS = 8
 KEPT_TOOL_LISTS = 8
@@ -52,7 +52,9 @@ class RequestPreparer:
         """Whether the model takes a change of effort inside the conversation."""
         return not self._plain(model) and takes_effort_changes(_base(model), self.protocol(model))
 
-    async def prepare(self, model: Model, request: Request, stream: Stream) -> tuple[Job, FittedTools]:
+    async def prepare(
+        self, model: Model, request: Request, stream: Stream
+    ) -> tuple[PreparedRequest, FittedTools]:
         """The request as this model takes it, and the tools that its reply refers to."""
         protocol, base, plain = self.protocol(model), _base(model), self._plain(model)
         tools = self._tools(offered_tools(base, request.tools), protocol, base)
@@ -65,7 +67,7 @@ class RequestPreparer:
         freeform = frozenset(tool.name for tool in tools.specs if takes_text and tool.only_for)
         turns = self._hand_off(request.cache_key, base, protocol, marks, freeform).turns(messages)
         request = replace(request, tools=tools.specs, messages=messages, effort=effort)
-        return Job(base, model.id, request, turns, stream, stream.emit, plain, freeform), tools
+        return PreparedRequest(base, model.id, request, turns, stream, stream.emit, plain, freeform), tools
 
     def _plain(self, model: Model) -> bool:
         """A subscription's endpoint takes less than the vendor's own API."""

@@ -9,7 +9,7 @@ import re
 from gearshift.errors import ProviderError
 from gearshift.messages import ToolSpec
 from gearshift.providers.fitting.schemas import flattened
-from gearshift.providers.wire.base import Job
+from gearshift.providers.wire.base import PreparedRequest
 
 # Fields and headers that save time or money, and that a request can do without.
 _OPTIONAL = re.compile(
@@ -36,23 +36,23 @@ class Workarounds:
         self.flatten: frozenset[str] = frozenset()
         self.leave_out: frozenset[str] = frozenset()
 
-    def learn(self, error: ProviderError, protocol: str, job: Job) -> bool:
+    def learn(self, error: ProviderError, protocol: str, prepared: PreparedRequest) -> bool:
         """Take a rejection. True when the request would now be different, and is worth sending again."""
         message = str(error).lower()
         if error.status in (404, 405, 501) and "model" not in message and "deployment" not in message:
-            if protocol == "openai_responses" and job.model_id.lower() not in message.split():
+            if protocol == "openai_responses" and prepared.model_id.lower() not in message.split():
                 self.chat_only = True
                 return True
             if protocol == "openai_chat":
                 self.chat_only = False  # neither path exists, so the base URL is wrong
         if error.status not in (400, 422) or error.fault != "invalid":
             return False
-        if _OPTIONAL.search(message) and not job.plain:
-            self.plain.add(job.model_id)
+        if _OPTIONAL.search(message) and not prepared.plain:
+            self.plain.add(prepared.model_id)
             return True
         about_tools = _ABOUT_A_SCHEMA.search(message) and re.search("tool|function", message)
         if about_tools and not _NOT_ABOUT_A_TOOL.search(message):
-            return self._learn_tool(str(error), job.request.tools)
+            return self._learn_tool(str(error), prepared.request.tools)
         return False
 
     def _learn_tool(self, message: str, tools: tuple[ToolSpec, ...]) -> bool:

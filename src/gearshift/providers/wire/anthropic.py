@@ -9,12 +9,21 @@ from gearshift.errors import ProviderError
 from gearshift.i18n import _
 from gearshift.messages import Image, Json, Refusal, Reply, ToolResult, Usage
 from gearshift.providers.codec import joined, tokens, word
-from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
+from gearshift.providers.decoder import Decoder, PartDraft, Stop, Stream
 from gearshift.providers.family import effort_level, generation, is_claude, output_limit
-from gearshift.providers.handoff import Called, ModelTurn, Part, Said, Turn, UserTurn, has_text, request_ends
+from gearshift.providers.handoff import (
+    CallPart,
+    ModelTurn,
+    ReplyPart,
+    TextPart,
+    UserTurn,
+    WireTurn,
+    has_text,
+    request_ends,
+)
 from gearshift.providers.wire.base import (
     HttpAdapter,
-    Job,
+    PreparedRequest,
     abnormal_stop,
     capabilities,
     encoded,
@@ -43,7 +52,7 @@ class AnthropicDecoder(Decoder):
 
     def __init__(self, stream: Stream) -> None:
         super().__init__(stream)
-        self._open: dict[int, Draft] = {}
+        self._open: dict[int, PartDraft] = {}
         self._counts: Json = {}
         self._ending: Json = {}
 
@@ -68,7 +77,7 @@ class AnthropicDecoder(Decoder):
                 self._ending = event
                 self._finish()
 
-    def block(self, thought: Draft) -> Json | None:
+    def block(self, thought: PartDraft) -> Json | None:
         """Thinking that was cut off before its signature would be rejected."""
         if thought.extra.get("type") != "thinking":
             return thought.extra
@@ -85,7 +94,7 @@ class AnthropicDecoder(Decoder):
         for block in message.get("content") or ():
             self._start(block)
 
-    def _start(self, block: Json) -> Draft:
+    def _start(self, block: Json) -> PartDraft:
         match block["type"]:
             case "text":
                 self.add(part := self.open("text"), block.get("text"))
@@ -100,7 +109,7 @@ class AnthropicDecoder(Decoder):
                 part = self.open("thought")
         return part
 
-    def _delta(self, part: Draft, delta: Json) -> None:
+    def _delta(self, part: PartDraft, delta: Json) -> None:
         if signature := delta.get("signature"):
             self.hold(len(signature))
             part.extra["signature"] = part.extra.get("signature", "") + signature
@@ -146,7 +155,7 @@ class AnthropicDecoder(Decoder):
         self.stop, self.done = _STOPS.get(str(reason), "end"), True
 
 
-class Anthropic(HttpAdapter):
+class AnthropicAdapter(HttpAdapter):
     """The Messages API, on any host."""
 
     protocol = "anthropic"
@@ -154,54 +163,54 @@ class Anthropic(HttpAdapter):
     key_header = "x-api-key"
     fixed_headers = {"anthropic-version": "2023-06-01"}  # noqa: RUF012
 
-    async def send(self, job: Job) -> Reply:
+    async def send(self, prepared: PreparedRequest) -> Reply:
         """Make one attempt. A keep-alive stops at its limit of no tokens, which cuts nothing off."""
-        reply = await super().send(job)
-        kept_alive = job.request.max_tokens == 0 and reply.outcome == "length"
+        reply = await super().send(prepared)
+        kept_alive = prepared.request.max_tokens == 0 and reply.outcome == "length"
         return replace(reply, outcome="end") if kept_alive else reply
 
-    def request_headers(self, job: Job, usual: dict[str, str]) -> dict[str, str]:
+    def request_headers(self, prepared: PreparedRequest, usual: dict[str, str]) -> dict[str, str]:
         """The headers of a model call, with its betas added to the user's own."""
-        headers = super().request_headers(job, usual)
+        headers = super().request_headers(prepared, usual)
         betas = [beta.strip() for beta in headers.get("anthropic-beta", "").split(",")]
-        if self._has_credits(job):
+        if self._has_credits(prepared):
             betas.append(CREDIT_BETA)
-        if any(isinstance(turn, UserTurn) and turn.effort for turn in job.turns):
+        if any(isinstance(turn, UserTurn) and turn.effort for turn in prepared.turns):
             betas.append(EFFORT_BETA)
         named = ",".join(dict.fromkeys(filter(None, betas)))
         return headers | {"anthropic-beta": named} if named else headers
 
-    def render(self, job: Job) -> tuple[str, Json]:
+    def render(self, prepared: PreparedRequest) -> tuple[str, Json]:
         """The path and the body of a request."""
-        request = job.request
+        request = prepared.request
         # Otherwise Claude holds an argument back until it is whole, which looks like a stall.
-        eager = {"eager_input_streaming": True} if _takes_extras(job) else {}
+        eager = {"eager_input_streaming": True} if _takes_extras(prepared) else {}
         tools: list[Json] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters, **eager}
             for tool in request.tools
         ]
         system: list[Json] = [{"type": "text", "text": request.system}] if has_text(request.system) else []
-        messages: list[object] = [encoded(turn, _message)[0] for turn in job.turns]
+        messages: list[object] = [encoded(turn, _message)[0] for turn in prepared.turns]
         if request.cache:
             marked = [system or tools]
-            for index in request_ends(job.turns):
-                messages[index] = message = _message(job.turns[index])
+            for index in request_ends(prepared.turns):
+                messages[index] = message = _message(prepared.turns[index])
                 marked.append(message["content"])
             for blocks in marked:
                 if blocks:
                     blocks[-1]["cache_control"] = cache_marker(request.cache)
         for index in range(len(messages) - 1, -1, -2):
             # Placed right after a turn with new input, a change applies to the reply to that turn.
-            if isinstance(turn := job.turns[index], UserTurn) and turn.effort:
-                config = {"effort": effort_level(job.model, turn.effort)}
+            if isinstance(turn := prepared.turns[index], UserTurn) and turn.effort:
+                config = {"effort": effort_level(prepared.model, turn.effort)}
                 messages.insert(index + 1, {"role": "system", "content": [], "output_config": config})
-        body: Json = {"model": job.model_id, "max_tokens": output_limit(job.model, request)}
+        body: Json = {"model": prepared.model_id, "max_tokens": output_limit(prepared.model, request)}
         if body["max_tokens"]:  # a keep-alive may not be streamed
             body["stream"] = True
-        if request.credit_token and self._has_credits(job):
+        if request.credit_token and self._has_credits(prepared):
             body["fallback_credit_token"] = {"token": request.credit_token, "mode": "best_effort"}
-        minimax = generation(job.model.id, "minimax")
-        body |= _minimax_thinking(job, minimax) if any(minimax) else thinking(job)
+        minimax = generation(prepared.model.id, "minimax")
+        body |= _minimax_thinking(prepared, minimax) if any(minimax) else thinking(prepared)
         if tools:
             body["tools"] = tools
         if system:
@@ -215,32 +224,32 @@ class Anthropic(HttpAdapter):
             _listed(row) async for page in pages for row in page["data"] if row.get("lifecycle") != "retired"
         ]
 
-    def _has_credits(self, job: Job) -> bool:
+    def _has_credits(self, prepared: PreparedRequest) -> bool:
         """Whether a refusal may bring a fallback credit, or this request redeems one."""
-        eligible = bool(job.request.credit_token) or generation(job.model.id, "claude") >= (5, 0)
-        return eligible and _takes_extras(job) and self.provider.like == "CLAUDEAI"
+        eligible = bool(prepared.request.credit_token) or generation(prepared.model.id, "claude") >= (5, 0)
+        return eligible and _takes_extras(prepared) and self.provider.like == "CLAUDEAI"
 
     def _path(self, path: str) -> str:
         return path if self.provider.base_url.partition("?")[0].endswith("/v1") else f"/v1{path}"
 
 
-def _takes_extras(job: Job) -> bool:
+def _takes_extras(prepared: PreparedRequest) -> bool:
     """Whether Anthropic's optional fields may be sent. Other makers copy only the core of the protocol."""
-    return is_claude(job.model.id) and not job.plain
+    return is_claude(prepared.model.id) and not prepared.plain
 
 
-def _minimax_thinking(job: Job, version: tuple[int, int]) -> Json:
+def _minimax_thinking(prepared: PreparedRequest, version: tuple[int, int]) -> Json:
     """MiniMax takes no budget. M2 always thinks, M3 has a switch, and later models have levels.
 
     See platform.minimax.io/docs/api-reference/text-anthropic-api
     """
-    level = effort_level(job.model, job.request.effort)
+    level = effort_level(prepared.model, prepared.request.effort)
     if level and version > (3, 0):
         return {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}}
     return {"thinking": {"type": "adaptive"}} if version == (3, 0) and level not in (None, "low") else {}
 
 
-def _message(turn: Turn) -> Json:
+def _message(turn: WireTurn) -> Json:
     if isinstance(turn, ModelTurn):
         return {"role": "assistant", "content": [_block(part) for part in turn.parts]}
     content = [_result(result) for result in turn.results]
@@ -250,10 +259,10 @@ def _message(turn: Turn) -> Json:
     return {"role": "user", "content": content}
 
 
-def _block(part: Part) -> Json:
-    if isinstance(part, Called):
+def _block(part: ReplyPart) -> Json:
+    if isinstance(part, CallPart):
         return {"type": "tool_use", "id": part.id, "name": part.name, "input": part.args}
-    return {"type": "text", "text": part.text} if isinstance(part, Said) else part.block
+    return {"type": "text", "text": part.text} if isinstance(part, TextPart) else part.block
 
 
 def _result(result: ToolResult) -> Json:

@@ -19,10 +19,10 @@ from gearshift.providers.codec import dumps, loads, reading
 from gearshift.providers.decoder import Decoder, Stream
 from gearshift.providers.faults import GUARDRAIL_CODES, REFUSAL_CODES, from_payload, from_response
 from gearshift.providers.framing import DONE, framing
-from gearshift.providers.handoff import Turn, UserTurn
+from gearshift.providers.handoff import UserTurn, WireTurn
 from gearshift.providers.stall import StallTimer, stall_timeout
 from gearshift.providers.table import Provider
-from gearshift.providers.transport import Answer, Transport, Unsent, is_header
+from gearshift.providers.transport import HttpResponse, NotSentError, Transport, is_header
 from gearshift.settings.schema import Settings
 
 LINGER_SECONDS = 0.1
@@ -30,7 +30,7 @@ LINGER_SECONDS = 0.1
 MAX_PAGES = 100
 
 
-class Job(Struct, frozen=True):
+class PreparedRequest(Struct, frozen=True):
     """One attempt at a call, fitted to its provider and ready to be rendered.
 
     `model` says what the model is, and `model_id` is what to call it on the wire. `turns` stand for the
@@ -41,7 +41,7 @@ class Job(Struct, frozen=True):
     model: Model
     model_id: str
     request: Request
-    turns: list[Turn]
+    turns: list[WireTurn]
     stream: Stream
     emit: Emit | None
     plain: bool = False
@@ -59,7 +59,7 @@ class Adapter(ABC):
         self.transport = transport
 
     @abstractmethod
-    async def send(self, job: Job) -> Reply:
+    async def send(self, prepared: PreparedRequest) -> Reply:
         """Make one attempt."""
 
     async def list_models(self) -> list[Listed] | None:
@@ -67,7 +67,10 @@ class Adapter(ABC):
         return None
 
     async def probe(self) -> str | None:
-        """Look for a provider that nothing names. If it is there, its credential's source, or ""."""
+        """Look for a provider that is not configured explicitly.
+
+        Returns where its credential comes from, "" if it needs none, or None if it was not found.
+        """
         return None
 
     def secrets(self) -> list[str]:
@@ -87,7 +90,7 @@ class HttpAdapter(Adapter):
         self.account = open_account(provider, settings, transport)
 
     @abstractmethod
-    def render(self, job: Job) -> tuple[str, Json]:
+    def render(self, prepared: PreparedRequest) -> tuple[str, Json]:
         """The path and the body of a request."""
 
     async def url(self, path: str) -> str:
@@ -102,50 +105,50 @@ class HttpAdapter(Adapter):
         """The tokens that the account obtained."""
         return self.account.secrets()
 
-    def request_headers(self, job: Job, usual: dict[str, str]) -> dict[str, str]:
+    def request_headers(self, prepared: PreparedRequest, usual: dict[str, str]) -> dict[str, str]:
         """The headers of a model call: the usual ones, and those that depend on the request."""
-        headers = usual | self._initiator(job)
-        name, conversation = self.provider.session_header, job.request.cache_key
+        headers = usual | self._initiator(prepared)
+        name, conversation = self.provider.session_header, prepared.request.cache_key
         if name and conversation and is_header(name, conversation):
             headers.setdefault(name, conversation)  # it keeps the conversation on the host that has its cache
         return headers
 
-    async def send(self, job: Job) -> Reply:
+    async def send(self, prepared: PreparedRequest) -> Reply:
         """Make one attempt. A token that is turned down, which costs nothing, is renewed once."""
-        path, body = self.account.shape(*self.render(job))
+        path, body = self.account.shape(*self.render(prepared))
         url, data = await self.url(path), dumps(body)
         try:
-            return await self.post(job, url, data)
+            return await self.post(prepared, url, data)
         except ProviderError as error:
             if not self.account.discard_token(error):
                 raise
-        return await self.post(job, url, data)
+        return await self.post(prepared, url, data)
 
-    async def post(self, job: Job, url: str, body: bytes) -> Reply:
+    async def post(self, prepared: PreparedRequest, url: str, body: bytes) -> Reply:
         """Send a rendered request, and decode the reply as it arrives."""
-        decoder = self.decoder(job.stream)
-        decoder.for_an_hour = job.request.cache == "1h"
+        decoder = self.decoder(prepared.stream)
+        decoder.for_an_hour = prepared.request.cache == "1h"
         try:
             async with stall_timeout(self._patience(decoder)) as timer:
-                headers = self.request_headers(job, await self._headers("POST", url, body))
-                job.stream.accepted = True  # until a failure to connect, or a status, shows otherwise
-                async with self._open("POST", url, headers, body) as answer:
-                    job.stream.accepted = answer.ok
-                    await check(answer)
-                    await self._receive(job, answer, decoder, timer)
+                headers = self.request_headers(prepared, await self._headers("POST", url, body))
+                prepared.stream.accepted = True  # until a failure to connect, or a status, shows otherwise
+                async with self._open("POST", url, headers, body) as response:
+                    prepared.stream.accepted = response.ok
+                    await check(response)
+                    await self._receive(prepared, response, decoder, timer)
         except TimeoutError:
             if decoder.stop is None:
                 raise stalled(self._patience(decoder)) from None
-        except Unsent:
-            job.stream.accepted = False
+        except NotSentError:
+            prepared.stream.accepted = False
             raise
         except ProviderError as error:
-            if verdict := _verdict(error, job.stream):
+            if verdict := _verdict(error, prepared.stream):
                 return verdict
             if decoder.stop is None or error.status or error.fault != "transient":
                 raise  # otherwise the connection dropped once the reply was whole
         with reading():
-            return decoder.reply(self.provider.name, self.protocol, job.model.id)
+            return decoder.reply(self.provider.name, self.protocol, prepared.model.id)
 
     async def fetch(self, url: str, body: Json | None = None) -> Any:
         """A JSON document, by GET, or by POST when there is a body."""
@@ -158,9 +161,9 @@ class HttpAdapter(Adapter):
 
     async def _fetch(self, url: str, body: Json | None) -> Any:
         method, data = ("GET", None) if body is None else ("POST", dumps(body))
-        async with self._open(method, url, await self._headers(method, url, data), data) as answer:
-            await check(answer)
-            return loads(await answer.read())
+        async with self._open(method, url, await self._headers(method, url, data), data) as response:
+            await check(response)
+            return loads(await response.read())
 
     async def pages(self, url: str, parameter: str, cursor: str) -> AsyncIterator[Json]:
         """Each page of a listing. A page's `cursor` field goes into the next request's `parameter`."""
@@ -178,7 +181,7 @@ class HttpAdapter(Adapter):
 
     def _open(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None
-    ) -> AbstractAsyncContextManager[Answer]:
+    ) -> AbstractAsyncContextManager[HttpResponse]:
         return self.transport.open(method, url, headers, body, aws=self.protocol == "bedrock")
 
     async def _headers(self, method: str, url: str, body: bytes | None) -> dict[str, str]:
@@ -186,13 +189,13 @@ class HttpAdapter(Adapter):
         content = {} if body is None else {"content-type": "application/json"}
         return content | self.fixed_headers | own | await self.authorize(method, url, body)
 
-    def _initiator(self, job: Job) -> dict[str, str]:
+    def _initiator(self, prepared: PreparedRequest) -> dict[str, str]:
         """Copilot counts only the requests that a person began, and wants to be told of images."""
         if not self.provider.initiator_header:
             return {}
-        last = job.request.messages[-1] if job.request.messages else None
+        last = prepared.request.messages[-1] if prepared.request.messages else None
         headers = {"x-initiator": "user" if getattr(last, "kind", "") in ("task", "message") else "agent"}
-        if any(isinstance(turn, UserTurn) and turn.all_images() for turn in job.turns):
+        if any(isinstance(turn, UserTurn) and turn.all_images() for turn in prepared.turns):
             headers["copilot-vision-request"] = "true"
         return headers
 
@@ -203,21 +206,23 @@ class HttpAdapter(Adapter):
         """
         return self.settings.stall_seconds * (1 if decoder.writing else 2)
 
-    async def _receive(self, job: Job, answer: Answer, decoder: Decoder, timer: StallTimer) -> None:
-        frames = framing(answer.header("content-type"))
+    async def _receive(
+        self, prepared: PreparedRequest, response: HttpResponse, decoder: Decoder, timer: StallTimer
+    ) -> None:
+        frames = framing(response.header("content-type"))
         while not decoder.done:
-            chunk, size = await answer.chunk(), decoder.size
-            _decode(job, decoder, frames.close() if chunk is None else frames.feed(chunk))
+            chunk, size = await response.chunk(), decoder.size
+            _decode(prepared, decoder, frames.close() if chunk is None else frames.feed(chunk))
             if chunk is None:
                 return
             if decoder.size > size:
                 timer.restart(self._patience(decoder))
         with suppress(ProviderError):
             async with asyncio.timeout(LINGER_SECONDS):
-                await answer.read()
+                await response.read()
 
 
-def encoded(turn: Turn, render: Callable[..., Json | list[Json]], *options: object) -> list[Raw]:
+def encoded(turn: WireTurn, render: Callable[..., Json | list[Json]], *options: object) -> list[Raw]:
     """The messages that `render` makes of a turn, encoded once for all the requests that hold it."""
     if not turn.encoded:
         made = render(turn, *options)
@@ -225,10 +230,10 @@ def encoded(turn: Turn, render: Callable[..., Json | list[Json]], *options: obje
     return turn.encoded
 
 
-async def check(answer: Answer) -> None:
+async def check(response: HttpResponse) -> None:
     """Raise the error that a status other than 2xx stands for."""
-    if not answer.ok:
-        raise from_response(answer.status, answer.header, await answer.read())
+    if not response.ok:
+        raise from_response(response.status, response.header, await response.read())
 
 
 def failure(event: Json) -> ProviderError:
@@ -265,7 +270,7 @@ def capabilities(**has: object) -> tuple[str, ...]:
     return tuple(name for name, affirmed in has.items() if affirmed)
 
 
-def _decode(job: Job, decoder: Decoder, events: Iterator[Any]) -> None:
+def _decode(prepared: PreparedRequest, decoder: Decoder, events: Iterator[Any]) -> None:
     with reading():
         for event in events:
             if event is DONE:
@@ -275,9 +280,9 @@ def _decode(job: Job, decoder: Decoder, events: Iterator[Any]) -> None:
             if decoder.done:
                 break
         deltas = decoder.deltas()
-    if job.emit:
+    if prepared.emit:
         for delta in deltas:
-            job.emit(delta)
+            prepared.emit(delta)
 
 
 def _verdict(error: ProviderError, stream: Stream) -> Reply | None:
@@ -292,3 +297,6 @@ def _verdict(error: ProviderError, stream: Stream) -> Reply | None:
         price_factor=stream.price_factor,
         refusal=Refusal(error.code, str(error)),
     )
+
+
+Job = PreparedRequest

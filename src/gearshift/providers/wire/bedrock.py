@@ -11,13 +11,22 @@ from gearshift.messages import Image, Json, Refusal, ToolResult, Usage
 from gearshift.providers import credentials
 from gearshift.providers.auth.regions import aws_region
 from gearshift.providers.codec import joined, tokens, word
-from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
+from gearshift.providers.decoder import Decoder, PartDraft, Stop, Stream
 from gearshift.providers.family import effort_level, generation, is_claude, output_limit, stated_limit
-from gearshift.providers.handoff import Called, ModelTurn, Part, Said, Turn, flagged, has_text, request_ends
+from gearshift.providers.handoff import (
+    CallPart,
+    ModelTurn,
+    ReplyPart,
+    TextPart,
+    WireTurn,
+    flagged,
+    has_text,
+    request_ends,
+)
 from gearshift.providers.table import BUILT_IN, Provider
 from gearshift.providers.transport import Transport, is_header
 from gearshift.providers.wire.aws import Aws
-from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, encoded, failure
+from gearshift.providers.wire.base import HttpAdapter, PreparedRequest, abnormal_stop, encoded, failure
 from gearshift.providers.wire.claude import thinking
 from gearshift.providers.wire.tiers import bedrock_factor
 from gearshift.settings.schema import Settings
@@ -37,7 +46,7 @@ class BedrockDecoder(Decoder):
 
     def __init__(self, stream: Stream) -> None:
         super().__init__(stream)
-        self._open: dict[object, Draft] = {}
+        self._open: dict[object, PartDraft] = {}
 
     def feed(self, event: Json) -> None:
         """Take one event, or a whole response."""
@@ -59,7 +68,7 @@ class BedrockDecoder(Decoder):
         elif event.get("error") or event.get("message"):
             raise failure(event)
 
-    def block(self, thought: Draft) -> Json | None:
+    def block(self, thought: PartDraft) -> Json | None:
         """Only signed or redacted reasoning goes back: several models that sign none reject their own."""
         if signature := thought.extra.get("signature"):
             return {
@@ -116,7 +125,7 @@ class BedrockDecoder(Decoder):
             )
 
 
-class Bedrock(HttpAdapter):
+class BedrockAdapter(HttpAdapter):
     """Converse, with a bearer token or SigV4."""
 
     protocol = "bedrock"
@@ -161,9 +170,9 @@ class Bedrock(HttpAdapter):
         """The keys that the chain supplied."""
         return self._aws.secrets
 
-    def render(self, job: Job) -> tuple[str, Json]:
+    def render(self, prepared: PreparedRequest) -> tuple[str, Json]:
         """The path and the body of a request."""
-        model, request = job.model, job.request
+        model, request = prepared.model, prepared.request
         claude = is_claude(model.id)
         rich = claude or "amazon.nova" in model.id  # the others take no status or image in a result
         system: list[Json] = [{"text": request.system}] if has_text(request.system) else []
@@ -177,14 +186,14 @@ class Bedrock(HttpAdapter):
             }
             for t in request.tools
         ]
-        messages: list[object] = [encoded(turn, _message, rich)[0] for turn in job.turns]
+        messages: list[object] = [encoded(turn, _message, rich)[0] for turn in prepared.turns]
         if request.cache and claude and not (0, 0) < generation(model.id, "claude") < (3, 7):
             point = (
                 {"type": "default"} if request.cache == "5m" else {"type": "default", "ttl": request.cache}
             )
             marked = [system or tools]
-            for index in request_ends(job.turns):
-                messages[index] = message = _message(job.turns[index], rich)
+            for index in request_ends(prepared.turns):
+                messages[index] = message = _message(prepared.turns[index], rich)
                 marked.append(message["content"])
             for blocks in marked:
                 if blocks:
@@ -193,14 +202,14 @@ class Bedrock(HttpAdapter):
         if limit := output_limit(model, request) if claude else stated_limit(model, request):
             body["inferenceConfig"] = {"maxTokens": limit}
         # GovCloud rejects `thinking.display`.
-        government = "us-gov" in job.model_id or "us-gov" in self.settings.env.get("AWS_REGION", "")
-        if fields := thinking(job, summary=not government) if claude else _effort(job):
+        government = "us-gov" in prepared.model_id or "us-gov" in self.settings.env.get("AWS_REGION", "")
+        if fields := thinking(prepared, summary=not government) if claude else _effort(prepared):
             body["additionalModelRequestFields"] = fields
         if tools:
             body["toolConfig"] = {"tools": tools}
         if system:
             body["system"] = system
-        name = quote(job.model_id, safe="", errors="replace")
+        name = quote(prepared.model_id, safe="", errors="replace")
         return f"/model/{name}/converse-stream", body | {"messages": messages}
 
     async def list_models(self) -> list[Listed]:
@@ -237,9 +246,9 @@ def _chats(row: Json) -> bool:
     return "TEXT" in row.get("outputModalities", ["TEXT"]) and row.get("responseStreamingSupported", True)
 
 
-def _effort(job: Job) -> Json:
+def _effort(prepared: PreparedRequest) -> Json:
     """Effort for the other families. Each has its own field, and rejects the others."""
-    id, level = job.model.id, effort_level(job.model, job.request.effort)
+    id, level = prepared.model.id, effort_level(prepared.model, prepared.request.effort)
     if level is None:
         return {}
     if "openai.gpt-oss" in id or generation(id, "kimi") >= (3, 1) or generation(id, "glm") >= (5, 3):
@@ -251,7 +260,7 @@ def _effort(job: Job) -> Json:
     return {}
 
 
-def _message(turn: Turn, rich: bool) -> Json:
+def _message(turn: WireTurn, rich: bool) -> Json:
     if isinstance(turn, ModelTurn):
         return {"role": "assistant", "content": [_block(part) for part in turn.parts]}
     content = [_result(result, rich) for result in turn.results]
@@ -260,10 +269,10 @@ def _message(turn: Turn, rich: bool) -> Json:
     return {"role": "user", "content": content}
 
 
-def _block(part: Part) -> Json:
-    if isinstance(part, Called):
+def _block(part: ReplyPart) -> Json:
+    if isinstance(part, CallPart):
         return {"toolUse": {"toolUseId": part.id, "name": part.name, "input": part.args}}
-    return {"text": part.text} if isinstance(part, Said) else part.block
+    return {"text": part.text} if isinstance(part, TextPart) else part.block
 
 
 def _result(result: ToolResult, rich: bool) -> Json:

@@ -7,8 +7,8 @@ from gearshift.messages import Json, Refusal, Usage
 from gearshift.providers.codec import tokens, word
 from gearshift.providers.decoder import Decoder, Stop
 from gearshift.providers.family import effort_level, generation, stated_limit, thinking_budget
-from gearshift.providers.handoff import Called, ModelTurn, Said, UserTurn, has_text
-from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, encoded, failure
+from gearshift.providers.handoff import CallPart, ModelTurn, TextPart, UserTurn, has_text
+from gearshift.providers.wire.base import HttpAdapter, PreparedRequest, abnormal_stop, encoded, failure
 from gearshift.providers.wire.tiers import tier_factor
 
 # "skip_thought_signature_validator", for calls made elsewhere. See
@@ -81,16 +81,16 @@ class GeminiDecoder(Decoder):
             raise abnormal_stop(reason)
 
 
-class Gemini(HttpAdapter):
+class GeminiAdapter(HttpAdapter):
     """The Gemini API, on any host."""
 
     protocol = "gemini"
     decoder = GeminiDecoder
     key_header = "x-goog-api-key"
 
-    def render(self, job: Job) -> tuple[str, Json]:
+    def render(self, prepared: PreparedRequest) -> tuple[str, Json]:
         """The path and the body of a request."""
-        model, request = job.model, job.request
+        model, request = prepared.model, prepared.request
         old = (0, 0) < generation(model.id, "gemini") < (3, 0)  # no call ids, and thinking by the token
         config: Json = {}
         if limit := stated_limit(model, request):
@@ -116,9 +116,9 @@ class Gemini(HttpAdapter):
             ]
             body["tools"] = [{"functionDeclarations": declarations}]
         contents: list[object] = []
-        for turn in job.turns:
+        for turn in prepared.turns:
             contents += encoded(turn, _model if isinstance(turn, ModelTurn) else _user, old)
-        name = quote(job.model_id.removeprefix("models/"), safe="", errors="replace")
+        name = quote(prepared.model_id.removeprefix("models/"), safe="", errors="replace")
         return self._path(f"/models/{name}:streamGenerateContent?alt=sse"), body | {"contents": contents}
 
     async def list_models(self) -> list[Listed]:
@@ -156,12 +156,12 @@ def _model(turn: ModelTurn, old: bool) -> Json:
     parts: list[Json] = []
     first = {_SIGNATURE: NO_SIGNATURE}  # only a turn's first call must be signed
     for part in turn.parts:
-        if isinstance(part, Called):
+        if isinstance(part, CallPart):
             call = {"name": part.name, "args": part.args}
             parts.append({"functionCall": call if old else {"id": part.id, **call}, **first, **part.extra})
             first = {}
         else:
-            parts.append({"text": part.text, **part.extra} if isinstance(part, Said) else part.block)
+            parts.append({"text": part.text, **part.extra} if isinstance(part, TextPart) else part.block)
     return {"role": "model", "parts": parts}
 
 

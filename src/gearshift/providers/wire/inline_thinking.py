@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from gearshift.providers.decoder import Decoder, Draft
+from gearshift.providers.decoder import Decoder, PartDraft
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _MAX_INDENT = 64
@@ -15,7 +15,7 @@ class InlineThinking:
         self._decoder = decoder
         self._state: Literal["start", "inside", "after", "text"] = "start"
         self._held = ""
-        self._part: Draft | None = None
+        self._part: PartDraft | None = None
 
     def add(self, piece: str) -> None:
         """Take the next piece."""

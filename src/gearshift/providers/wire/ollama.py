@@ -6,12 +6,19 @@ from gearshift.catalog.model import Listed
 from gearshift.errors import ProviderError
 from gearshift.messages import Effort, Json, Reply, Usage
 from gearshift.providers.codec import dumps, joined, reading, tokens
-from gearshift.providers.decoder import Decoder, Draft, Stream
+from gearshift.providers.decoder import Decoder, PartDraft, Stream
 from gearshift.providers.family import effort_level, output_limit
-from gearshift.providers.handoff import Called, ModelTurn, Said, UserTurn, flagged, has_text
+from gearshift.providers.handoff import CallPart, ModelTurn, TextPart, UserTurn, flagged, has_text
 from gearshift.providers.table import Provider
 from gearshift.providers.transport import Transport
-from gearshift.providers.wire.base import HttpAdapter, Job, abnormal_stop, capabilities, encoded, failure
+from gearshift.providers.wire.base import (
+    HttpAdapter,
+    PreparedRequest,
+    abnormal_stop,
+    capabilities,
+    encoded,
+    failure,
+)
 from gearshift.providers.wire.inline_thinking import InlineThinking
 from gearshift.providers.wire.openai_chat import function_tool
 from gearshift.settings.schema import Settings
@@ -53,12 +60,12 @@ class OllamaDecoder(Decoder):
                 raise abnormal_stop(reason)
             self.stop, self.done = "length" if reason == "length" else "end", True
 
-    def block(self, thought: Draft) -> Json | None:
+    def block(self, thought: PartDraft) -> Json | None:
         """Thinking goes back as it came, and the model's template decides whether it is used."""
         return {"thinking": joined(thought.pieces)} if thought.pieces else None
 
 
-class Ollama(HttpAdapter):
+class OllamaAdapter(HttpAdapter):
     """An Ollama server."""
 
     protocol = "ollama"
@@ -68,47 +75,49 @@ class Ollama(HttpAdapter):
         super().__init__(provider, settings, transport)
         self._windows: dict[str, int] = {}
 
-    async def send(self, job: Job) -> Reply:
+    async def send(self, prepared: PreparedRequest) -> Reply:
         """Make one attempt, with a window that holds the prompt.
 
         The server's default is as small as 4k. Memory is set aside for the whole window and a change of it
         reloads the model, so it starts small, doubles when it must and never shrinks.
         """
-        model = job.model
-        path, body = self.render(job)
-        images = [image for turn in job.turns if isinstance(turn, UserTurn) for image in turn.all_images()]
+        model = prepared.model
+        path, body = self.render(prepared)
+        images = [
+            image for turn in prepared.turns if isinstance(turn, UserTurn) for image in turn.all_images()
+        ]
         size = len(dumps(body)) - sum(len(image.data) * 4 // 3 for image in images)
-        room = len(images) * TOKENS_PER_IMAGE + min(OUTPUT_ROOM, output_limit(model, job.request))
+        room = len(images) * TOKENS_PER_IMAGE + min(OUTPUT_ROOM, output_limit(model, prepared.request))
         needed = 1 << (size // BYTES_PER_TOKEN + room - 1).bit_length()
         window = self._windows[model.id] = max(self._windows.get(model.id, MIN_WINDOW), needed)
         body["options"]["num_ctx"] = min(window, model.context_window or window)
         try:
-            return await self.post(job, await self.url(path), dumps(body))
+            return await self.post(prepared, await self.url(path), dumps(body))
         except ProviderError as error:
             if error.fault == "overflow" and window < min(size + room, model.context_window or size + room):
                 self._windows[model.id] = 2 * window  # the text was denser than the estimate
                 error.fault = "transient"
             raise
 
-    def render(self, job: Job) -> tuple[str, Json]:
+    def render(self, prepared: PreparedRequest) -> tuple[str, Json]:
         """The path and the body of a request, but for its window."""
-        model, request = job.model, job.request
+        model, request = prepared.model, prepared.request
         options = {} if request.max_tokens is None else {"num_predict": output_limit(model, request)}
         body: Json = {
-            "model": job.model_id,
+            "model": prepared.model_id,
             "stream": True,
             "truncate": False,
             "shift": False,
             "options": options,
         }
         if level := effort_level(model, request.effort):
-            body["think"] = _think(job, level)
+            body["think"] = _think(prepared, level)
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
         messages: list[object] = (
             [{"role": "system", "content": request.system}] if has_text(request.system) else []
         )
-        for turn in job.turns:
+        for turn in prepared.turns:
             messages += encoded(turn, _assistant if isinstance(turn, ModelTurn) else _user)
         return "/api/chat", body | {"messages": messages}
 
@@ -144,22 +153,22 @@ class Ollama(HttpAdapter):
             return None
 
 
-def _think(job: Job, level: Effort) -> str | bool:
+def _think(prepared: PreparedRequest, level: Effort) -> str | bool:
     """Ollama's name for an effort. Older servers take a level only for gpt-oss, and otherwise a switch."""
-    if "gpt-oss" in job.model.id:
+    if "gpt-oss" in prepared.model.id:
         return level
-    if job.plain:
+    if prepared.plain:
         return level != "low"
-    return "max" if job.request.effort in ("xhigh", "max") else level
+    return "max" if prepared.request.effort in ("xhigh", "max") else level
 
 
 def _assistant(turn: ModelTurn) -> Json:
     message: Json = {"role": "assistant", "content": ""}
     for part in turn.parts:
-        if isinstance(part, Called):
+        if isinstance(part, CallPart):
             call = {"id": part.id, "function": {"name": part.name, "arguments": part.args}}
             message.setdefault("tool_calls", []).append(call)
-        elif isinstance(part, Said):
+        elif isinstance(part, TextPart):
             message["content"] += part.text
         else:
             message |= part.block
@@ -190,3 +199,6 @@ def _listed(name: str, row: Json) -> Listed:
         else None,
         remote=bool(row.get("remote_host") or row.get("remote_model") or name.endswith((":cloud", "-cloud"))),
     )
+
+
+Ollama = OllamaAdapter

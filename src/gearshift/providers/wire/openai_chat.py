@@ -4,21 +4,21 @@ from msgspec.structs import replace
 
 from gearshift.messages import CacheTtl, Json, Refusal, Reply, ToolSpec
 from gearshift.providers.codec import dumps, joined, loads, word
-from gearshift.providers.decoder import Decoder, Draft, Stop, Stream
+from gearshift.providers.decoder import Decoder, PartDraft, Stop, Stream
 from gearshift.providers.family import MIN_THINKING, effort_level, generation, is_claude, stated_limit
 from gearshift.providers.handoff import (
     CONTINUE,
-    Called,
-    Kept,
+    CallPart,
     ModelTurn,
-    Said,
-    Turn,
+    OpaquePart,
+    TextPart,
     UserTurn,
+    WireTurn,
     flagged,
     has_text,
     request_ends,
 )
-from gearshift.providers.wire.base import Job, abnormal_stop, encoded, failure
+from gearshift.providers.wire.base import PreparedRequest, abnormal_stop, encoded, failure
 from gearshift.providers.wire.claude import cache_marker
 from gearshift.providers.wire.inline_thinking import InlineThinking
 from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
@@ -45,7 +45,7 @@ class ChatDecoder(Decoder):
         super().__init__(stream)
         self._text = InlineThinking(self)
         self._refusal: list[str] = []
-        self._calls: dict[object, Draft] = {}
+        self._calls: dict[object, PartDraft] = {}
         self._thought = self.open("thought")
         self._field = ""
         self._tier: object = None
@@ -77,7 +77,7 @@ class ChatDecoder(Decoder):
         if self.stop is None and self.stream.usage and self.stream.usage.output:
             self._finish("stop", None)
 
-    def block(self, thought: Draft) -> Json | None:
+    def block(self, thought: PartDraft) -> Json | None:
         """The reasoning fields to echo. OpenRouter's details say all that its plain text does."""
         if self._details:
             details = []
@@ -140,7 +140,7 @@ class ChatDecoder(Decoder):
             part.extra["extra_content"] = extra
         self.arguments(part, args)
 
-    def _restarts(self, part: Draft, args: object) -> bool:
+    def _restarts(self, part: PartDraft, args: object) -> bool:
         """Whether a piece that names its tool opens another call, because the one before it is complete."""
         if part.args is not None:
             return True
@@ -165,24 +165,24 @@ class ChatDecoder(Decoder):
             self.stop = stop
 
 
-class Chat(OpenAiAdapter):
+class ChatAdapter(OpenAiAdapter):
     """Chat Completions, on any host."""
 
     protocol = "openai_chat"
     decoder = ChatDecoder
 
-    async def send(self, job: Job) -> Reply:
+    async def send(self, prepared: PreparedRequest) -> Reply:
         """Make one attempt. This protocol does not say how long a cache write lives, but the request did."""
-        reply = await super().send(job)
-        if reply.usage and job.request.cache == "1h" and is_claude(job.model.id):
+        reply = await super().send(prepared)
+        if reply.usage and prepared.request.cache == "1h" and is_claude(prepared.model.id):
             return replace(reply, usage=replace(reply.usage, cache_write_1h=reply.usage.cache_write))
         return reply
 
-    def render(self, job: Job) -> tuple[str, Json]:
+    def render(self, prepared: PreparedRequest) -> tuple[str, Json]:
         """The path and the body of a request."""
-        model, request, provider = job.model, job.request, self.provider
-        body: Json = {"model": job.model_id, "stream": True, "stream_options": {"include_usage": True}}
-        body |= self.cache_fields(job)
+        model, request, provider = prepared.model, prepared.request, self.provider
+        body: Json = {"model": prepared.model_id, "stream": True, "stream_options": {"include_usage": True}}
+        body |= self.cache_fields(prepared)
         if limit := stated_limit(model, request):
             renamed = generation(model.id, "gpt") >= (5, 0)  # it rejects the old name, on Azure too
             body["max_completion_tokens" if renamed else provider.max_tokens_field] = limit
@@ -197,18 +197,18 @@ class Chat(OpenAiAdapter):
             body["tools"] = [function_tool(tool) for tool in request.tools]
             if provider.tool_stream:
                 body["tool_stream"] = True
-        return "/chat/completions", body | {"messages": self._messages(job)}
+        return "/chat/completions", body | {"messages": self._messages(prepared)}
 
-    def _messages(self, job: Job) -> list[object]:
+    def _messages(self, prepared: PreparedRequest) -> list[object]:
         """One leading system message, and never two user messages in a row: strict templates demand both."""
-        system, placeholder = job.request.system, self.provider.reasoning_placeholder
+        system, placeholder = prepared.request.system, self.provider.reasoning_placeholder
         # Claude behind a gateway caches only at markers, and only a content part can carry one.
-        ttl = job.request.cache if is_claude(job.model.id) else None
+        ttl = prepared.request.cache if is_claude(prepared.model.id) else None
         head: list[Json] = [{"role": "system", "content": system}] if has_text(system) else []
         messages: list[object] = [*(_marked(head, ttl) if ttl and head else head)]
-        ends = request_ends(job.turns) if ttl else ()
-        signs = generation(job.model.id, "gemini") >= (3, 0)
-        for index, turn in enumerate(job.turns):
+        ends = request_ends(prepared.turns) if ttl else ()
+        signs = generation(prepared.model.id, "gemini") >= (3, 0)
+        for index, turn in enumerate(prepared.turns):
             if isinstance(turn, ModelTurn):
                 messages += encoded(turn, self._assistant, placeholder)
                 if placeholder is None and _has_reasoning_content(turn):
@@ -219,18 +219,18 @@ class Chat(OpenAiAdapter):
                 messages += _marked(_user_messages(turn), ttl)
             else:
                 messages += encoded(turn, _user_parts if ttl else _user_messages)
-            if signs and _ends_foreign_calls(job.turns, index):
+            if signs and _ends_foreign_calls(prepared.turns, index):
                 messages.append({"role": "user", "content": CONTINUE})
         return messages
 
     def _assistant(self, turn: ModelTurn, placeholder: str | None) -> Json:
         message: Json = {"role": "assistant", "content": None}
         for part in turn.parts:
-            if isinstance(part, Called):
+            if isinstance(part, CallPart):
                 function = {"name": part.name, "arguments": dumps(part.args).decode()}
                 call = {"id": part.id, "type": "function", "function": function, **part.extra}
                 message.setdefault("tool_calls", []).append(call)
-            elif isinstance(part, Said):
+            elif isinstance(part, TextPart):
                 message["content"] = (message["content"] or "") + part.text
             else:
                 message |= self._demanded(part.block) if turn.stale else part.block
@@ -253,7 +253,7 @@ def function_tool(tool: ToolSpec) -> Json:
     return {"type": "function", "function": function}
 
 
-def _ends_foreign_calls(turns: list[Turn], index: int) -> bool:
+def _ends_foreign_calls(turns: list[WireTurn], index: int) -> bool:
     """Whether this turn is only the results of another model's calls, and the target speaks next.
 
     Gemini demands its own signature on every call since the user last spoke, and hosts of this protocol
@@ -271,7 +271,7 @@ def _text_of(parts: list[Json]) -> str:
 
 
 def _has_reasoning_content(turn: ModelTurn) -> bool:
-    return any(isinstance(part, Kept) and "reasoning_content" in part.block for part in turn.parts)
+    return any(isinstance(part, OpaquePart) and "reasoning_content" in part.block for part in turn.parts)
 
 
 def _marked(messages: list[Json], ttl: CacheTtl) -> list[Json]:

@@ -10,7 +10,7 @@ from gearshift.errors import ProviderError
 from gearshift.messages import Image, Json, Usage
 from gearshift.providers.codec import money, reading, tokens
 from gearshift.providers.family import generation
-from gearshift.providers.wire.base import HttpAdapter, Job, capabilities, timestamp
+from gearshift.providers.wire.base import HttpAdapter, PreparedRequest, capabilities, timestamp
 
 MAX_CACHE_KEY = 64
 TICKS_PER_USD = 10**10
@@ -24,11 +24,11 @@ _ENDPOINTS = {
 class OpenAiAdapter(HttpAdapter):
     """An adapter for one of OpenAI's two protocols."""
 
-    def cache_fields(self, job: Job) -> Json:
+    def cache_fields(self, prepared: PreparedRequest) -> Json:
         """Keep a conversation on one cache, and spare a one-shot call the write premium of GPT-5.6 on."""
-        request, options = job.request, self.provider.cache_options
+        request, options = prepared.request, self.provider.cache_options
         if request.cache is None:
-            premium = options and generation(job.model.id, "gpt") >= (5, 6)
+            premium = options and generation(prepared.model.id, "gpt") >= (5, 6)
             return {"prompt_cache_options": {"mode": "explicit"}} if premium else {}
         keyed = options or self.protocol == "openai_responses"
         return {"prompt_cache_key": request.cache_key[:MAX_CACHE_KEY]} if keyed and request.cache_key else {}

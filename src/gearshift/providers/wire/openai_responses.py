@@ -6,8 +6,8 @@ from gearshift.messages import Image, Json, Refusal, Reply, ToolResult, ToolSpec
 from gearshift.providers.codec import dumps, word
 from gearshift.providers.decoder import CUT_OFF, Decoder, Kind, Stream
 from gearshift.providers.family import effort_level, generation, stated_limit
-from gearshift.providers.handoff import Called, Kept, ModelTurn, Said, UserTurn, flagged, has_text
-from gearshift.providers.wire.base import Job, abnormal_stop, encoded, failure
+from gearshift.providers.handoff import CallPart, ModelTurn, OpaquePart, TextPart, UserTurn, flagged, has_text
+from gearshift.providers.wire.base import PreparedRequest, abnormal_stop, encoded, failure
 from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
 from gearshift.providers.wire.tiers import tier_factor
 
@@ -108,24 +108,29 @@ class ResponsesDecoder(Decoder):
                     self.arrived("thought", content.get("text") or "")
 
 
-class Responses(OpenAiAdapter):
+class ResponsesAdapter(OpenAiAdapter):
     """The Responses API, on any host."""
 
     protocol = "openai_responses"
     decoder = ResponsesDecoder
 
-    async def send(self, job: Job) -> Reply:
+    async def send(self, prepared: PreparedRequest) -> Reply:
         """Make one attempt. Ollama and llama-server call a reply completed even when they cut it off."""
-        reply = await super().send(job)
-        if reply.outcome in ("end", "tool_calls") and reply.usage and _ran_out(job, reply.usage):
+        reply = await super().send(prepared)
+        if reply.outcome in ("end", "tool_calls") and reply.usage and _ran_out(prepared, reply.usage):
             calls = tuple(replace(call, error=CUT_OFF) for call in reply.calls)
             return replace(reply, outcome="length", calls=calls)
         return reply
 
-    def render(self, job: Job) -> tuple[str, Json]:
+    def render(self, prepared: PreparedRequest) -> tuple[str, Json]:
         """The path and the body of a request."""
-        model, request = job.model, job.request
-        body: Json = {"model": job.model_id, "stream": True, "store": False, **self.cache_fields(job)}
+        model, request = prepared.model, prepared.request
+        body: Json = {
+            "model": prepared.model_id,
+            "stream": True,
+            "store": False,
+            **self.cache_fields(prepared),
+        }
         if limit := stated_limit(model, request):
             body["max_output_tokens"] = max(MIN_OUTPUT, limit)
         if level := effort_level(model, request.effort):
@@ -140,21 +145,21 @@ class Responses(OpenAiAdapter):
             else:
                 body["instructions"] = request.system
         if request.tools:
-            body["tools"] = [_tool(tool, job.freeform) for tool in request.tools]
+            body["tools"] = [_tool(tool, prepared.freeform) for tool in request.tools]
         seen: set[str] = set()
-        for turn in job.turns:
+        for turn in prepared.turns:
             if isinstance(turn, UserTurn):
-                items += encoded(turn, _user_items, job)
+                items += encoded(turn, _user_items, prepared)
             elif turn.stale:
-                items += encoded(turn, _reply_items, seen, job.freeform)
+                items += encoded(turn, _reply_items, seen, prepared.freeform)
             else:  # a reply that keeps its reasoning adds to `seen`, and so cannot be skipped
-                items += _reply_items(turn, seen, job.freeform)
+                items += _reply_items(turn, seen, prepared.freeform)
         return "/responses", body | {"input": items}
 
 
-def _ran_out(job: Job, usage: Usage) -> bool:
+def _ran_out(prepared: PreparedRequest, usage: Usage) -> bool:
     """Whether a reply used all of its output limit, or all of a local server's window."""
-    model, limit = job.model, stated_limit(job.model, job.request)
+    model, limit = prepared.model, stated_limit(prepared.model, prepared.request)
     if limit and usage.output == max(MIN_OUTPUT, limit):
         return True
     return model.local and usage.prompt + usage.output == model.context_window
@@ -168,9 +173,9 @@ def _tool(tool: ToolSpec, freeform: frozenset[str]) -> Json:
     return {"type": "function", **named, "parameters": tool.parameters, "strict": False}
 
 
-def _user_items(turn: UserTurn, job: Job) -> list[Json]:
-    items = [_output(result, job.freeform) for result in turn.results]
-    if level := effort_level(job.model, turn.effort):
+def _user_items(turn: UserTurn, prepared: PreparedRequest) -> list[Json]:
+    items = [_output(result, prepared.freeform) for result in turn.results]
+    if level := effort_level(prepared.model, turn.effort):
         items.append({"type": "configuration_update", "reasoning": {"effort": level}})
     return [*items, _user(turn)] if turn.images or turn.texts else items
 
@@ -186,27 +191,29 @@ def _user(turn: UserTurn) -> Json:
 def _reply_items(turn: ModelTurn, seen: set[str], freeform: frozenset[str]) -> list[Json]:
     """A reply's items. Reasoning and the ids of what follows it are checked in pairs: both go, or neither."""
     parts = turn.parts
-    while isinstance(parts[-1], Kept):
+    while isinstance(parts[-1], OpaquePart):
         parts = parts[:-1]
-    paired = any(isinstance(part, Kept) for part in parts)
+    paired = any(isinstance(part, OpaquePart) for part in parts)
     if paired:
         ids = [
-            id for part in parts if (id := (part.block if isinstance(part, Kept) else part.extra).get("id"))
+            id
+            for part in parts
+            if (id := (part.block if isinstance(part, OpaquePart) else part.extra).get("id"))
         ]
         paired = seen.isdisjoint(ids)  # an item id may appear only once
         seen.update(ids)
     items = []
     for part in parts:
-        if isinstance(part, Called):
+        if isinstance(part, CallPart):
             items.append(_call(part, paired, part.name in freeform))
-        elif isinstance(part, Said):
+        elif isinstance(part, TextPart):
             items.append(_said(part, paired))
         elif paired:
             items.append(part.block)
     return items
 
 
-def _call(part: Called, paired: bool, freeform: bool) -> Json:
+def _call(part: CallPart, paired: bool, freeform: bool) -> Json:
     named = {"call_id": part.id, "name": part.name}
     if freeform:
         item = {"type": "custom_tool_call", **named, "input": str(part.args.get("input", ""))}
@@ -217,7 +224,7 @@ def _call(part: Called, paired: bool, freeform: bool) -> Json:
     return item
 
 
-def _said(part: Said, paired: bool) -> Json:
+def _said(part: TextPart, paired: bool) -> Json:
     if paired and "id" in part.extra:
         content = [{"type": "output_text", "text": part.text, "annotations": []}]
         return {

@@ -5,18 +5,19 @@ import re
 from starlette.requests import Request as HttpRequest
 
 from gearshift.simulator.hosts import Setup
-from gearshift.simulator.wire.anthropic import Anthropic
+from gearshift.simulator.wire.anthropic import AnthropicWire
 from gearshift.simulator.wire.base import Wire
-from gearshift.simulator.wire.bedrock import Bedrock
-from gearshift.simulator.wire.chat import Chat
+from gearshift.simulator.wire.bedrock import BedrockWire
+from gearshift.simulator.wire.chat import ChatWire
 from gearshift.simulator.wire.clouds import cloud_wire
-from gearshift.simulator.wire.gemini import Gemini
-from gearshift.simulator.wire.ollama import Ollama
-from gearshift.simulator.wire.responses import Responses
-from gearshift.simulator.wire.stackspot import StackSpot
+from gearshift.simulator.wire.gemini import GeminiWire
+from gearshift.simulator.wire.ollama import OllamaWire
+from gearshift.simulator.wire.responses import ResponsesWire
+from gearshift.simulator.wire.stackspot import StackSpotWire
 
 WIRES: dict[str, type[Wire]] = {
-    wire.protocol: wire for wire in (Anthropic, Responses, Chat, Gemini, Bedrock, Ollama, StackSpot)
+    wire.protocol: wire
+    for wire in (AnthropicWire, ResponsesWire, ChatWire, GeminiWire, BedrockWire, OllamaWire, StackSpotWire)
 }
 
 
@@ -36,6 +37,6 @@ def route(setup: Setup, http: HttpRequest, data: bytes) -> Wire:
     path = path.removeprefix(base_path(provider, protocol))
     wire = WIRES[protocol]
     if protocol.startswith("openai"):
-        siblings: list[type[Wire]] = [Chat, Responses, *[Anthropic] * (provider == "COPILOT")]
+        siblings: list[type[Wire]] = [ChatWire, ResponsesWire, *[AnthropicWire] * (provider == "COPILOT")]
         wire = next((sibling for sibling in siblings if sibling.endpoint == path), wire)
     return (cloud_wire(provider, path) or wire)(setup, provider, path, http, data)

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from gearshift.simulator.answer import Answer
+from gearshift.simulator.answer import ComposedReply
 from gearshift.simulator.billing import Usage
 from gearshift.simulator.models import traits
 from gearshift.simulator.request import Block, Json, Role
@@ -49,7 +49,7 @@ def _event(kind: str, **fields: object) -> bytes:
     return sse({"type": kind, **fields}, kind)
 
 
-class Anthropic(ClaudeWire):
+class AnthropicWire(ClaudeWire):
     """`POST /v1/messages` and `GET /v1/models`."""
 
     protocol = "anthropic"
@@ -207,11 +207,11 @@ class Anthropic(ClaudeWire):
     def call_id(self, name: str, serial: str) -> str:
         return f"toolu_{serial}"
 
-    def charges(self, answer: Answer) -> bool:
+    def charges(self, answer: ComposedReply) -> bool:
         refusal = answer.reply.refusal
         return not refusal or answer.output > 0 or refusal.category in CHARGED_REFUSALS
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ComposedReply) -> Json:
         content: list[Json] = []
         if self.thinks(answer):
             signature = self.signature(answer.thinking)
@@ -232,7 +232,7 @@ class Anthropic(ClaudeWire):
             "usage": self._usage(answer),
         }
 
-    def _stop(self, answer: Answer) -> Json:
+    def _stop(self, answer: ComposedReply) -> Json:
         details: Json | None = None
         if refusal := answer.reply.refusal:
             details = {"type": "refusal", "category": refusal.category, "explanation": refusal.explanation}
@@ -244,7 +244,7 @@ class Anthropic(ClaudeWire):
         reason = answer.reply.stop or STOPS[answer.stop]
         return {"stop_reason": reason, "stop_sequence": None, "stop_details": details}
 
-    def _usage(self, answer: Answer) -> Json:
+    def _usage(self, answer: ComposedReply) -> Json:
         usage = answer.usage
         return {
             "input_tokens": usage.input,
@@ -260,7 +260,7 @@ class Anthropic(ClaudeWire):
             "inference_geo": answer.reply.geo or "global",
         }
 
-    def stream(self, answer: Answer) -> Iterator[bytes]:
+    def stream(self, answer: ComposedReply) -> Iterator[bytes]:
         message = self.whole(answer)
         usage = message["usage"] | {"output_tokens": min(1, answer.usage.output)}
         opening = {"content": [], "stop_reason": None, "stop_details": None, "usage": usage}
@@ -282,7 +282,7 @@ class Anthropic(ClaudeWire):
             yield from (_event("content_block_delta", index=index, delta=delta) for delta in deltas)
             yield _event("content_block_stop", index=index)
 
-    def ending(self, answer: Answer) -> Iterator[bytes]:
+    def ending(self, answer: ComposedReply) -> Iterator[bytes]:
         usage = self._usage(answer)
         del usage["cache_creation"]
         yield _event("message_delta", delta=self._stop(answer), usage=usage)
@@ -314,3 +314,6 @@ class Anthropic(ClaudeWire):
         ]
         first, last = (models[0], models[-1]) if models else (None, None)
         return {"data": rows, "has_more": more is not None, "first_id": first, "last_id": last}
+
+
+Anthropic = AnthropicWire

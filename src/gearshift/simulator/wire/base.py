@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 import msgspec
 from starlette.requests import Request as HttpRequest
 
-from gearshift.simulator.answer import Answer
+from gearshift.simulator.answer import ComposedReply
 from gearshift.simulator.billing import Usage
-from gearshift.simulator.cache import Caching
+from gearshift.simulator.cache import CacheRules
 from gearshift.simulator.hosts import CUSTOM, HOSTS, Setup, fake_key
 from gearshift.simulator.models import traits
 from gearshift.simulator.request import Block, Json, Request
@@ -180,7 +180,7 @@ class Wire(ABC):
         """The most output tokens that the request allows."""
         return None
 
-    def caching(self) -> Caching | None:
+    def caching(self) -> CacheRules | None:
         """How the prompt is cached, if it is."""
         return None
 
@@ -188,7 +188,7 @@ class Wire(ABC):
         """An id in this vendor's style for a call that the script gave none."""
         return f"call_{serial}"
 
-    def charges(self, answer: Answer) -> bool:
+    def charges(self, answer: ComposedReply) -> bool:
         """Whether the vendor charges for this answer."""
         return True
 
@@ -200,7 +200,7 @@ class Wire(ABC):
         """The prompt's counts once any credit that the request carries has been applied."""
         return usage
 
-    def respond(self, answer: Answer) -> Response:
+    def respond(self, answer: ComposedReply) -> Response:
         """The answer, as a stream if one was asked for."""
         reply = answer.reply
         if reply.json or not self.streamed:
@@ -211,14 +211,14 @@ class Wire(ABC):
         return Response(200, self.stream_type, frames, delivery=reply, ping=self.ping)
 
     @abstractmethod
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ComposedReply) -> Json:
         """The answer as one object."""
 
-    def stream(self, answer: Answer) -> Iterator[bytes]:
+    def stream(self, answer: ComposedReply) -> Iterator[bytes]:
         """The frames that carry the answer's content."""
         yield from ()
 
-    def ending(self, answer: Answer) -> Iterator[bytes]:
+    def ending(self, answer: ComposedReply) -> Iterator[bytes]:
         """The frames that close a stream which went well."""
         yield sse(self.whole(answer))
 

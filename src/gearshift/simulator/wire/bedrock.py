@@ -7,7 +7,7 @@ from zlib import crc32
 
 import msgspec
 
-from gearshift.simulator.answer import Answer, compact
+from gearshift.simulator.answer import ComposedReply, compact
 from gearshift.simulator.request import Block, Json, Role
 from gearshift.simulator.script import Error
 from gearshift.simulator.wire import blocks
@@ -49,7 +49,7 @@ def _frame(kind: str, payload: Json, message_type: str = "event") -> bytes:
     return message + struct.pack(">I", crc32(message))
 
 
-class Bedrock(ClaudeWire):
+class BedrockWire(ClaudeWire):
     """`POST /model/ID/converse` and `converse-stream`, with the listings of the control plane beside them."""
 
     protocol = "bedrock"
@@ -166,13 +166,13 @@ class Bedrock(ClaudeWire):
     def call_id(self, name: str, serial: str) -> str:
         return f"tooluse_{serial}"
 
-    def _signed(self, answer: Answer) -> Json:
+    def _signed(self, answer: ComposedReply) -> Json:
         return {"signature": self.signature(answer.thinking)} if self.traits.claude else {}
 
-    def _stop(self, answer: Answer) -> Json:
+    def _stop(self, answer: ComposedReply) -> Json:
         return {"stopReason": answer.reply.stop or STOPS[answer.stop]}
 
-    def _metadata(self, answer: Answer) -> Json:
+    def _metadata(self, answer: ComposedReply) -> Json:
         usage = answer.usage
         writes = {"1h": usage.cache_write_1h, "5m": usage.cache_write - usage.cache_write_1h}
         counts = {
@@ -189,7 +189,7 @@ class Bedrock(ClaudeWire):
             "serviceTier": {"type": answer.reply.tier or "default"},
         }
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ComposedReply) -> Json:
         content: list[Json] = []
         if self.thinks(answer):
             content.append(
@@ -204,7 +204,7 @@ class Bedrock(ClaudeWire):
         message = {"role": "assistant", "content": content}
         return {"output": {"message": message}, **self._stop(answer), **self._metadata(answer)}
 
-    def _blocks(self, answer: Answer) -> Iterator[tuple[Json | None, list[Json]]]:
+    def _blocks(self, answer: ComposedReply) -> Iterator[tuple[Json | None, list[Json]]]:
         """Each block's start, which only calls have, and its deltas."""
         if self.thinks(answer):
             deltas = [*({"text": piece} for piece in answer.pieces(answer.thinking)), self._signed(answer)]
@@ -215,7 +215,7 @@ class Bedrock(ClaudeWire):
             start = {"toolUse": {"toolUseId": call.id, "name": call.name}}
             yield start, [{"toolUse": {"input": piece}} for piece in answer.pieces(call.arguments)]
 
-    def stream(self, answer: Answer) -> Iterator[bytes]:
+    def stream(self, answer: ComposedReply) -> Iterator[bytes]:
         yield _frame("messageStart", {"role": "assistant"})
         for index, (start, deltas) in enumerate(self._blocks(answer)):
             at = {"contentBlockIndex": index}
@@ -224,7 +224,7 @@ class Bedrock(ClaudeWire):
             yield from (_frame("contentBlockDelta", {**at, "delta": delta}) for delta in deltas)
             yield _frame("contentBlockStop", at)
 
-    def ending(self, answer: Answer) -> Iterator[bytes]:
+    def ending(self, answer: ComposedReply) -> Iterator[bytes]:
         yield _frame("messageStop", self._stop(answer))
         yield _frame("metadata", self._metadata(answer))
 

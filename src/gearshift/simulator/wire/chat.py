@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from gearshift.simulator.answer import Answer, Call
+from gearshift.simulator.answer import ComposedCall, ComposedReply
 from gearshift.simulator.request import Block, Json
 from gearshift.simulator.wire import blocks
 from gearshift.simulator.wire.base import Rejected, sse
@@ -24,7 +24,7 @@ UNANSWERED = (
 )
 
 
-class Chat(OpenAIWire):
+class ChatWire(OpenAIWire):
     """`POST /chat/completions`."""
 
     protocol = "openai_chat"
@@ -142,7 +142,7 @@ class Chat(OpenAIWire):
         field = REASONING_FIELDS.get(self.provider, "reasoning_content")
         return {field: text} if field and text else {}
 
-    def _reasoning_details(self, answer: Answer) -> Json:
+    def _reasoning_details(self, answer: ComposedReply) -> Json:
         gemini = self.traits.since("gemini", 3)
         if self.provider != "OPENROUTER" or not (answer.thinking or (gemini and answer.calls)):
             return {}
@@ -150,14 +150,14 @@ class Chat(OpenAIWire):
         detail = {"type": "reasoning.text", "text": answer.thinking, "signature": signature, "index": 0}
         return {"reasoning_details": [detail | {"format": "google-gemini-v1"} if gemini else detail]}
 
-    def _call(self, call: Call, arguments: str) -> Json:
+    def _call(self, call: ComposedCall, arguments: str) -> Json:
         return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
-    def _finish_reason(self, answer: Answer) -> str:
+    def _finish_reason(self, answer: ComposedReply) -> str:
         usual = "sensitive" if (self.provider, answer.stop) == ("ZAI", "refusal") else STOPS[answer.stop]
         return answer.reply.stop or ("stop" if self.refusal_text(answer) else usual)
 
-    def _usage(self, answer: Answer) -> Json:
+    def _usage(self, answer: ComposedReply) -> Json:
         usage = answer.usage
         counts = {
             "prompt_tokens": usage.prompt,
@@ -178,7 +178,7 @@ class Chat(OpenAIWire):
             counts["cached_tokens"] = usage.cache_read
         return counts
 
-    def _head(self, answer: Answer, kind: str) -> Json:
+    def _head(self, answer: ComposedReply, kind: str) -> Json:
         return {
             "id": f"chatcmpl-{answer.number:04}",
             "object": kind,
@@ -187,7 +187,7 @@ class Chat(OpenAIWire):
             "service_tier": answer.reply.tier or "default",
         }
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ComposedReply) -> Json:
         message = {"role": "assistant", "content": answer.text or None, "refusal": self.refusal_text(answer)}
         whole: Json = message | self._reasoning(answer.thinking) | self._reasoning_details(answer)
         if answer.calls:
@@ -195,11 +195,11 @@ class Chat(OpenAIWire):
         choice = {"index": 0, "message": whole, "finish_reason": self._finish_reason(answer)}
         return self._head(answer, "chat.completion") | {"choices": [choice], "usage": self._usage(answer)}
 
-    def _chunk(self, answer: Answer, delta: Json, **choice: object) -> bytes:
+    def _chunk(self, answer: ComposedReply, delta: Json, **choice: object) -> bytes:
         choices = [{"index": 0, "delta": delta, "finish_reason": None, **choice}]
         return sse(self._head(answer, "chat.completion.chunk") | {"choices": choices})
 
-    def _deltas(self, answer: Answer) -> Iterator[Json]:
+    def _deltas(self, answer: ComposedReply) -> Iterator[Json]:
         yield from map(self._reasoning, answer.pieces(answer.thinking))
         yield self._reasoning_details(answer)
         yield from ({"content": piece} for piece in answer.pieces(answer.text))
@@ -209,11 +209,11 @@ class Chat(OpenAIWire):
             for piece in answer.pieces(call.arguments):
                 yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
-    def stream(self, answer: Answer) -> Iterator[bytes]:
+    def stream(self, answer: ComposedReply) -> Iterator[bytes]:
         yield self._chunk(answer, {"role": "assistant", "content": ""})
         yield from (self._chunk(answer, delta) for delta in self._deltas(answer) if delta)
 
-    def ending(self, answer: Answer) -> Iterator[bytes]:
+    def ending(self, answer: ComposedReply) -> Iterator[bytes]:
         reason, usage = self._finish_reason(answer), self._usage(answer)
         if self.provider == "MOONSHOT":
             yield self._chunk(answer, {}, finish_reason=reason, usage=usage)

@@ -4,8 +4,8 @@ from abc import abstractmethod
 
 import msgspec
 
-from gearshift.simulator.answer import Answer
-from gearshift.simulator.cache import LIFETIMES, Caching
+from gearshift.simulator.answer import ComposedReply
+from gearshift.simulator.cache import LIFETIMES, CacheRules
 from gearshift.simulator.models import Traits
 from gearshift.simulator.request import Json
 from gearshift.simulator.wire.base import Rejected, Wire
@@ -49,16 +49,16 @@ class ClaudeWire(Wire):
     def output_limit(self) -> int | None:
         return self.options().get("max_tokens")
 
-    def caching(self) -> Caching:
+    def caching(self) -> CacheRules:
         options = self.options()
         settings = [options.get(name) for name in ("thinking", "tool_choice", "output_config")]
-        return Caching(self.traits.cache_minimum, settings=msgspec.json.encode(settings, order="sorted"))
+        return CacheRules(self.traits.cache_minimum, settings=msgspec.json.encode(settings, order="sorted"))
 
     def signature(self, thinking: str, position: int = -1) -> str:
         """Ties thinking to this provider (first half) and to the blocks before it (second half)."""
         return seal(self.provider, thinking) + seal(self.request.digests[position])
 
-    def thinks(self, answer: Answer) -> bool:
+    def thinks(self, answer: ComposedReply) -> bool:
         """Whether the answer has a thinking block. With a manual budget, every turn opens with one."""
         opens_turn = self._manual_thinking() and self._turn_opening() is None
         return bool(answer.thinking) or (opens_turn and bool(answer.calls))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gearshift.simulator.answer import Answer, compact
-from gearshift.simulator.cache import LIFETIMES, Caching
+from gearshift.simulator.answer import ComposedReply, compact
+from gearshift.simulator.cache import LIFETIMES, CacheRules
 from gearshift.simulator.models import traits
 from gearshift.simulator.request import Block, Json, Role
 from gearshift.simulator.script import Error
@@ -37,7 +37,7 @@ def _field(holder: Json, name: str) -> Any:
     return holder[name] if name in holder else holder.get(re.sub("([A-Z])", r"_\1", name).lower())
 
 
-class Gemini(Wire):
+class GeminiWire(Wire):
     """`POST /v1beta/models/ID:generateContent`, its streaming twin and `GET /v1beta/models`; also `/v1`."""
 
     protocol = "gemini"
@@ -156,13 +156,13 @@ class Gemini(Wire):
         limit: int | None = _field(self._config(), "maxOutputTokens")
         return limit
 
-    def caching(self) -> Caching:
-        return Caching(self.traits.cache_minimum, LIFETIMES["5m"], bills_writes=False)
+    def caching(self) -> CacheRules:
+        return CacheRules(self.traits.cache_minimum, LIFETIMES["5m"], bills_writes=False)
 
     def call_id(self, name: str, serial: str) -> str:
         return f"call_{serial}" if self.traits.since("gemini", 3) else ""
 
-    def _parts(self, answer: Answer) -> list[Json]:
+    def _parts(self, answer: ComposedReply) -> list[Json]:
         parts: list[Json] = [{"text": piece, "thought": True} for piece in answer.pieces(answer.thinking)]
         parts += [{"text": piece} for piece in answer.pieces(answer.text)]
         calls: list[Json] = [
@@ -176,7 +176,7 @@ class Gemini(Wire):
             parts.append({"text": "", "thoughtSignature": self._signature()})
         return parts + calls
 
-    def _chunk(self, answer: Answer, parts: list[Json], last: bool) -> Json:
+    def _chunk(self, answer: ComposedReply, parts: list[Json], last: bool) -> Json:
         usage, refusal = answer.usage, answer.reply.refusal
         counts = {"promptTokenCount": usage.prompt, "totalTokenCount": usage.prompt}
         candidate: Json = (
@@ -202,16 +202,16 @@ class Gemini(Wire):
             "responseId": f"response-{answer.number:04}",
         }
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ComposedReply) -> Json:
         return self._chunk(answer, self._parts(answer), last=True)
 
-    def stream(self, answer: Answer) -> Iterator[bytes]:
+    def stream(self, answer: ComposedReply) -> Iterator[bytes]:
         # The last part travels with the finish reason.
         parts = self._parts(answer)
         for part in parts if answer.reply.error else parts[:-1]:
             yield sse(self._chunk(answer, [part], last=False))
 
-    def ending(self, answer: Answer) -> Iterator[bytes]:
+    def ending(self, answer: ComposedReply) -> Iterator[bytes]:
         yield sse(self._chunk(answer, self._parts(answer)[-1:], last=True))
 
     def error_headers(self, error: Error) -> dict[str, str]:
@@ -246,3 +246,6 @@ class Gemini(Wire):
             for model in models
         ]
         return {"models": rows, "nextPageToken": more} if more else {"models": rows}
+
+
+Gemini = GeminiWire

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from gearshift.simulator.answer import Answer
+from gearshift.simulator.answer import ComposedReply
 from gearshift.simulator.request import Block, Json, Role
 from gearshift.simulator.script import Error
 from gearshift.simulator.wire import blocks
@@ -22,7 +22,7 @@ def _line(value: Json) -> bytes:
     return msgspec.json.encode(value) + b"\n"
 
 
-class Ollama(Wire):
+class OllamaWire(Wire):
     """`POST /api/chat`, `POST /api/show`, `GET /api/tags` and `GET /api/version`."""
 
     protocol = "ollama"
@@ -89,7 +89,7 @@ class Ollama(Wire):
     def output_limit(self) -> int | None:
         return self._option("num_predict") or None
 
-    def _calls(self, answer: Answer) -> Json:
+    def _calls(self, answer: ComposedReply) -> Json:
         calls = [
             {
                 "id": call.id,
@@ -104,7 +104,7 @@ class Ollama(Wire):
         ]
         return {"tool_calls": calls} if calls else {}
 
-    def _chunk(self, answer: Answer, message: Json, done: bool) -> Json:
+    def _chunk(self, answer: ComposedReply, message: Json, done: bool) -> Json:
         message = {"role": "assistant", "content": "", **message}
         chunk: Json = {"model": answer.model, "created_at": MODIFIED, "message": message, "done": done}
         if done:
@@ -116,11 +116,11 @@ class Ollama(Wire):
             }
         return chunk
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ComposedReply) -> Json:
         thinking = {"thinking": answer.thinking} if answer.thinking else {}
         return self._chunk(answer, {"content": answer.text, **thinking, **self._calls(answer)}, done=True)
 
-    def stream(self, answer: Answer) -> Iterator[bytes]:
+    def stream(self, answer: ComposedReply) -> Iterator[bytes]:
         messages = [
             *({"thinking": piece} for piece in answer.pieces(answer.thinking)),
             *({"content": piece} for piece in answer.pieces(answer.text)),
@@ -128,7 +128,7 @@ class Ollama(Wire):
         ]
         return (_line(self._chunk(answer, message, done=False)) for message in messages if message)
 
-    def ending(self, answer: Answer) -> Iterator[bytes]:
+    def ending(self, answer: ComposedReply) -> Iterator[bytes]:
         yield _line(self._chunk(answer, {}, done=True))
 
     def error_body(self, error: Error) -> Json:

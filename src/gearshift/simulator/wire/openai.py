@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from gearshift.simulator.answer import Answer, compact
-from gearshift.simulator.cache import LIFETIMES, Caching
+from gearshift.simulator.answer import ComposedReply, compact
+from gearshift.simulator.cache import LIFETIMES, CacheRules
 from gearshift.simulator.models import traits
 from gearshift.simulator.request import Block, Json, Role
 from gearshift.simulator.script import Error
@@ -99,14 +99,14 @@ class OpenAIWire(Wire):
         options = self.body.get("prompt_cache_options") or {}
         return LIFETIMES[options.get("ttl") or ("30m" if self.traits.since("gpt", 5, 6) else "5m")]
 
-    def caching(self) -> Caching:
+    def caching(self) -> CacheRules:
         explicit = (self.body.get("prompt_cache_options") or {}).get("mode") == "explicit"
         if explicit or self.traits.claude:
             last = self.request.blocks[-1]
             last.marker = last.marker or lifetime(self.body.get("cache_control"))
-            return Caching(self.traits.cache_minimum)
+            return CacheRules(self.traits.cache_minimum)
         effort = compact([self.body.get("reasoning"), self.body.get("reasoning_effort")]).encode()
-        return Caching(
+        return CacheRules(
             self.traits.cache_minimum, self._cache_lifetime(), self.traits.since("gpt", 5, 6), effort
         )
 
@@ -117,7 +117,7 @@ class OpenAIWire(Wire):
         )
         return changes[-1] if changes else own
 
-    def reported_cost(self, answer: Answer) -> Json:
+    def reported_cost(self, answer: ComposedReply) -> Json:
         """The usage fields in which a host states its charge, when the simulator holds the rates itself."""
         if answer.charge.prices is None:
             return {}
@@ -126,7 +126,7 @@ class OpenAIWire(Wire):
             return {"cost_in_usd_ticks": round(cost * 10**10)}
         return {"cost": float(cost), "is_byok": False} if self.provider == "OPENROUTER" else {}
 
-    def refusal_text(self, answer: Answer) -> str | None:
+    def refusal_text(self, answer: ComposedReply) -> str | None:
         """The words of a refusal that comes as a message with an ordinary stop."""
         refusal = answer.reply.refusal
         if refusal and refusal.form == "message":

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from gearshift.simulator.answer import Answer, Call
-from gearshift.simulator.cache import Caching
+from gearshift.simulator.answer import ComposedCall, ComposedReply
+from gearshift.simulator.cache import CacheRules
 from gearshift.simulator.request import Block, Json, Role, text_size
 from gearshift.simulator.script import Error
 from gearshift.simulator.wire import blocks
@@ -28,7 +28,7 @@ ITEM_IDS = {
 AFTER_REASONING = re.compile(r"(?:fc|ctc|msg)_(\d+)r\d*")
 
 
-class Responses(OpenAIWire):
+class ResponsesWire(OpenAIWire):
     """`POST /responses`, without stored responses."""
 
     protocol = "openai_responses"
@@ -54,7 +54,7 @@ class Responses(OpenAIWire):
     def _instructions_come_last(self) -> bool:
         return bool(self.body.get("instructions")) and self.traits.since("gpt", 6, 2)
 
-    def caching(self) -> Caching:
+    def caching(self) -> CacheRules:
         return replace(super().caching(), uncached_end=int(self._instructions_come_last()))
 
     def _tool(self, definition: Json) -> Block:
@@ -146,7 +146,7 @@ class Responses(OpenAIWire):
     def output_limit(self) -> int | None:
         return self.body.get("max_output_tokens")
 
-    def _output(self, answer: Answer) -> list[Json]:
+    def _output(self, answer: ComposedReply) -> list[Json]:
         items: list[Json] = []
         serial = f"{answer.number:04}"
         if answer.thinking:
@@ -165,7 +165,7 @@ class Responses(OpenAIWire):
             items.append(message | {"status": "completed"})
         return items + [self._call(answer, call, f"{serial}{n}") for n, call in enumerate(answer.calls)]
 
-    def _call(self, answer: Answer, call: Call, serial: str) -> Json:
+    def _call(self, answer: ComposedReply, call: ComposedCall, serial: str) -> Json:
         """A call to a custom tool carries the scripted argument `input` as plain text."""
         cut = answer.stop == "length" and call.parsed is None
         item = {"call_id": call.id, "name": call.name, "status": "incomplete" if cut else "completed"}
@@ -175,7 +175,7 @@ class Responses(OpenAIWire):
             return {"type": "custom_tool_call", "id": f"ctc_{serial}", **item, "input": text}
         return {"type": "function_call", "id": f"fc_{serial}", **item, "arguments": call.arguments}
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ComposedReply) -> Json:
         reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(answer.stop)
         reason = answer.reply.stop or (None if self.refusal_text(answer) else reason)
         usage = answer.usage
@@ -209,7 +209,7 @@ class Responses(OpenAIWire):
         self._sequence += 1
         return sse({"type": kind, **fields, "sequence_number": self._sequence - 1}, kind)
 
-    def stream(self, answer: Answer) -> Iterator[bytes]:
+    def stream(self, answer: ComposedReply) -> Iterator[bytes]:
         response = self.whole(answer)
         self._opening: Json = response | {"output": [], "incomplete_details": None, "usage": None}
         yield self._event("response.created", response=self._opening | {"status": "in_progress"})
@@ -237,7 +237,7 @@ class Responses(OpenAIWire):
                 )
             yield self._event("response.output_item.done", output_index=index, item=item)
 
-    def _part(self, answer: Answer, holder: str, kind: str, part: Json, at: Json) -> Iterator[bytes]:
+    def _part(self, answer: ComposedReply, holder: str, kind: str, part: Json, at: Json) -> Iterator[bytes]:
         field = "refusal" if kind == "refusal" else "text"
         yield self._event(f"response.{holder}.added", **at, part=part | {field: ""})
         yield from self._deltas(
@@ -245,15 +245,20 @@ class Responses(OpenAIWire):
         )
         yield self._event(f"response.{holder}.done", **at, part=part)
 
-    def _deltas(self, answer: Answer, kind: str, field: str, source: Json, at: Json) -> Iterator[bytes]:
+    def _deltas(
+        self, answer: ComposedReply, kind: str, field: str, source: Json, at: Json
+    ) -> Iterator[bytes]:
         for piece in answer.pieces(source[field]):
             yield self._event(f"response.{kind}.delta", **at, delta=piece)
         yield self._event(f"response.{kind}.done", **at, **{field: source[field]})
 
-    def ending(self, answer: Answer) -> Iterator[bytes]:
+    def ending(self, answer: ComposedReply) -> Iterator[bytes]:
         response = self.whole(answer)
         yield self._event(f"response.{response['status']}", response=response)
 
     def error_frame(self, error: Error) -> bytes:
         failure = {"code": self.error_code(error) or "invalid_request_error", "message": error.message}
         return self._event("response.failed", response=self._opening | {"status": "failed", "error": failure})
+
+
+Responses = ResponsesWire

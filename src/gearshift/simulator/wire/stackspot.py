@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import parse_qsl
 
-from gearshift.simulator.answer import Answer
+from gearshift.simulator.answer import ComposedReply
 from gearshift.simulator.request import Block, Json
 from gearshift.simulator.script import Error
 from gearshift.simulator.wire import blocks
@@ -14,7 +14,7 @@ TOKEN_PATH = re.compile(r"/[^/]+/oidc/oauth/token")
 TOKEN_LIFETIME = 1200
 
 
-class StackSpot(Wire):
+class StackSpotWire(Wire):
     """`POST /REALM/oidc/oauth/token` and `POST /v1/agent/ID/chat`. The agent's id stands for the model."""
 
     protocol = "stackspot"
@@ -65,7 +65,7 @@ class StackSpot(Wire):
     def overflow(self, size: int, window: int) -> Rejected:
         return Rejected(f"The prompt is too long: {size} tokens > {window} maximum")
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ComposedReply) -> Json:
         reason = {"length": "length", "refusal": "content_filter"}.get(answer.stop, "stop")
         counts = {"user": answer.usage.prompt, "enrichment": 0, "output": answer.usage.output}
         return {"message": answer.text, "stop_reason": answer.reply.stop or reason, "tokens": counts}
