@@ -1,8 +1,9 @@
 import pytest
-from providers.support import HOSTED, Caller
+from providers.support import Caller
 
 from gearshift.providers.client import Providers
 from gearshift.settings.load import load_settings
+from gearshift.simulator.hosts import HOSTS
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ async def caller(sim, connect):
     work = {"protocol": "openai_chat", "base_url": sim.base_url("WORK")}
     sim.strict_templates.add("WORK")
     sim.capabilities["qwen2.5:14b"] = ["completion", "tools", "thinking", "vision"]
-    return Caller(sim, connect(sim.env_for(*HOSTED), providers={"WORK": work}))
+    return Caller(sim, connect(sim.env_for(*HOSTS), providers={"WORK": work}))
 
 
 @pytest.fixture

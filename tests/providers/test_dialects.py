@@ -23,6 +23,7 @@ FIELDS = "additionalModelRequestFields"
 @pytest.mark.parametrize("provider", curated.PREFERRED)
 async def test_every_curated_model_takes_each_kind_of_request(caller, tmp_path, provider):
     registry = Registry(load_settings(tmp_path, env={"GEARSHIFT_HOME": str(tmp_path)}), caller.providers)
+    assert caller.providers.all[provider].base_url.startswith(caller.sim.url)
     caller.sim.served[provider] = curated.defaults(provider)
     for id in curated.defaults(provider):
         target = registry.model(provider, id)

@@ -1,10 +1,23 @@
 """Money that the providers offer: keep-alives, changes of effort, fallback credits and service tiers."""
 
 import random
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
-from providers.support import ADAPTIVE, BEDROCK, CHAT, CLAUDE, GEMINI, GPT, model, request, stored
+from providers.support import (
+    ADAPTIVE,
+    BEDROCK,
+    CHAT,
+    CLAUDE,
+    GEMINI,
+    GPT,
+    document,
+    model,
+    request,
+    serving,
+    stored,
+)
 
 from gearshift.errors import ProviderError
 from gearshift.messages import EffortChange, ToolResult, User
@@ -14,6 +27,7 @@ from gearshift.simulator import Prices, Reply, call, dropped_reasoning, refusal
 OPUS = model("CLAUDEAI:claude-opus-5-6", ADAPTIVE)
 SOL = model("OPENAI:gpt-6.2-sol")
 LONG = User("Consider the quince. " * 1000)
+ANSWERED = {"type": "message", "content": [{"type": "text", "text": "Hi."}], "stop_reason": "end_turn"}
 READ = Reply(thinking="Hm.", calls=[("read", {"path": "a"})])
 
 
@@ -157,3 +171,23 @@ async def test_the_simulator_counts_each_script_at_its_own_rate(caller, text, to
 async def test_openrouter_is_told_the_conversation(caller, sim):
     await caller.ask(model("OPENROUTER:anthropic/claude-sonnet-5"), call("read", path="a"))
     assert sim.requests[-1].headers["x-session-id"] == "session-1"
+
+
+@pytest.mark.parametrize("answer", [(400, {}, [b"max_tokens must be positive"]), document(ANSWERED)])
+async def test_keep_alives_stop_at_a_gateway_that_does_not_know_them(connect, answer):
+    async with serving(lambda _: answer) as (url, seen):
+        providers = connect({"ANTHROPIC_API_KEY": "key", "ANTHROPIC_BASE_URL": url})
+        with suppress(ProviderError):
+            await providers.send(CLAUDE, request(max_tokens=0), Stream())
+    assert (len(seen), providers.can_keep_alive(CLAUDE)) == (1, False)
+
+
+async def test_a_bedrock_application_profile_is_cached_and_takes_effort_like_its_model(caller, sim):
+    arn = "arn:aws:bedrock:us-east-1:000000000000:application-inference-profile/a1b2c3"
+    sim.profiles[arn] = BEDROCK.id
+    listed = await caller.providers.list_models(caller.providers.all["BEDROCK"])
+    assert [(row.id, row.base_id) for row in listed if row.base_id] == [(arn, BEDROCK.id)]
+    target = model(f"BEDROCK:{arn}", ADAPTIVE, base_id=BEDROCK.id)
+    history = [LONG, *answered(await caller.ask(target, READ, LONG, effort="xhigh"))]
+    assert (await caller.ask(target, "Done.", *history, effort="xhigh")).usage.cache_read > 5000
+    assert (sim.requests[-1].model, sim.requests[-1].effort) == (arn, "xhigh")

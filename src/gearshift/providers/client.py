@@ -106,6 +106,8 @@ class Providers:
             if request.max_tokens == 0 and not preparer.can_keep_alive(model):
                 raise ProviderError(_("This model's cache cannot be kept alive."), "invalid")
             reply = await self._send(provider, preparer, model, request, stream)
+        if request.max_tokens == 0 and (reply.text or reply.calls):
+            preparer.workarounds.keeps_alive = False  # a gateway took the limit of 0 for no limit
         if reply.refusal and reply.refusal.explanation:
             explanation = self._safe(reply.refusal.explanation)
             return replace(reply, refusal=replace(reply.refusal, explanation=explanation))

@@ -60,7 +60,7 @@ def generation(model_id: str, family: str) -> tuple[int, int]:
 
 def offered_tools(model: Model, tools: tuple[ToolSpec, ...]) -> tuple[ToolSpec, ...]:
     """The tools that this model is offered. Only GPT-5 and later were trained on `apply_patch`."""
-    trained = generation(model.id, "gpt") >= (5, 0)
+    trained = generation(model.underlying_id, "gpt") >= (5, 0)
     return tuple(tool for tool in tools if trained or tool.only_for is None)
 
 

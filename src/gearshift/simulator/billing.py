@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec import Struct
 
 Rate = Decimal | float | str
+SATURDAY = 5
 
 
 class Usage(Struct, frozen=True):
@@ -75,9 +76,12 @@ class Charge(Struct, frozen=True, dict=True):
             cache_write_1h_tokens=self.usage.cache_write_1h,
             output_tokens=self.usage.output,
         )
+        at = self.at
+        if at and self.seller == "deepseek" and at.weekday() >= SATURDAY:
+            at = at.replace(hour=12)  # genai-prices does not know that weekends have no peak hours
         try:
             price = genai_prices.calc_price(
-                usage, self.model, provider_id=self.seller, genai_request_timestamp=self.at
+                usage, self.model, provider_id=self.seller, genai_request_timestamp=at
             )
         except LookupError:
             return None

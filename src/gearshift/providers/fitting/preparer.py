@@ -42,10 +42,11 @@ class RequestPreparer:
         """Whether the model takes `max_tokens: 0`, which a thinking budget rules out."""
         return (
             (self._provider.like, self.protocol(model)) == ("CLAUDEAI", "anthropic")
-            and is_claude(_base(model).id)
+            and is_claude(model.underlying_id)
             and "adaptive_thinking" in model.capabilities
             and model.cache is not None
             and not self._plain(model)
+            and self.workarounds.keeps_alive
         )
 
     def keeps_cache_across_efforts(self, model: Model) -> bool:
@@ -109,4 +110,4 @@ class RequestPreparer:
 
 def _base(model: Model) -> Model:
     """The model under the id that says what it is, which a Bedrock application profile's ARN does not."""
-    return model
+    return replace(model, id=model.base_id) if model.base_id else model

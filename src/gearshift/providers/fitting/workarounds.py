@@ -27,18 +27,23 @@ class Workarounds:
     """What has been learned about one provider.
 
     `plain` holds the models that take no optional fields. `chat_only` says that there is no `/responses`.
+    `keeps_alive` is false once a keep-alive has been rejected or answered.
     `flatten` and `leave_out` name the tools whose schemas were rejected once and twice.
     """
 
     def __init__(self) -> None:
         self.plain: set[str] = set()
         self.chat_only = False
+        self.keeps_alive = True
         self.flatten: frozenset[str] = frozenset()
         self.leave_out: frozenset[str] = frozenset()
 
     def learn(self, error: ProviderError, protocol: str, prepared: PreparedRequest) -> bool:
         """Take a rejection. True when the request would now be different, and is worth sending again."""
         message = str(error).lower()
+        if prepared.request.max_tokens == 0:
+            self.keeps_alive = self.keeps_alive and error.fault != "invalid"
+            return False
         if error.status in (404, 405, 501) and "model" not in message and "deployment" not in message:
             if protocol == "openai_responses" and prepared.model_id.lower() not in message.split():
                 self.chat_only = True

@@ -221,7 +221,7 @@ class BedrockAdapter(HttpAdapter):
         profiles = (profile["inferenceProfileId"] for profile in await self._profiles("SYSTEM_DEFINED"))
         ids += (id for id in profiles if id.partition(".")[2] not in silent)
         own = {row["inferenceProfileArn"]: _base_id(row) for row in await self._profiles("APPLICATION")}
-        listed = [Listed(id=arn) for arn, base in own.items() if base not in silent]
+        listed = [Listed(id=arn, base_id=base) for arn, base in own.items() if base not in silent]
         return [Listed(id=id) for id in ids] + listed
 
     async def _profiles(self, kind: str) -> list[Json]:
