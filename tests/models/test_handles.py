@@ -2,8 +2,11 @@ import pytest
 from models.listed import HAIKU, routed, world_fixture  # noqa: F401
 
 from gearshift.errors import HandleError
-from gearshift.models import handle_errors as misses
-from gearshift.models import handles
+from gearshift.models import handle_errors, handles
+from gearshift.models.approval import needs_approval
+from gearshift.models.gear import Gear
+from gearshift.models.gears import resolve_gear
+from gearshift.models.start import starting_gear
 
 SONNET = "CLAUDEAI:claude-sonnet-5"
 
@@ -13,7 +16,11 @@ def model(registry, handle):
 
 
 async def resolved(registry, handle, session=SONNET):
-    return (await handles.resolve(registry, handle, model(registry, session))).handle
+    return (await resolve_gear(registry, handle, Gear(model(registry, session)))).model.handle
+
+
+async def started(registry, handle):
+    return (await starting_gear(registry, handle)).model
 
 
 async def failure(registry, handle, session=SONNET):
@@ -65,11 +72,11 @@ async def test_a_handle_resolves_to_a_served_id(world, handle, means):
 
 async def test_the_active_provider_comes_first(world, openrouter):
     registry = world.registry()
-    session, active = model(registry, SONNET), model(registry, openrouter)
+    session, active = Gear(model(registry, SONNET)), model(registry, openrouter)
     for handle in ("haiku", "claude-haiku-4-5"):
-        found = await handles.resolve(registry, handle, session, active)
+        found = await resolve_gear(registry, handle, session, active)
         assert found.handle == "OPENROUTER:anthropic/claude-haiku-4.5"
-    assert (await handles.resolve(registry, "fast-cheap", session, active)).id == HAIKU
+    assert (await resolve_gear(registry, "fast-cheap", session, active)).model.id == HAIKU
 
 
 async def test_a_tier_on_an_aggregator_stays_with_the_sessions_vendor(world, openrouter):
@@ -134,7 +141,7 @@ async def test_choices_skip_what_routing_allow_leaves_out(world):
     registry = world.registry(f'[routing]\nallow = ["{SONNET}", "CLAUDEAI:claude-opus-5"]')
     assert await resolved(registry, "sonnet") == SONNET
     assert await resolved(registry, "frontier") == "CLAUDEAI:claude-opus-5"
-    assert (await handles.session_model(registry, None)).handle == SONNET
+    assert (await started(registry, None)).handle == SONNET
     for handle in ("fast-cheap", "haiku", "WORK:big", "claude-opus-5-5"):
         assert "routing.allow" in await failure(registry, handle)
 
@@ -172,21 +179,21 @@ async def test_known_tiers_use_no_network_and_learn_from_a_cached_listing(world)
     [(SONNET, "claude-sonnet-5"), ("claude-haiku-4.5", HAIKU), ("gpt-5.6-sol", "gpt-5.6-sol")],
 )
 async def test_a_start_on_a_known_model_waits_for_no_listing(world, handle, id):
-    assert (await handles.session_model(world.registry(f'model = "{handle}"'), None)).id == id
+    assert (await started(world.registry(f'model = "{handle}"'), None)).id == id
     assert not world.asked
 
 
 async def test_a_start_uses_an_old_listing_rather_than_wait(world, openrouter):
     for _run in range(2):
-        assert (await handles.session_model(world.registry(), openrouter)).context_window == 123_000
-        assert (await handles.session_model(world.registry(), None)).id == "claude-sonnet-5-5"
+        assert (await started(world.registry(), openrouter)).context_window == 123_000
+        assert (await started(world.registry(), None)).id == "claude-opus-5-5"
         world.now += 86_400
     assert world.asked == {"openrouter": 1, "anthropic": 1}
 
 
 async def test_a_start_on_a_tier_uses_the_usual_models_provider(world):
     registry = world.registry('model = "OPENAI:gpt-5.6-sol"')
-    assert (await handles.session_model(registry, "fast-cheap")).handle == "OPENAI:gpt-4o-mini"
+    assert (await started(registry, "fast-cheap")).handle == "OPENAI:gpt-4o-mini"
 
 
 async def test_each_provider_has_a_default(world):
@@ -196,7 +203,7 @@ async def test_each_provider_has_a_default(world):
 
 
 def test_with_no_provider_the_error_names_a_key_and_the_demo(world):
-    message = str(misses.no_default(world.registry(), []))
+    message = str(handle_errors.no_default(world.registry(), []))
     assert "export ANTHROPIC_API_KEY" in message
     assert "gearshift demo" in message
 
@@ -210,7 +217,7 @@ async def test_ids_that_no_listing_holds_are_accepted_where_the_provider_has_the
 
 async def test_stackspot_starts_on_its_agent(world):
     world.env |= {f"STACKSPOT_{name}": "value" for name in ("CLIENT_ID", "CLIENT_KEY", "REALM", "AGENT_ID")}
-    found = await handles.session_model(world.registry(), "stackspot")
+    found = await started(world.registry(), "stackspot")
     assert (found.handle, found.capabilities, found.price) == ("STACKSPOT:agent", (), None)
 
 
@@ -219,7 +226,7 @@ async def test_a_start_on_copilot_takes_protocol_and_window_from_its_listing(wor
     facts = {"type": "chat", "limits": {"max_prompt_tokens": 64_000}}
     row = {"id": "claude-sonnet-5", "supported_endpoints": ["/chat/completions"], "capabilities": facts}
     world.served["copilot"] = [row]
-    found = await handles.session_model(world.registry(), "COPILOT:claude-sonnet-5")
+    found = await started(world.registry(), "COPILOT:claude-sonnet-5")
     assert (found.protocol, found.context_window, found.tier) == ("openai_chat", 64_000, "balanced")
 
 
@@ -227,7 +234,7 @@ async def test_an_empty_ollama_says_how_to_get_a_model(world):
     world.env = {name: value for name, value in world.env.items() if not name.endswith("_KEY")}
     world.served["ollama"] = []
     with pytest.raises(HandleError, match="ollama pull"):
-        await handles.session_model(world.registry(work=""), None)
+        await started(world.registry(work=""), None)
 
 
 @pytest.mark.parametrize(
@@ -272,5 +279,5 @@ async def test_an_empty_ollama_says_how_to_get_a_model(world):
 )
 def test_approval_is_needed_to_pay_more_or_to_send_data_elsewhere(world, session, target, config, asks):
     registry = world.registry(config)
-    assert handles.needs_approval(registry, model(registry, target), model(registry, session)) is asks
+    assert needs_approval(registry, model(registry, target), Gear(model(registry, session))) is asks
     assert not world.asked

@@ -24,7 +24,7 @@ class Board(Struct, frozen=True):
     is_solve_rate: bool = True
 
 
-class Result(Struct, frozen=True):
+class BoardRow(Struct, frozen=True):
     """One gear's row on one board."""
 
     board: Board
@@ -129,10 +129,10 @@ BOARDS = (
 )
 
 
-def results(pick: Pick) -> list[Result]:
+def results(pick: Pick) -> list[BoardRow]:
     """A gear's row on each board that lists it."""
     gear = gear_name(pick.id, pick.effort)
-    return [Result(board, gear, *board.rows[gear]) for board in BOARDS if gear in board.rows]
+    return [BoardRow(board, gear, *board.rows[gear]) for board in BOARDS if gear in board.rows]
 
 
 def measured_as(id: str, effort: Effort | None) -> Pick | None:

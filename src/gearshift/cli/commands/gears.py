@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from gearshift.catalog.results import Result, results
+from gearshift.catalog.results import BoardRow, results
 from gearshift.cli.options import config_option, json_option, settings_from
 from gearshift.events import to_json
 from gearshift.i18n import _
@@ -44,7 +44,7 @@ async def _overview(settings: Settings) -> GearOverview:
         return await gear_overview(Registry(settings, providers))
 
 
-def _results(row: GearRow) -> list[Result]:
+def _results(row: GearRow) -> list[BoardRow]:
     return results(row.published) if row.published else []
 
 
@@ -118,7 +118,7 @@ def _row_json(row: GearRow, overview: GearOverview) -> Json:
     }
 
 
-def _result_json(result: Result) -> Json:
+def _result_json(result: BoardRow) -> Json:
     return {
         "board": result.board.name,
         "date": result.board.date,
