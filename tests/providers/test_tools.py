@@ -1,5 +1,6 @@
 """Tools are fitted to each provider, and one bad tool never costs the others."""
 
+import asyncio
 import json
 
 import pytest
@@ -183,3 +184,19 @@ async def test_apply_patch_is_for_gpt_alone_and_its_calls_survive_any_switch(cal
         await caller.ask(target, "Done.", *history, tools=tools)
         assert sim.requests[-1].extends(first[target])
         assert "Add File: a" in sim.requests[-1].text
+
+
+async def test_an_objection_to_every_tool_is_an_error_and_costs_no_tool(caller, sim):
+    sim.script(error(400, "tools.0.input_schema: Extra inputs are not permitted"))
+    with pytest.raises(ProviderError, match="Extra inputs"):
+        await caller.providers.send(CLAUDE, request(), Stream())
+    await caller.ask(CLAUDE)
+    assert [len(sent.tools) for sent in sim.requests] == [3, 3]
+
+
+async def test_two_calls_that_meet_the_same_objection_at_once_both_keep_the_tool(caller, sim):
+    objection = error(400, "Invalid schema for function 'deep'")
+    sim.script(then=lambda sent: "Done." if "JSON Schema: " in sent.text else objection)
+    both = (caller.providers.send(CHAT, request(tools=(*TOOLS, NESTED)), Stream()) for _ in range(2))
+    await asyncio.gather(*both)
+    assert {len(sent.tools) for sent in sim.requests} == {4}

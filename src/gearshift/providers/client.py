@@ -22,7 +22,7 @@ from gearshift.providers.stall import stall_timeout
 from gearshift.providers.table import RETIRED, Provider, canonical, load_providers, retirement
 from gearshift.providers.text_tools import send_with_tools
 from gearshift.providers.transport import Transport
-from gearshift.providers.wire.base import Adapter, HttpAdapter, stalled
+from gearshift.providers.wire.base import Adapter, HttpAdapter, PreparedRequest, stalled
 from gearshift.settings.schema import Settings
 from gearshift.text import one_line, printable, well_formed
 
@@ -169,10 +169,7 @@ class Providers:
             try:
                 return tools.restore(await send_with_tools(adapter, prepared))
             except ProviderError as error:
-                images = [
-                    i for turn in prepared.turns if isinstance(turn, UserTurn) for i in turn.all_images()
-                ]
-                if images and is_about_images(error, sum(len(image.data) for image in images)):
+                if (size := _image_bytes(prepared)) and is_about_images(error, size):
                     error.fault = "image"
                 if stream.accepted or not preparer.workarounds.learn(error, adapter.protocol, prepared):
                     raise
@@ -239,3 +236,8 @@ def _had_stand_ins(model: Model, request: Request) -> bool:
     if "vision" in model.capabilities:
         return False
     return any(not isinstance(message, Assistant) and message.images for message in request.messages)
+
+
+def _image_bytes(prepared: PreparedRequest) -> int:
+    turns = (turn for turn in prepared.turns if isinstance(turn, UserTurn))
+    return sum(len(image.data) for turn in turns for image in turn.all_images())

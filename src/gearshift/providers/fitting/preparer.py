@@ -23,7 +23,7 @@ class RequestPreparer:
     """Prepares one provider's requests, and keeps the work that a conversation's next request repeats."""
 
     def __init__(self, provider: Provider) -> None:
-        self.workarounds = Workarounds()
+        self.workarounds = Workarounds(provider)
         self._provider = provider
         self._images = ImageFitter()
         self._hand_offs: dict[tuple[object, ...], HandOff] = {}  # the one used longest ago is first

@@ -9,17 +9,18 @@ import re
 from gearshift.errors import ProviderError
 from gearshift.messages import ToolSpec
 from gearshift.providers.fitting.schemas import flattened
+from gearshift.providers.table import BUILT_IN, Provider
 from gearshift.providers.wire.base import PreparedRequest
 
 # Fields and headers that save time or money, and that a request can do without.
-_OPTIONAL = re.compile(
+_OPTIONAL = (
     r"anthropic.beta|beta flag|eager_input_streaming|fallback_credit"
     r"|messages\.\d+\.output_config|per-turn effort|unexpected role .system|configuration_update"
     r"|custom[ _]tool|[\"'`]custom[\"'`]|think value|chatrequest\.think"
 )
-_ABOUT_A_SCHEMA = re.compile(r"schema|function.?declarations|parameters|tools\W\d+")
-_TOOL_INDEX = re.compile(r"function_?declarations\[(\d+)|tools[.\[](\d+)(?!\]\.function_?declarations)")
-_NOT_ABOUT_A_TOOL = re.compile(r"response_format|messages[.\[]|input\[")
+_ABOUT_A_SCHEMA = r"schema|function.?declarations|parameters|tools\W\d+"
+_TOOL_INDEX = r"function_?declarations\[(\d+)|tools[.\[](\d+)(?!\]\.function_?declarations)"
+_NOT_ABOUT_A_TOOL = r"response_format|messages[.\[]|input\["
 _FLATTEN_SINGLY = 3
 
 
@@ -31,7 +32,9 @@ class Workarounds:
     `flatten` and `leave_out` name the tools whose schemas were rejected once and twice.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, provider: Provider) -> None:
+        vendor = BUILT_IN.get(provider.like)
+        self._is_gateway = not provider.subscription and (not vendor or vendor.base_url != provider.base_url)
         self.plain: set[str] = set()
         self.chat_only = False
         self.keeps_alive = True
@@ -45,32 +48,32 @@ class Workarounds:
             self.keeps_alive = self.keeps_alive and error.fault != "invalid"
             return False
         if error.status in (404, 405, 501) and "model" not in message and "deployment" not in message:
-            if protocol == "openai_responses" and prepared.model_id.lower() not in message.split():
+            names_model = prepared.model_id.lower() in message.split()
+            if protocol == "openai_responses" and self._is_gateway and not names_model:
                 self.chat_only = True
                 return True
             if protocol == "openai_chat":
                 self.chat_only = False  # neither path exists, so the base URL is wrong
         if error.status not in (400, 422) or error.fault != "invalid":
             return False
-        if _OPTIONAL.search(message) and not prepared.plain:
+        if re.search(_OPTIONAL, message) and not prepared.plain:
             self.plain.add(prepared.model_id)
             return True
-        about_tools = _ABOUT_A_SCHEMA.search(message) and re.search("tool|function", message)
-        if about_tools and not _NOT_ABOUT_A_TOOL.search(message):
+        about_tools = re.search(_ABOUT_A_SCHEMA, message) and re.search("tool|function", message)
+        if about_tools and not re.search(_NOT_ABOUT_A_TOOL, message):
             return self._learn_tool(str(error), prepared.request.tools)
         return False
 
     def _learn_tool(self, message: str, tools: tuple[ToolSpec, ...]) -> bool:
-        """Flatten the tool that was named, or every tool if none was. One that is named again is left out."""
+        """Flatten the tool that was named, or every tool if none was. One that was flat is left out.
+
+        The first tool is never left out: it is the one that a server names when it objects to them all.
+        """
         culprit = _named_tool(message, tools)
-        can_flatten = {
-            tool.name
-            for tool in tools
-            if tool.name not in self.flatten and flattened(tool.parameters) != tool.parameters
-        }
+        can_flatten = {tool.name for tool in tools if flattened(tool.parameters) != tool.parameters}
         if culprit and culprit not in can_flatten:
-            self.leave_out |= {culprit}
-            return True
+            self.leave_out |= {culprit} - {tools[0].name}
+            return culprit != tools[0].name
         singly = culprit is not None and len(self.flatten) < _FLATTEN_SINGLY
         self.flatten |= {str(culprit)} if singly else can_flatten
         return bool(can_flatten)
@@ -78,7 +81,7 @@ class Workarounds:
 
 def _named_tool(message: str, tools: tuple[ToolSpec, ...]) -> str | None:
     """The tool that an error names, by its place in the list or in quotes."""
-    if found := _TOOL_INDEX.search(message.lower()):
+    if found := re.search(_TOOL_INDEX, message.lower()):
         index = int(found[1] or found[2])
         return tools[index].name if index < len(tools) else None
     names = {tool.name for tool in tools}
