@@ -81,6 +81,15 @@ async def test_a_provider_that_shares_its_name_with_a_family_stands_for_its_defa
     assert "frontier" not in known_tiers(registry, session.model)  # a faster variant is no stronger
 
 
+async def test_ollamas_mistral_is_not_taken_for_the_provider(world):
+    registry = only(world, "MISTRAL", MISTRAL_API_KEY="a-key")
+    world.served["ollama"] = ["mistral:7b", "mistral:latest"]
+    handles = ("mistral:7b", "mistral:latest", "mistral", "mistral:mistral-large-4", "MISTRAL:first")
+    found = [(await starting_gear(registry, handle)).model.provider for handle in handles]
+    assert found == ["OLLAMA", "OLLAMA", "OLLAMA", "MISTRAL", "MISTRAL"]
+    assert (await starting_gear(registry, "MISTRAL")).handle == "MISTRAL:mistral-large-4"
+
+
 def test_facts_that_the_generated_table_had_wrong(world):
     registry = world.registry()
     assert {"reasoning", "vision"} <= set(registry.model("MOONSHOT", "kimi-k3.2-flash").capabilities)

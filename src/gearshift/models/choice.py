@@ -28,11 +28,10 @@ def by_id(registry: Registry, provider: Provider, name: str, near: Model | None)
             hosted = [i for i in nearby if names.is_alias(spelling, names.split(i)[1])]
             if hosted:
                 return registry.model(provider.name, min(hosted, key=_plainness))
-    traits = quirks(provider)
     base, _colon, suffix = name.lower().rpartition(":")
-    if suffix in traits.unlisted_suffixes and (id := registry.match(provider, base, ids)):
+    if suffix in quirks(provider).unlisted_suffixes and (id := registry.match(provider, base, ids)):
         return registry.model(provider.name, f"{id}:{suffix}")
-    if traits.private_prefix and name.startswith(traits.private_prefix):
+    if _is_private(provider, name):
         return registry.model(provider.name, name)
     return None
 
@@ -169,17 +168,22 @@ def _nearby_ids(registry: Registry, provider: Provider, near: Model | None) -> l
     On Bedrock an id's prefix says where requests may be served. A choice keeps the prefix of `near`, or else
     takes one that suits the user's region.
     """
-    ids, traits = registry.ids(provider), quirks(provider)
-    if not traits.regional_ids:
+    ids = registry.ids(provider)
+    if not quirks(provider).regional_ids:
         return ids
     if near and near.provider == provider.name:
         region = _region(near.underlying_id)
-        if region or not near.id.startswith("arn:"):
+        if region or not _is_private(provider, near.id):
             return [id for id in ids if _region(id) == region]
     profiles = inference_profiles(provider, registry.settings.env)
     regional = [id for id in ids if _region(id) in profiles and _region(id) != "global"]
     is_allowed = any(registry.allowed(Model(provider=provider.name, id=id)) for id in regional)
     return regional if is_allowed else ids
+
+
+def _is_private(provider: Provider, id: str) -> bool:
+    prefix = quirks(provider).private_prefix
+    return prefix is not None and id.startswith(prefix)
 
 
 def _region(id: str) -> str:

@@ -14,6 +14,8 @@ from gearshift.models.registry import Registry
 from gearshift.providers.table import Provider
 from gearshift.settings.schema import ROLES, TIERS, Role, Tier
 
+_TAG_STARTS = ("latest", "instruct", "text", "v0", *"0123456789")
+
 
 def tier_named(name: str) -> Tier | None:
     """The tier that a name spells, in any case and with a dash or an underscore."""
@@ -46,7 +48,7 @@ async def find_model(registry: Registry, handle: str, near: Model | None) -> Mod
         places += [place for place in registry.configured() if place not in places]
     if model := _among(registry, places, name, near, trust=provider is not None):
         return model
-    home = registry.providers.all.get(name) or registry.providers.all.get(curated.family(name) or "")
+    home = registry.providers.all.get(curated.family(name) or "")
     if not provider and home and not registry.providers.configured(home):
         raise not_configured(registry, home, name)
     if provider and (tier := tier_named(name)):
@@ -75,9 +77,12 @@ def parse(registry: Registry, handle: str) -> tuple[Provider | None, str]:
     if not names.is_sound(handle):
         message = _("{handle!r} is not a model handle. Give PROVIDER:model, a tier or a model's name.")
         raise HandleError(message.format(handle=names.shown(handle)))
-    prefix, colon, rest = handle.partition(":")
+    prefix, _colon, rest = handle.partition(":")
     provider = registry.providers.find(prefix.strip())
-    if provider is None or (not colon and handle.lower() in curated.FAMILIES):
+    is_family = handle.lower() in curated.FAMILIES and handle not in registry.providers.all
+    # MISTRAL is a provider, but `mistral:7b` is a name and a tag in Ollama.
+    is_tagged = curated.FAMILIES.get(prefix.lower()) == "OLLAMA" and rest.lower().startswith(_TAG_STARTS)
+    if provider is None or is_family or is_tagged:
         return None, handle
     return provider, rest.strip().removeprefix(quirks(provider).optional_prefix)
 
