@@ -14,7 +14,6 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import AsyncExitStack, closing
-from decimal import Decimal
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,7 +21,9 @@ from playwright.async_api import async_playwright
 
 from gearshift import Session, load_settings
 from gearshift.dashboard.server import Dashboard
-from gearshift.metering.ledger import Ledger, Scope
+from gearshift.metering.ledgers.reports import LocalReports
+from gearshift.metering.ledgers.rows import CALL_COLUMNS, head_of, result_of
+from gearshift.metering.totals import Scope, day_of
 from gearshift.simulator import Reply, Simulator, Usage, error, refusal
 from gearshift.store.database import Store
 
@@ -89,21 +90,22 @@ async def work(stack, sim, root, env):
 
 
 def book_earlier_days(data):
-    """Book the finished calls again, a varying number of times on each of the last 29 days."""
-    chance = random.Random(1)
+    """Book the finished calls again, as a varying number of tasks on each of the last 29 days."""
+    chance, row = random.Random(1), 0
     with closing(Store(data)) as store, store.transaction():
-        ledger = Ledger(store)
         folders = dict(store.execute("SELECT id, folder FROM sessions"))
-        calls = [call for call in ledger.calls(Scope()) if call.outcome in ("end", "tool_calls")]
-        first = -1
+        calls = [call for call in LocalReports(store).calls(Scope()) if call.outcome in ("end", "tool_calls")]
         for day in range(1, 30):
             for call in chance.choices(calls, k=chance.randint(*(4, 12) if day % 7 > 4 else (30, 80))):
-                copy = replace(call, session="earlier", time=call.time - day * 86400)
-                row = ledger.open(copy, folders[call.session], Decimal(0))
-                ledger.close(row, copy)
-                store.execute(
-                    "UPDATE calls SET id = ? WHERE id = ?", (first := first - 1, row)
-                )  # as if older
+                session = f"{day:02x}{call.session[2:]}"
+                copy = replace(call, session=session, task=chance.randint(1, 3), time=call.time - day * 86400)
+                if copy.via == "session" and chance.random() < 0.04:
+                    copy = replace(copy, via=chance.choice(["shift", "shift", "retry"]), effort="xhigh")
+                row -= 1  # below every real row, so that the feed takes it for an older one
+                values = (row, *head_of(copy), *result_of(copy), day_of(copy.time), folders[call.session])
+                columns = f"id, {CALL_COLUMNS}, day, project, reserved"
+                store.execute(f"INSERT INTO calls ({columns}) VALUES ({'?, ' * len(values)}0)", values)
+                store.execute("UPDATE calls SET reserved = NULL WHERE id = ?", (row,))
 
 
 async def main(options):
@@ -125,7 +127,7 @@ async def main(options):
         await work(stack, sim, root, env)
         book_earlier_days(paths.data)
         await page.goto(dashboard.url)
-        await page.wait_for_selector(".span.pending")
+        await page.wait_for_selector(".track .pending")
         await page.screenshot(path=options.output)
 
 

@@ -82,11 +82,16 @@ def test_the_token_is_never_logged(dash, caplog, capfd):
 
 
 def test_a_wrong_choice_is_named(dash):
-    for query, field in (("period=never", "period"), ("task=0", "task"), ("task=x", "task")):
+    for query, field in (
+        ("period=never", "period"),
+        ("task=0", "task"),
+        ("task=x", "task"),
+        (f"page={10**30}", "page"),
+    ):
         response = dash.get(f"data?{query}")
         assert response.status == 400
         assert field in response.text
-    assert dash.data(session="' OR 1 --", task=10**18)["chosen"] is None
+    assert dash.data(session="' OR 1 --", task=10**9)["chosen"] is None
 
 
 def test_a_failing_store_is_reported_to_the_page(dash):

@@ -1,39 +1,26 @@
-"""The page in headless Chromium, which is found on PATH."""
+"""The page in headless Chromium."""
 
 import asyncio
-import shutil
 import threading
 
 import pytest
-from playwright.async_api import async_playwright, expect
+import pytest_asyncio
+from playwright.async_api import expect
 from workbench import HAIKU, use
 
 from gearshift.dashboard.server import Dashboard
 from gearshift.events import Routed
 from gearshift.simulator import Reply
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 MARKUP = "<img src=x onerror=alert(1)><u>&amp;"
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
-@pytest.fixture
-async def page(dash):
-    """A tab. A script's error, a breach of the content policy or a request to another host fails the test."""
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        page = await browser.new_page(viewport={"width": 1400, "height": 800})
-        faults = []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "ERR_CONNECTION" in line.text or faults.append(line.text))
-        page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
-        await page.goto(dash.url)
-        await expect(page.get_by_role("heading", name="No sessions yet")).to_be_visible()
-        yield page
-        await browser.close()
-    assert faults == []
+@pytest_asyncio.fixture(autouse=True, loop_scope="module")
+async def opened_on_an_empty_store(dash, page):
+    await page.goto(dash.url)
+    await expect(page.get_by_role("heading", name="No sessions yet")).to_be_visible()
 
 
 async def test_a_route_change_shows_within_a_second_without_a_reload(bench, page):
@@ -55,7 +42,7 @@ async def test_a_route_change_shows_within_a_second_without_a_reload(bench, page
             pass
         await expect(route).to_have_text(f"CLAUDEAI:{HAIKU}via use", timeout=1000)
         await expect(page.locator("#feed .route")).to_contain_text("via use")
-        await expect(page.locator(".span.pending")).to_be_visible()
+        await expect(page.locator(".track .pending")).to_be_visible()
         await events.aclose()
     await expect(page.locator(".card .pill")).to_have_text("Ended")
     assert loads == []
@@ -66,7 +53,7 @@ async def test_markup_in_a_model_or_folder_is_text_and_long_names_fit_a_phone(be
     bench.work = bench.work.rename(bench.work.with_name(model))
     bench.sim.served["WORK"] = [model]
     await bench.run(model=f"WORK:{model}")
-    for place in (".card h3", ".card .who", "#feed", ".lanes", "#byModel", "#byProject"):
+    for place in (".card h3", ".card .who", "#feed", ".lanes", "#byGear", "#byProject", "#sessionList"):
         await expect(page.locator(place)).to_contain_text(MARKUP)
     assert await page.locator("main img, main u").count() == 0
     await page.set_viewport_size({"width": 340, "height": 700})
@@ -98,7 +85,7 @@ async def test_the_keyboard_reaches_sessions_tasks_periods_and_days(bench, dash,
         await session.run("One.")
         await session.run("Two.")
     await expect(page.locator(".card")).to_contain_text("Task 2: done")
-    for key in ("Tab", "Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
         await page.keyboard.press(key)
     await expect(page.locator(".card button")).to_have_attribute("aria-pressed", "true")
     await expect(page.locator("#feed")).not_to_contain_text("WORK:big")

@@ -1,12 +1,20 @@
 import json
+import os
 import select
-import threading
+import time
+from contextlib import closing
 from decimal import Decimal
+from typing import get_args
 
 import pytest
 from workbench import FABLE, HAIKU, OPUS_5_5, SONNET, use
 
+from gearshift.dashboard.words import FAULTS, LIMITS, SETBACKS, VIAS
+from gearshift.errors import Fault, Limit
+from gearshift.events import Result, Routed, Setback, Started
+from gearshift.messages import Via
 from gearshift.simulator import Reply, call, error, refusal
+from gearshift.store.database import Store
 from gearshift.text import dollars
 
 
@@ -21,7 +29,7 @@ def look(dash, seen, reply="Done."):
 
 
 def meters(card):
-    return {meter["label"]: (meter["value"], meter["limit"]) for meter in card["meters"]}
+    return {meter["label"]: (meter["value"], meter.get("limit")) for meter in card["meters"]}
 
 
 async def test_a_card_follows_its_session_from_start_to_end(bench, dash):
@@ -37,7 +45,7 @@ async def test_a_card_follows_its_session_from_start_to_end(bench, dash):
     assert [card["state"] for card in (fresh, running, idle, ended)] == ["idle", "running", "idle", "ended"]
     assert (fresh["task"], running["task"], ended["task"]) == ("No task yet", "Task 1", "Task 1: done")
     assert (running["name"], running["model"]) == ("work", f"CLAUDEAI:{SONNET}")
-    assert running["route"] == {"model": f"CLAUDEAI:{HAIKU}", "via": "use"}
+    assert running["route"] == {"model": f"CLAUDEAI:{HAIKU}", "effort": None, "via": "use"}
     assert meters(running)["This task"][0].startswith("~$")
     assert seen[0]["spend"]["columns"][-1]["cost"] == meters(running)["This task"][0]
     spent = dollars(bench.sim.bill)
@@ -56,21 +64,62 @@ async def test_the_route_is_a_delegates_only_while_it_answers(bench, dash):
     assert [data["sessions"][0]["route"]["via"] for data in seen] == ["delegate", "session"]
 
 
-async def test_a_killed_session_is_noticed_with_no_write_and_is_idle_once_resumed(bench, dash):
-    asked = threading.Event()
-    bench.script(lambda _request: asked.set() or Reply(delay=60))
-    with bench.start("run", "Work.") as process:
-        try:
-            assert asked.wait(20)
-            before = dash.data()
-        finally:
-            process.kill()
+async def test_a_killed_session_is_noticed_with_no_write_and_is_idle_once_resumed(bench, dash, doomed_task):
+    with doomed_task():
+        before = dash.data()
     after = dash.data(after=before["version"])
     assert (before["sessions"][0]["state"], before["feed"][0]["kind"]) == ("running", "pending")
-    assert (after["sessions"][0]["state"], after["feed"][0]["text"]) == ("killed", "Call interrupted")
-    assert after["feed"][0]["cost"].startswith("~$")
-    async with bench.session(resume=True):
+    assert after["sessions"][0]["state"] == "killed"
+    assert [line["text"] for line in after["feed"][:2]] == ["Task 1: killed", "Call interrupted"]
+    assert after["feed"][1]["cost"].startswith("~$")
+    async with bench.session(resume=True) as session:
         assert dash.data()["sessions"][0]["state"] == "idle"
+        await session.run("Go on.")
+    endings = [line["text"] for line in dash.data()["feed"] if line["kind"] in ("done", "killed")]
+    assert endings == ["Task 2: done", "Task 1: killed"]
+
+
+def test_a_killed_task_outlasts_any_number_of_newer_sessions_and_lines(dash):
+    dash.add_session("dead", Started("dead", "WORK:big"))
+    for number in range(7):
+        dash.add_session(f"a{number}", Started("", "WORK:big"), Result(status="done"))
+    dash.book("1", times=200)
+    data = dash.data()
+    assert [card["id"] for card in data["sessions"]] == ["dead", "a6", "a5", "a4", "a3", "a2"]
+    assert data["feed"][-1]["text"] == "Task 1: killed"
+
+
+async def test_a_long_task_that_ends_after_newer_ones_keeps_its_card(bench, dash):
+    def meanwhile(_request):
+        for number in range(7):
+            dash.add_session(f"a{number}", Started("", "WORK:big"), Result(status="done"))
+        return "Done."
+
+    bench.script(meanwhile)
+    result = await bench.run()
+    assert dash.data()["sessions"][0]["id"] == dash.data()["timeline"]["session"] == result.session
+
+
+def test_every_reason_limit_fault_and_setback_has_its_own_words():
+    for names, table in ((Via, VIAS), (Limit, LIMITS), (Fault, FAULTS), (Setback, SETBACKS)):
+        assert set(get_args(names)) <= set(table)
+        assert len(set(table.values())) == len(table)
+
+
+def test_activity_that_an_earlier_version_wrote_is_shown(dash):
+    dash.add_session("abc")
+    rows = {
+        "start": {"model": "WORK:big", "budget": {}},
+        "route": {"model": "WORK:small", "via": "use"},
+        "result": {"status": "limit", "cost_usd": 1},
+    }
+    with closing(Store(dash.paths.data)) as store:
+        for kind, data in rows.items():
+            store.execute(
+                "INSERT INTO activity VALUES (NULL, 'abc', 1, ?, ?, ?)", (time.time(), kind, json.dumps(data))
+            )
+    [card] = dash.data()["sessions"]
+    assert (card["task"], card["route"]["model"]) == ("Task 1: stopped at a limit", "WORK:small")
 
 
 async def test_the_feed_tells_of_turns_tools_retries_refusals_and_routes_in_order(bench, dash):
@@ -126,9 +175,60 @@ async def test_choosing_a_session_narrows_the_feed_and_opens_its_tasks(bench, da
         "Task 1 of 2",
         dollars(first.cost_usd),
     )
-    assert data["timeline"]["lanes"] == [{"model": c.model, "cost": dollars(c.cost_usd)} for c in first.calls]
+    assert data["timeline"]["lanes"] == [
+        {"model": c.model, "effort": c.effort, "cost": dollars(c.cost_usd)} for c in first.calls
+    ]
     assert [tool["text"] for tool in data["timeline"]["tools"]] == ["Tool @model"]
-    assert dash.data(session=first.session, task=9)["timeline"]["task"] == 2
+    beyond = dash.data(session=first.session, task=9)
+    assert (beyond["timeline"], beyond["not_found"]) == (None, f"Session {first.session} has no task 9.")
+
+
+def test_the_list_of_sessions_adds_up_to_the_ledger_and_can_be_narrowed(dash):
+    def listed(**choice):
+        return [(row["id"], row["cost"]) for row in dash.data(**choice)["session_list"]["rows"]]
+
+    dash.add_session("aa", folder="/Blog/docs")
+    dash.book("1", session="aa", project="/Blog")
+    dash.book("2", session="aa", project="/Blog", task=2, days_ago=3, estimated=True)
+    dash.book("5", session="bb", days_ago=90)
+    dash.book(None, session="cc")
+    dash.add_session("dd")
+    assert listed(period="all") == [
+        ("bb", "$5.00"),
+        ("aa", "~$3.00"),
+        ("cc", "price unknown"),
+        ("dd", "$0.00"),
+    ]
+    assert listed(period="today")[0] == ("aa", "$1.00")
+    assert [session for session, _cost in listed(period="all", order="newest")] == ["dd", "aa", "cc", "bb"]
+    assert listed(project="/Blog") == listed(search=" blog ") == [("aa", "~$3.00")]
+    assert listed(search="BB", period="today") == [("bb", "$5.00")]
+    assert listed(search="%") == listed(page=2) == []
+
+
+def test_spend_is_split_by_gear_and_counts_the_tasks_that_shifted_or_were_retried(dash):
+    for task in (1, 2, 3):
+        dash.book("1", task=task, effort="high")
+    dash.book("4", task=2, effort="max", via="shift", times=2)
+    dash.book("2", task=4, effort="max", via="retry")
+    dash.book("0.5", session="probe", model="VERTEX:big@20260101", via="doctor")
+    spend = dash.data()["spend"]
+    assert [(row["model"], row["effort"], row["cost"]) for row in spend["gears"]] == [
+        ("WORK:big", "max", "$10.00"),
+        ("WORK:big", "high", "$3.00"),
+        ("VERTEX:big@20260101", None, "$0.5000"),
+    ]
+    assert (spend["models"][0]["key"], spend["models"][0]["cost"]) == ("WORK:big", "$13.00")
+    assert [row["key"] for row in spend["vias"]] == ["shift", "session", "retry", "doctor"]
+    assert spend["shifts"] == {"value": "25%", "notes": ["1 of 4 tasks shifted up", "1 was retried (25%)"]}
+
+
+def test_the_words_of_a_routes_reason_are_not_recorded(dash):
+    dash.add_session(
+        "abc", Routed("WORK:big", "shift", "PRIVATE output", "check", "max"), Result(status="done")
+    )
+    assert dash.data(topic="routing")["feed"][0]["reason"] == "The check kept failing."
+    assert not any(b"PRIVATE" in path.read_bytes() for path in dash.paths.data.glob("gearshift.db*"))
 
 
 async def test_an_unknown_price_is_never_shown_as_zero(bench, dash):
@@ -150,6 +250,7 @@ async def test_an_unknown_price_is_never_shown_as_zero(bench, dash):
 
 
 def test_a_request_waits_until_something_changes(dash):
+    os.utime(dash.paths.data / "gearshift.db", (1, 1))  # a store that has long been still
     with dash.connect() as waiting:
         waiting.request("GET", f"{dash.address.path}data?after={dash.data()['version']}")
         assert select.select([waiting.sock], [], [], 0.5)[0] == []
@@ -174,7 +275,7 @@ def test_each_period_adds_up_its_own_days(dash):
         ("WORK:big", "$5.00"),
         ("WORK:small", "~$2.00"),
     ]
-    assert [row["name"] for row in month["projects"]] == ["blog", "/old/shop", "/shop"]
+    assert [row["name"] for row in month["projects"]] == ["blog", "old/shop", "/shop"]
     assert (len(week["columns"]), len(month["columns"])) == (7, 30)
     assert [part["share"] for column in month["columns"] for part in column["parts"]] == [1, 0.5, 0.25]
     assert (whole["columns_title"], whole["columns"][0]["cost"]) == ("By month", "price unknown")

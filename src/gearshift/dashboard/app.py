@@ -1,49 +1,52 @@
-"""The dashboard's routes: its files, its words, and its data, for which a request can wait."""
+"""The dashboard's HTTP routes: its files, its words and its data."""
 
 import asyncio
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gearshift.dashboard.overview import Overview
-from gearshift.dashboard.view import Choice, view
+from gearshift.dashboard.choice import Choice, parse_choice, wrong_fields
+from gearshift.dashboard.sources import Source
 from gearshift.dashboard.words import words
-from gearshift.errors import StoreError
+from gearshift.errors import GearshiftError
 from gearshift.events import to_json
-from gearshift.metering.ledger import day_of
 from gearshift.text import printable
 
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _WAIT_SECONDS = 25
 
 
-def build_app(overview: Overview, stopping: Callable[[], bool]) -> Starlette:
+def build_app(source: Source, stopping: Callable[[], bool]) -> Starlette:
     """The app. `data?after=VERSION` answers once there is a newer version, or with 204 after a while."""
 
+    one_at_a_time = asyncio.Lock()
+
+    async def answer(request: Request, version: str, choice: Choice) -> Response:
+        async with one_at_a_time:
+            if await request.is_disconnected():  # the viewer typed or clicked on while this one waited
+                return Response(status_code=204)
+            return _json({"version": version, **await asyncio.to_thread(source.view, choice)})
+
     async def data(request: Request) -> Response:
-        try:
-            choice = msgspec.convert(dict(request.query_params), Choice, strict=False)
-        except msgspec.ValidationError as error:
-            return _json({"error": str(error)}, 400)
+        if wrong := wrong_fields(request.query_params):
+            return _json({"wrong": wrong}, 400)
+        choice = parse_choice(request.query_params)
         deadline = time.monotonic() + _WAIT_SECONDS
         try:
             while True:
-                # Read before the data, so that a change in between is sent twice and never missed.
-                held = overview.open_sessions()
-                version = f"{overview.version()}.{hash(held):x}.{day_of(time.time())}"
+                version = source.version()  # read first, so that a change during the view is never missed
                 if version != request.query_params.get("after"):
-                    return _json({"version": version, **view(overview, held, choice)})
-                await asyncio.sleep(_LOOK_SECONDS)
+                    return await answer(request, version, choice)
+                await asyncio.sleep(_POLL_SECONDS)
                 if stopping() or time.monotonic() > deadline or await request.is_disconnected():
                     return Response(status_code=204)
-        except StoreError as error:
+        except GearshiftError as error:
             return _json({"error": str(error)}, 503)
 
     async def all_words(_request: Request) -> Response:
@@ -54,5 +57,5 @@ def build_app(overview: Overview, stopping: Callable[[], bool]) -> Starlette:
 
 
 def _json(value: object, status: int = 200) -> Response:
-    """`printable` takes out the marks with which a name could reverse the text around it."""
+    """A JSON response, without the control characters with which a name could reverse the text around it."""
     return Response(printable(to_json(value)), status, media_type="application/json")

@@ -1,79 +1,130 @@
-"""The feed: calls from the ledger and events from the activity table, in one order."""
+"""The feed: calls from the ledger and events from the activity log, merged by time."""
 
-from collections.abc import Collection
-from typing import Literal
+from collections.abc import Collection, Sequence
 
-from gearshift.dashboard.overview import Activity, Booked, Overview
-from gearshift.dashboard.words import OUTCOMES, STATUSES, short_name
+from gearshift.dashboard.choice import FeedFilter
+from gearshift.dashboard.projects import ProjectNames
+from gearshift.dashboard.reader import Activity, KilledTask, LedgerRow, StoreReader
+from gearshift.dashboard.words import OUTCOMES, SETBACKS, VIAS, task_ending
 from gearshift.display.tables import call_cost
+from gearshift.events import LEAD, Call
 from gearshift.i18n import _
-from gearshift.messages import Json
-from gearshift.metering.ledger import Scope
+from gearshift.messages import Json, Via
+from gearshift.metering.totals import Scope
 from gearshift.text import count
 
-Topic = Literal["everything", "routing"]
-_MOST = 150
-_ROUTING = ("route", "retry", "refusal")
-_KINDS = {"routing": _ROUTING, "everything": (*_ROUTING, "start", "tool_result", "result")}
+_MOST_LINES = 150
+_ROUTING_EVENTS = ("route", "retry", "refusal", "check")
+_OTHER_EVENTS = ("start", "tool_result", "result")
+# These calls go to another model with no route event, so the Routing filter shows the calls themselves.
+# They are limited, so that one large fan-out does not push out every other line.
+_SIDE_CALLS: tuple[Via, ...] = ("delegate", "panel", "compaction")
+_MOST_SIDE_CALLS = 50
 
 
 def feed(
-    overview: Overview, session: str | None, topic: Topic, running: Collection[tuple[str, int]]
+    reader: StoreReader,
+    session: str | None,
+    topic: FeedFilter,
+    running: Collection[tuple[str, int]],
+    killed: Sequence[KilledTask],
+    names: ProjectNames,
 ) -> list[Json]:
     """The latest lines of one session or of all, newest first. `running` holds each live (session, task)."""
     scope = Scope(session)
-    lines = [
-        {"key": f"a{item.id}", "session": item.session, "time": item.time, **_event(item)}
-        for item in overview.activity(scope, _KINDS[topic], _MOST)
-    ]
-    if topic == "everything":
-        lines += [
-            {"session": row.call.session, **call_line(row, (row.call.session, row.call.task) in running)}
-            for row in overview.calls(scope, _MOST)
-        ]
-    lines = sorted(lines, key=lambda line: line["time"], reverse=True)[:_MOST]
-    folders = overview.folders({line["session"] for line in lines})
-    return [line | {"name": short_name(folders.get(line["session"], line["session"]))} for line in lines]
+    if topic == "routing":
+        activity = reader.activity(scope, _ROUTING_EVENTS, _MOST_LINES)
+        calls = reader.latest_calls(scope, _MOST_SIDE_CALLS, _SIDE_CALLS)
+    else:
+        activity = reader.activity(scope, _ROUTING_EVENTS + _OTHER_EVENTS, _MOST_LINES)
+        calls = reader.latest_calls(scope, _MOST_LINES)
+    lines = [event_line(item) for item in activity]
+    lines += [call_line(row, (row.call.session, row.call.task) in running) for row in calls]
+    lines = _newest_first(lines)[:_MOST_LINES]
+    if topic == "everything":  # a killed task keeps its line, however many newer ones there are
+        lines = _newest_first([*map(_killed_line, killed[:_MOST_LINES]), *lines])
+    folders = reader.folders({line["session"] for line in lines})
+    return [line | {"name": names.of(folders.get(line["session"]) or line["session"])} for line in lines]
 
 
-def call_line(row: Booked, task_runs: bool) -> Json:
-    """A call, at the time it was sent. An open one is in flight only while its task runs."""
+def call_line(row: LedgerRow, task_runs: bool) -> Json:
+    """A call, at the time it was sent. An open call is in flight only while its task runs."""
     call = row.call
-    line = {"key": f"c{row.id}", "time": call.time, "model": call.model, "via": call.via}
+    line = {
+        "key": f"c{row.id}",
+        "session": call.session,
+        "task": call.task,
+        "time": call.time,
+        "agent": None if call.agent == LEAD else call.agent,
+        "model": call.model,
+        "effort": call.effort,
+        "via": call.via,
+    }
     if row.open and task_runs:
         return line | {"kind": "pending", "text": _("Waiting for the reply")}
-    sizes = _("{input} in, {output} out, {seconds:.1f} s")
     return line | {
         "kind": "call" if call.outcome in ("end", "tool_calls") else "broken",
         "text": _(OUTCOMES[call.outcome]),
-        "detail": sizes.format(input=count(call.prompt), output=count(call.output), seconds=call.seconds),
+        "detail": _sizes(call),
         "cost": call_cost(call),
     }
 
 
-def tool_text(item: Activity) -> str:
-    """What a tool call's line says."""
-    name = item.data["name"]
-    text = _("Tool {name} failed") if item.data["is_error"] else _("Tool {name}")
-    return text.format(name="@model" if name == "model" else name)
+def event_line(item: Activity) -> Json:
+    """A row of the activity log. Rows that version 0.1.0 wrote have no effort, agent, cause or limit."""
+    line = {"key": f"a{item.id}", "session": item.session, "task": item.task, "time": item.time}
+    line |= {name: item.data.get(name) for name in ("agent", "model", "effort")}
+    return line | {"kind": item.kind} | _describe(item)
 
 
-def _event(item: Activity) -> Json:
+def _describe(item: Activity) -> Json:
     data = item.data
-    line = {"kind": item.kind, "model": data.get("model")}
     match item.kind:
         case "start":
-            return line | {"text": _("Task {number} began").format(number=item.task)}
+            return {"text": _("Task {number} began").format(number=item.task)}
         case "route":
-            return line | {"text": _("Route changed"), "via": data["via"]}
+            reason = SETBACKS.get(data.get("cause", "")) or VIAS.get(data["via"])
+            text = _("Shifted up") if data["via"] == "shift" else _("Route changed")
+            return {"text": text, "via": data["via"], "reason": reason and _(reason)}
+        case "check" if data["passed"]:
+            return {"kind": "check_passed", "text": _("Check passed")}
+        case "check":
+            return {"kind": "check_failed", "text": _("Check failed")}
         case "tool_result":
+            text = _("Tool {name} failed") if data["is_error"] else _("Tool {name}")
+            name = "@model" if data["name"] == "model" else data["name"]
             kind = "tool_error" if data["is_error"] else "tool"
-            return {"kind": kind, "text": tool_text(item), "model": data["by"]}
+            return {"kind": kind, "text": text.format(name=name), "model": data.get("by")}
         case "retry":
             text = _("Retry {attempt} in {wait:.1f} s").format(attempt=data["attempt"], wait=data["wait"])
-            return line | {"text": text, "tag": data["status"] and f"HTTP {data['status']}"}
+            return {"text": text, "tag": data["status"] and f"HTTP {data['status']}"}
         case "refusal":
-            return line | {"text": _("Refused"), "tag": data["category"] or _("no category given")}
-    task = _("Task {number}").format(number=item.task)
-    kind = "done" if data["status"] == "done" else "stopped"
-    return {"kind": kind, "text": f"{task}: {_(STATUSES[data['status']])}"}
+            return {"text": _("Refused"), "tag": data["category"] or _("no category given")}
+    return {"kind": "done" if data["status"] == "done" else "stopped", "text": task_ending(item.task, data)}
+
+
+def _killed_line(killed: KilledTask) -> Json:
+    return {
+        "key": f"k{killed.session}.{killed.task}",
+        "session": killed.session,
+        "task": killed.task,
+        "time": killed.time,
+        "kind": "killed",
+        "text": task_ending(killed.task, {"status": "killed"}),
+        "reason": _("Its process died. `gearshift --resume {id}` goes on from there.").format(
+            id=killed.session
+        ),
+    }
+
+
+def _sizes(call: Call) -> str:
+    if call.cache_read:
+        text = _("{input} in ({cached} cached), {output} out, {seconds:.1f} s")
+    else:
+        text = _("{input} in, {output} out, {seconds:.1f} s")
+    tokens = {"input": count(call.prompt), "cached": count(call.cache_read), "output": count(call.output)}
+    return text.format(seconds=call.seconds, **tokens)
+
+
+def _newest_first(lines: list[Json]) -> list[Json]:
+    return sorted(lines, key=lambda line: line["time"], reverse=True)

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gearshift.i18n import _
 
-# The name is what defeats DNS rebinding. The port is free, so that `ssh -L` can forward from any.
+# Checking the host's name defeats DNS rebinding. Any port is allowed, so that `ssh -L` can forward to it.
 _LOOPBACK = r"(127\.0\.0\.1|localhost)(:\d+)?"
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "

@@ -6,36 +6,39 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import Self
 
 import uvicorn
 
 from gearshift.dashboard.app import build_app
 from gearshift.dashboard.guard import Guard
-from gearshift.dashboard.overview import Overview
+from gearshift.dashboard.sources import LocalSource, TeamSource
 from gearshift.errors import UsageError
 from gearshift.i18n import _
+from gearshift.metering.ledgers.base import Reports
 from gearshift.settings.schema import Paths
-from gearshift.store.database import Store
 
 _HOST = "127.0.0.1"
 
 
 class Dashboard:
-    """The page, served on loopback until the `with` block ends. Port 0 takes any free port."""
+    """The page, served on loopback until the `with` block ends. Port 0 takes any free port.
+
+    It shows the store under `paths` or, if `team` is given, the spend in that ledger.
+    """
 
     url: str
     """The page's address. It holds the token, so whoever has it can see the page."""
 
-    def __init__(self, paths: Paths, port: int = 0) -> None:
-        self._paths, self._port = paths, port
+    def __init__(self, paths: Paths, port: int = 0, *, team: Reports | None = None) -> None:
+        self._paths, self._port, self._team = paths, port, team
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             listener = stack.enter_context(_listen(self._port))
-            store = stack.enter_context(closing(Store(self._paths.data)))
-            self._guard = Guard(build_app(Overview(store), lambda: server.should_exit))
+            source = TeamSource(self._team) if self._team else LocalSource(self._paths.data)
+            self._guard = Guard(build_app(source, lambda: server.should_exit))
             config = uvicorn.Config(
                 self._guard,
                 loop="asyncio",

@@ -1,45 +1,104 @@
-"""Spend over a period: by model, day and project, with the cache hit rate and what routing saved or lost."""
+"""Spend over a period: by day, gear, model, project and reason, and what caching and routing did to it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
-from typing import Literal
 
-from msgspec.structs import replace
-
-from gearshift.dashboard.overview import Overview
-from gearshift.dashboard.words import short_name
+from gearshift.dashboard.choice import Period
+from gearshift.dashboard.projects import ProjectNames
+from gearshift.dashboard.reader import add_up
 from gearshift.display.tables import total_cost
 from gearshift.events import Total
 from gearshift.i18n import _, ngettext
 from gearshift.messages import Json
-from gearshift.metering.ledger import Scope, first_of_last, grand_total
+from gearshift.metering.ledgers.base import Reports
+from gearshift.metering.totals import Grouping, TaskCounts, first_of_last, grand_total
+from gearshift.models.gear import split_effort
 from gearshift.text import count, dollars
 
-Period = Literal["today", "week", "month", "all"]
 _DAYS = {"today": 1, "week": 7, "month": 30}
 _MOST_ROWS = 8
+_MOST_USERS = 50
 _MOST_DAYS = 62  # a longer period is drawn by month
 
 
-def spend(overview: Overview, period: Period) -> Json:
-    """The figures for a period that ends today. They are the ledger's, so `gearshift cost` agrees."""
-    today = date.today()
-    since = first_of_last(_DAYS[period]) if period in _DAYS else None
-    models = overview.ledger.totals(Scope(since=since), "model")
-    projects = overview.ledger.totals(Scope(since=since), "project")
-    whole = grand_total(models)
+def first_day(period: Period, today: date) -> str | None:
+    """The first day of a period that ends today, or None for all time."""
+    return first_of_last(_DAYS[period], today) if period in _DAYS else None
+
+
+def spend(
+    ledger: Reports, period: Period, today: date, totals: Mapping[Grouping, list[Total]], names: ProjectNames
+) -> Json:
+    """The figures for a period, which agree with those of `gearshift cost`.
+
+    `totals` holds the period's totals by gear, via and project, and for a team also by user.
+    """
+    since, gears = first_day(period, today), totals["gear"]
+    models = add_up((split_effort(total.key)[0], total) for total in gears)
+    whole = grand_total(gears)
     return {
         "period": period,
         "calls": whole.calls,
         "total": {"value": total_cost(whole), "notes": _notes(whole)},
         "alone": _alone(whole),
         "cache": _cache(whole),
-        "models": _rows(models),
-        "projects": _named(_rows(projects)),
-        **_columns(overview, since, today),
+        "shifts": _shifts(ledger.task_counts(since)),
+        "gears": _ranking(gears, _gear_label),
+        "models": _ranking(models, _gear_label),
+        "projects": _ranking(totals["project"], lambda folder: {"name": names.of(folder)}),
+        "vias": _ranking(totals["via"], lambda via: {"via": via}),
+        "users": _ranking(totals.get("user", []), lambda user: {"name": user}, _MOST_USERS),
+        **_columns(ledger.daily_costs(since), since, today),
     }
+
+
+def _ranking(
+    totals: Sequence[Total], label: Callable[[str], Json], most_rows: int = _MOST_ROWS
+) -> list[Json]:
+    """A row for each of the costliest totals, labelled from its key. The rest share one row with no key."""
+    rows = [({"key": total.key, **label(total.key)}, total) for total in totals]
+    if len(totals) > most_rows:
+        rest = totals[most_rows - 1 :]
+        rows[most_rows - 1 :] = [({"name": _("{count} others").format(count=len(rest))}, grand_total(rest))]
+    most = max((total.priced_usd for _row, total in rows), default=Decimal(0))
+    return [
+        row | {"detail": _detail(total), "cost": total_cost(total), "share": _share(total.priced_usd, most)}
+        for row, total in rows
+    ]
+
+
+def _detail(total: Total) -> str:
+    calls = ngettext("{count} call", "{count} calls", total.calls).format(count=f"{total.calls:,}")
+    cached = _("{share:.0%} cached").format(share=total.cache_hit_rate)
+    return f"{calls} · {cached}" if total.prompt else calls
+
+
+def _gear_label(gear: str) -> Json:
+    model, effort = split_effort(gear)
+    return {"model": model, "effort": effort}
+
+
+def _shifts(counts: TaskCounts) -> Json:
+    """How often the first gear was not enough, as the policy judged it and as the user did."""
+    if not counts.tasks:
+        return {"value": "–"}
+    shifted = ngettext(
+        "{part} of {count} task shifted up", "{part} of {count} tasks shifted up", counts.tasks
+    )
+    retried = ngettext("{part} was retried ({share})", "{part} were retried ({share})", counts.retried)
+    return {
+        "value": _percent(counts.shifted / counts.tasks),
+        "notes": [
+            shifted.format(part=f"{counts.shifted:,}", count=f"{counts.tasks:,}"),
+            retried.format(part=f"{counts.retried:,}", share=_percent(counts.retried / counts.tasks)),
+        ],
+    }
+
+
+def _percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 def _notes(whole: Total) -> list[str]:
@@ -73,46 +132,13 @@ def _alone(whole: Total) -> Json:
 def _cache(whole: Total) -> Json:
     parts = ((_("read"), whole.cache_read), (_("written"), whole.cache_write), (_("uncached"), whole.input))
     return {
-        "value": _hit_rate(whole),
+        "value": f"{whole.cache_hit_rate:.0%}" if whole.prompt else "–",
         "parts": [{"text": f"{count(n)} {label}", "share": n / max(1, whole.prompt)} for label, n in parts],
     }
 
 
-def _hit_rate(total: Total) -> str:
-    return f"{total.cache_hit_rate:.0%}" if total.prompt else "–"
-
-
-def _rows(totals: Sequence[Total]) -> list[Json]:
-    """The dearest totals, and the rest as one row, which has a name and no key."""
-    shown, rest = list(totals), totals[_MOST_ROWS - 1 :]
-    if len(rest) > 1:
-        shown[_MOST_ROWS - 1 :] = [replace(grand_total(rest), key="")]
-    most = max((total.priced_usd for total in shown), default=Decimal(0))
-    return [
-        {
-            "key": total.key,
-            "name": None if total.key else _("{count} others").format(count=len(rest)),
-            "calls": f"{total.calls:,}",
-            "cache": _hit_rate(total),
-            "cost": total_cost(total),
-            "share": _share(total.priced_usd, most),
-        }
-        for total in shown
-    ]
-
-
-def _named(projects: list[Json]) -> list[Json]:
-    """Projects under their folders' names, or under their whole paths where two names are the same."""
-    names = [row["name"] or short_name(row["key"]) for row in projects]
-    return [
-        row | {"name": name if names.count(name) == 1 else row["key"]}
-        for row, name in zip(projects, names, strict=True)
-    ]
-
-
-def _columns(overview: Overview, since: str | None, today: date) -> Json:
+def _columns(days: Sequence[tuple[str, Total]], since: str | None, today: date) -> Json:
     """A column for each day or month, also those with no calls, split by model."""
-    days = overview.daily_costs(since)
     ends = [today, *(date.fromisoformat(day) for day in {since, *dict(days)} if day)]
     first, length = min(ends), (max(ends) - min(ends)).days + 1
     width = len("YYYY-MM" if length > _MOST_DAYS else "YYYY-MM-DD")
@@ -121,7 +147,7 @@ def _columns(overview: Overview, since: str | None, today: date) -> Json:
     for day, total in days:
         groups[day[:width]].append(total)
         if total.priced_usd:
-            split[day[:width]][total.key] += total.priced_usd
+            split[day[:width]][split_effort(total.key)[0]] += total.priced_usd
     totals = {key: grand_total(group) for key, group in groups.items()}
     most = max(total.priced_usd for total in totals.values())
     return {

@@ -1,42 +1,52 @@
-"""One task's timeline: a lane of calls for each model, and one of tool calls."""
+"""One task's timeline: a lane of calls for each gear, and lanes for tool calls and checks."""
 
-from gearshift.dashboard.feed import call_line, tool_text
-from gearshift.dashboard.overview import Overview, Watched
-from gearshift.dashboard.words import short_name
+from gearshift.dashboard.feed import call_line, event_line
+from gearshift.dashboard.projects import ProjectNames
+from gearshift.dashboard.reader import LedgerRow, SessionSummary, StoreReader
 from gearshift.display.tables import total_cost
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.metering.ledger import Scope, grand_total
+from gearshift.metering.totals import Scope, grand_total
+from gearshift.text import gear_name
 
-_MOST = 500
+_LATEST = 500
+_COSTLIEST = 20
 
 
-def timeline(overview: Overview, session: Watched, task: int | None) -> Json:
-    """The timeline of a task, or of the session's latest. Totals cover the whole task even if bars do not."""
-    task = min(task or session.task, session.task)
+def timeline(reader: StoreReader, session: SessionSummary, task: int | None, names: ProjectNames) -> Json:
+    """The timeline of a task, or of the session's latest.
+
+    A long task is drawn from its latest and its costliest calls. Every gear still has a lane, and the
+    totals cover the whole task.
+    """
+    task = task or session.task
     scope, running = Scope(session.id, task), session.state == "running" and task == session.task
-    rows = overview.calls(scope, _MOST)[::-1]
-    totals = {total.key: total for total in overview.ledger.totals(scope, "model")}
+    drawn = [*reader.latest_calls(scope, _LATEST), *reader.costliest_calls(scope, _COSTLIEST)]
+    rows = sorted({row.id: row for row in drawn}.values(), key=lambda row: row.id)
+    totals = {total.key: total for total in reader.ledger.totals(scope, "gear")}
     whole = grand_total(totals.values())
-    tools = [
-        {"key": item.id, "time": item.time, "text": tool_text(item), "failed": item.data["is_error"]}
-        for item in overview.activity(scope, ["tool_result"], _MOST)
-        if rows and item.time >= rows[0].call.time
-    ]
-    cut = _("The last {shown} of {count} calls are drawn.").format(shown=len(rows), count=whole.calls)
+    note = _("{shown} of {count} calls are shown: the latest and the most expensive.")
     return {
         "session": session.id,
-        "name": short_name(session.folder),
+        "name": names.of(session.folder),
         "task": task,
         "tasks": session.task,
         "position": _("Task {number} of {count}").format(number=task, count=session.task),
         "running": running,
         "cost": total_cost(whole),
         "lanes": [
-            {"model": model, "cost": total_cost(totals[model])}
-            for model in dict.fromkeys(row.call.model for row in rows)
+            {"model": model, "effort": effort, "cost": total_cost(totals[gear_name(model, effort)])}
+            for model, effort in dict.fromkeys((row.call.model, row.call.effort) for row in rows)
         ],
-        "calls": [call_line(row, running) | {"seconds": row.call.seconds} for row in rows],
-        "tools": tools,
-        "note": cut if whole.calls > len(rows) else None,
+        "calls": [_call(row, running) for row in rows],
+        "tools": [event_line(item) for item in reader.activity(scope, ["tool_result"], _LATEST)],
+        "checks": [event_line(item) for item in reader.activity(scope, ["check"], _LATEST)],
+        "note": note.format(shown=len(rows), count=whole.calls) if whole.calls > len(rows) else None,
     }
+
+
+def _call(row: LedgerRow, task_runs: bool) -> Json:
+    """A call with its four counts of tokens, as `gearshift cost --calls` has them."""
+    call = row.call
+    tokens = [f"{number:,}" for number in (call.input, call.cache_read, call.cache_write, call.output)]
+    return call_line(row, task_runs) | {"seconds": call.seconds, "tokens": tokens}

@@ -1,7 +1,10 @@
 // The feed, newest first.
-import { el, icon, modelName, moment, section, switcher, via, words } from "./parts.js";
+import { choose, link } from "./address.js";
+import { el, icon, moment, projectName, section, switcher, who, withCode, words } from "./parts.js";
 
-export function feed({ feed: lines, topic }, choose) {
+const ICONS = { tool_error: "tool", done: "check", check_passed: "check" };
+
+export function feed({ feed: lines, topic }) {
   return section(
     "feed",
     words.feed,
@@ -15,14 +18,19 @@ export function feed({ feed: lines, topic }, choose) {
 }
 
 function row(line) {
-  const showVia = line.via && (line.kind === "route" || line.via !== "session");
+  const showVia = Boolean(line.via) && (line.kind === "route" || line.via !== "session");
+  const shifted = line.kind === "route" && line.via === "shift";
+  // Tab skips these links, of which there can be 150. The list of sessions leads to the same places.
+  const attributes = { title: line.session, tabIndex: -1 };
+  const session = link({ session: line.session, task: line.task }, "timeline", attributes, projectName(line.name));
   return el(
     "li",
     { key: line.key, class: line.kind },
-    icon(line.kind === "tool_error" ? "tool" : line.kind),
+    icon(shifted ? "shift" : (ICONS[line.kind] ?? line.kind)),
     el("p.what", el("b", line.text), line.tag && el("span.tag.warn", line.tag)),
-    el("p.when", el("span", { title: line.session }, line.name), moment(line.time)),
-    line.model && el("p.who", modelName(line.model), showVia && via(line.via)),
+    el("p.when", session, moment(line.time)),
+    (line.model || line.agent) && who(line, showVia),
+    line.reason && el("p.reason", withCode(line.reason)),
     line.detail && el("p.figures", el("span", line.detail), el("span", line.cost)),
   );
 }

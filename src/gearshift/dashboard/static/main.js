@@ -1,16 +1,17 @@
 // Keeps the page in step with the store. Each request for data waits on the server until something changes.
+import { choice, choose } from "./address.js";
 import { cards } from "./cards.js";
 import { feed, keepPlace } from "./feed.js";
-import { colour, el, iconButton, words } from "./parts.js";
+import { colour, el, iconButton, withCode, words } from "./parts.js";
+import { sessionList } from "./session-list.js";
 import { spend } from "./spend.js";
 import { timeline } from "./timeline.js";
 import { render } from "./vendor/preact.js";
 
-const BREATH_MS = 150;
+const BETWEEN_UPDATES_MS = 150;
 const RETRY_MS = 2000;
 const TICK_MS = 500;
 
-const choice = new URLSearchParams(location.hash.slice(1)); // in the address, so that a reload keeps it
 const state = { view: null, problem: null, paused: false, now: 0 };
 let following = new AbortController();
 let tick;
@@ -38,32 +39,27 @@ async function follow() {
   while (!signal.aborted && !state.paused && !document.hidden) {
     const answer = await ask(after, signal);
     if (signal.aborted) return;
+    if (answer?.wrong) return forget(answer.wrong);
     if (answer?.error) update({ problem: answer.error });
     else if (answer) update({ view: answer, problem: null });
     if (answer) after = answer.version ?? "";
-    await new Promise((wake) => setTimeout(wake, state.problem ? RETRY_MS : BREATH_MS));
+    await new Promise((wake) => setTimeout(wake, state.problem ? RETRY_MS : BETWEEN_UPDATES_MS));
   }
 }
 
-/** The new data, `{error}`, or null if nothing has changed. */
+/** The new data, `{error}`, `{wrong}` for a mistyped address, or null if nothing has changed. */
 async function ask(after, signal) {
   try {
-    const response = await fetch(`data?${choice}&after=${after}`, { signal });
-    if (response.status === 400) choose({ session: null, period: null, topic: null }); // a mistyped address
+    const response = await fetch(`data?${choice()}&after=${after}`, { signal });
     return response.status === 204 ? null : await response.json();
   } catch {
     return { error: words.lost };
   }
 }
 
-function choose(changes) {
-  if ("session" in changes) choice.delete("task");
-  for (const [name, value] of Object.entries(changes)) {
-    if (value === null) choice.delete(name);
-    else choice.set(name, value);
-  }
-  history.replaceState(null, "", `#${choice}`);
-  setPaused(false);
+/** Take these fields out of the address. It replaces the mistyped one, or Back would lead straight here again. */
+function forget(fields) {
+  choose(Object.fromEntries(fields.map((name) => [name, null])), { replace: true });
 }
 
 function setPaused(paused) {
@@ -84,6 +80,7 @@ function page() {
     el(
       "header.top",
       el("h1", el("img", { src: "icon.svg", alt: "" }), "Gearshift"),
+      view?.team && el("span.tag.accent", words.team),
       el("span.pill", { id: "link", class: link, role: "status" }, words[link]),
       el("p.muted", words.privacy),
       iconButton("pause", words.pause, { id: "pause", "aria-pressed": paused, onClick: () => setPaused(!paused) }),
@@ -95,14 +92,17 @@ function page() {
 }
 
 function board(view) {
-  for (const { key } of view.spend.models) if (key) colour(key); // the dearest get the most distinct colours
+  for (const { key } of view.spend.models) if (key) colour(key); // the costliest get the most distinct colours
+  const stale = state.problem && "stale";
+  if (view.team) return el("main.board.team", { class: stale }, spend(view.spend));
   return el(
     "main.board",
-    { class: state.problem && "stale" },
-    cards(view, choose),
-    view.timeline && timeline(view.timeline, state.now, choose),
-    feed(view, choose),
-    spend(view.spend, choose),
+    { class: stale },
+    cards(view),
+    view.timeline && timeline(view.timeline, state.now),
+    feed(view),
+    spend(view.spend, { linked: true }),
+    sessionList(view.session_list),
   );
 }
 
@@ -120,9 +120,8 @@ function welcome() {
   );
 }
 
-const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? el("code", part) : part));
-
 document.documentElement.lang = words.language;
 document.title = words.title;
 document.addEventListener("visibilitychange", follow);
+addEventListener("hashchange", () => setPaused(false));
 follow();

@@ -21,22 +21,37 @@ export function colour(model) {
   return `var(--series-${slots.get(model)})`;
 }
 
-/** A handle with its colour. Where it does not fit, the provider gives way before the id. */
-export function modelName(handle) {
-  const cut = handle.indexOf(":") + 1;
+/** A model in its colour, and its effort if it has one. A long name wraps, so that no part of it is lost. */
+export function gear({ model, effort }) {
+  const cut = model.indexOf(":") + 1;
   return el(
-    "span.model",
-    { title: handle },
-    el("i.dot", { style: { background: colour(handle) } }),
-    el("span.provider", handle.slice(0, cut)),
-    el("span.id", handle.slice(cut)),
+    "span.gear",
+    el("i.dot", { style: { background: colour(model) } }),
+    el(
+      "span",
+      el("span.muted", model.slice(0, cut)),
+      el("span.id", model.slice(cut)),
+      effort && el("span.effort", `@${effort}`),
+    ),
   );
 }
 
 export function via(reason) {
-  const tone = reason.endsWith("fallback") ? "warn" : reason === "session" ? "" : "accent";
-  return el("span.tag.via", { class: tone }, `via ${reason}`);
+  const setback = reason.endsWith("fallback") || reason === "shift" || reason === "retry";
+  const tone = setback ? "warn" : reason === "session" ? "" : "accent";
+  return el("span.tag.via", { class: tone, title: words.vias[reason] }, `via ${reason}`);
 }
+
+/** Who made a call or an event: the gear, the reason for it, and the agent unless it is the lead. */
+export function who(line, showVia = true) {
+  return el("p.who", line.model && gear(line), showVia && via(line.via), line.agent && el("span.tag", line.agent));
+}
+
+/** A project's name, which wraps after a slash before it wraps anywhere else. */
+export const projectName = (name) => name.split(/(?<=\/)/).map((part) => [part, el("wbr")]);
+
+/** Text in which `backticks` mark code. */
+export const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? el("code", part) : part));
 
 /** A bar that repeats a figure written beside it, and so is hidden from screen readers. */
 export function bar(share, background) {
@@ -80,6 +95,7 @@ export function table(headings, rows) {
 }
 
 const ICONS = {
+  shift: "M8 13.5v-11M4 6.5l4-4 4 4",
   start: "M5 3.5v9l7.5-4.5z",
   route: "M2.5 8h11M9.5 4l4 4-4 4",
   call: "M3 3.5h10v7H8l-3 2.5v-2.5H3z",
@@ -87,7 +103,7 @@ const ICONS = {
   tool: "M3 4.5 6.5 8 3 11.5M8.5 12H13",
   retry: "M13 8a5 5 0 1 1-1.6-3.7M12 1.8v3H9",
   refusal: "M8 2.5a5.5 5.5 0 1 0 0 11 5.5 5.5 0 0 0 0-11M4.2 4.2l7.6 7.6",
-  done: "M3 8.5 6.5 12 13 4.5",
+  check: "M3 8.5 6.5 12 13 4.5",
   cross: "M4 4l8 8M12 4l-8 8",
   pause: "M5.5 3.5v9M10.5 3.5v9",
   theme: "M13.5 9.5A5.7 5.7 0 0 1 6.5 2.5a5.7 5.7 0 1 0 7 7",
@@ -101,4 +117,9 @@ export function icon(name) {
 
 export function iconButton(name, label, attributes) {
   return el("button.square", { title: label, "aria-label": label, ...attributes }, icon(name));
+}
+
+/** A button that steps back or forward. With nowhere to go it does nothing, but keeps the focus. */
+export function stepButton(name, label, exists, step) {
+  return iconButton(name, label, { "aria-disabled": !exists, onClick: () => exists && step() });
 }

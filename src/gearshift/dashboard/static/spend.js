@@ -1,13 +1,15 @@
 // What a period cost. Every bar has its figure as text, so the charts also read without sight or colour.
-import { bar, colour, el, modelName, percent, section, switcher, table, words } from "./parts.js";
+import { choose, link } from "./address.js";
+import { bar, colour, el, gear, percent, section, switcher, via, words } from "./parts.js";
 
 const MOST_LABELS = 6;
 
-export function spend(figures, choose) {
+/** With `linked`, each project leads to its sessions. */
+export function spend(figures, { linked = false } = {}) {
   const periods = ["today", "week", "month", "all"];
   const controls = switcher(words.spend, periods, figures.period, (period) => choose({ period }));
   if (!figures.calls) return section("spend", words.spend, controls, el("p.panel.nothing", words.noSpend));
-  const { total, alone, cache } = figures;
+  const { total, alone, cache, shifts } = figures;
   const pair = ({ label, value, share }, n) => [
     el("span", label),
     bar(share, n ? "var(--faint)" : "var(--accent)"),
@@ -15,6 +17,9 @@ export function spend(figures, choose) {
   ];
   const slice = ({ share }, n) => el("i", { class: `cache-${n}`, style: { flexGrow: share } });
   const entry = ({ text }, n) => el("span", el("i.dot", { class: `cache-${n}` }), text);
+  const project = ({ key, name }) =>
+    linked ? link({ project: key, search: null }, "sessionList", { title: key }, name) : name;
+  const reason = ({ key }) => [via(key), " ", el("small.muted", words.vias[key])];
   return section(
     "spend",
     words.spend,
@@ -24,12 +29,16 @@ export function spend(figures, choose) {
       tile("total", total),
       tile("alone", alone, alone.bars && el("div.pairs", alone.bars.map(pair))),
       tile("cache", cache, el("div.slices", cache.parts.map(slice)), el("p.legend", cache.parts.map(entry))),
+      tile("shifts", shifts),
     ),
     el(
       "div.charts",
-      ranking("byModel", figures.models, (row) => modelName(row.key), colour),
       columns(figures),
-      ranking("byProject", figures.projects, (row) => el("span.id", { title: row.key }, row.name), () => "var(--muted)"),
+      figures.users.length > 0 && ranking("byUser", figures.users, (row) => row.name),
+      ranking("byGear", figures.gears, gear),
+      ranking("byVia", figures.vias, reason),
+      ranking("byModel", figures.models, gear),
+      ranking("byProject", figures.projects, project),
     ),
   );
 }
@@ -39,18 +48,18 @@ function tile(name, { value, tone, notes = [] }, ...body) {
   return el("div.tile.panel", { id: name }, el("h3", words[name]), el("p.figure", { class: tone }, value), ...body, lines);
 }
 
-function ranking(name, rows, label, fill) {
+/** The last row may stand for all the rest. It has a name and no key. */
+function ranking(name, rows, label) {
   const line = (row) =>
     el(
-      "tr",
+      "li",
       { key: row.key },
-      el("th", { scope: "row" }, row.key ? label(row) : row.name, bar(row.share, row.key ? fill(row.key) : "var(--faint)")),
-      el("td.muted", row.calls),
-      el("td.muted", row.cache),
-      el("td", el("b", row.cost)),
+      el("p.label", "key" in row ? label(row) : row.name),
+      el("b", row.cost),
+      bar(row.share, row.model ? colour(row.model) : "var(--faint)"),
+      el("small.muted", row.detail),
     );
-  const headings = [el("h3", words[name]), words.calls, words.cached, words.cost];
-  return el("div.ranking.panel", { id: name }, table(headings, rows.map(line)));
+  return el("div.ranking.panel", { id: name }, el("h3", words[name]), el("ol", rows.map(line)));
 }
 
 const day = new Intl.DateTimeFormat(words.language, { day: "numeric", month: "short", timeZone: "UTC" });
@@ -61,6 +70,7 @@ function columns({ columns, columns_title, scale }) {
   const part = ({ model, share }) => el("i", { style: { height: percent(share), background: colour(model) } });
   const column = ({ key, cost, unpriced, parts }, n) => {
     const name = (key.length > "YYYY-MM".length ? day : month).format(new Date(key));
+    const label = (columns.length - 1 - n) / every; // counted from the last, which always has one
     const used = parts.length > 0 || unpriced;
     return el(
       "li",
@@ -68,7 +78,7 @@ function columns({ columns, columns_title, scale }) {
       parts.map(part),
       unpriced && el("span.unpriced", { "aria-hidden": true }, "?"),
       el("span.tip", `${name}: ${cost}`),
-      (columns.length - 1 - n) % every === 0 && el("span.name", { "aria-hidden": true }, name),
+      Number.isInteger(label) && el("span.name", { "aria-hidden": true, class: label % 2 && "minor" }, name),
     );
   };
   return el(
