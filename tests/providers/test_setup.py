@@ -10,7 +10,7 @@ from gearshift.errors import HandleError, ProviderError, SettingsError
 from gearshift.providers.client import Stream
 from gearshift.providers.table import Provider
 from gearshift.providers.transport import Transport
-from gearshift.providers.wire.ollama import Ollama
+from gearshift.providers.wire.ollama import OllamaAdapter
 from gearshift.settings.load import load_settings
 
 HELLO = document({"choices": [{"message": {"content": "Hi."}}]})
@@ -116,15 +116,15 @@ async def test_one_connection_serves_every_turn(connect):
 
 
 @pytest.mark.parametrize("name", [name for name in HOSTED if name != "STACKSPOT"])
-async def test_every_page_of_a_listing_is_read(bench, name):
-    bench.sim.page_size = 2
-    listed = await bench.providers.list_models(bench.providers.all[name])
-    assert sorted(row.id for row in listed) == sorted(bench.sim.served[name])
+async def test_every_page_of_a_listing_is_read(caller, name):
+    caller.sim.page_size = 2
+    listed = await caller.providers.list_models(caller.providers.all[name])
+    assert sorted(row.id for row in listed) == sorted(caller.sim.served[name])
 
 
-async def test_copilot_lists_each_models_protocol(bench):
+async def test_copilot_lists_each_models_protocol(caller):
     listed = {
-        row.id: row.protocol for row in await bench.providers.list_models(bench.providers.all["COPILOT"])
+        row.id: row.protocol for row in await caller.providers.list_models(caller.providers.all["COPILOT"])
     }
     wanted = {
         "claude-sonnet-5": "anthropic",
@@ -217,5 +217,17 @@ async def test_only_ollama_passes_for_ollama(tmp_path, answer, found):
     transport = Transport({})
     async with serving(lambda _: answer) as (url, _):
         settings = load_settings(tmp_path, env={"GEARSHIFT_HOME": str(tmp_path)})
-        assert await Ollama(Provider("OLLAMA", "ollama", url), settings, transport).probe() == found
+        assert await OllamaAdapter(Provider("OLLAMA", "ollama", url), settings, transport).probe() == found
         await transport.aclose()
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "if sys.argv[-2:] != ['--respect-workspace-trust', 'false']: sys.exit('Error: untrusted workspace')",
+        "if len(sys.argv) > 6: sys.exit(f\"error: unexpected argument '{sys.argv[6]}' found\")",
+    ],
+)
+async def test_devin_answers_whether_it_demands_the_trust_flag_or_rejects_it(devin, refusal):
+    providers = devin(f"{refusal}\nprint('Hi.')")
+    assert (await providers.send(model("DEVIN:swe"), request(), Stream())).text == "Hi."

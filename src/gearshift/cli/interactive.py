@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from gearshift.cli.login.first_launch import needs_welcome
 from gearshift.cli.options import resumed, settings_from
 from gearshift.cli.piped import task_and_attachment
 from gearshift.terminal.launch import Launch, run_terminal
@@ -14,7 +15,14 @@ from gearshift.terminal.launch import Launch, run_terminal
 def open_terminal(options: Mapping[str, Any]) -> int:
     """Run the interactive terminal, and return the exit status."""
     load = partial(settings_from, options, quiet=True)  # the session gives the warnings, with its first task
-    launch = Launch(load(), load, options["model"], resumed(options), options["yes"], options["read_only"])
+    settings = load()
+    if needs_welcome(settings, options["model"]):
+        from gearshift.cli.login.welcome import welcome
+
+        if (status := welcome(settings)) is not None:
+            return status
+        settings = load()
+    launch = Launch(settings, load, options["model"], resumed(options), options["yes"], options["read_only"])
     piped = None if sys.stdin and sys.stdin.isatty() else _piped_messages()
     return asyncio.run(run_terminal(launch, piped))
 

@@ -80,7 +80,7 @@ def source(provider: Provider, env: Mapping[str, str]) -> str | None:
     if provider.protocol == "devin":
         program = devin_program(env)
         return str(program) if program else None
-    if _missing_variables(provider, env):
+    if lacks_variables(provider, env):
         return None
     if variable := key_variable(provider, env) or _aws_variable(provider, env):
         return variable
@@ -166,7 +166,7 @@ def is_stand_in(key: str, env: Mapping[str, str]) -> bool:
     return all(word in known or len(set(word)) <= 1 for word in words)  # or a run such as `xxxx`
 
 
-def _missing_variables(provider: Provider, env: Mapping[str, str]) -> bool:
+def lacks_variables(provider: Provider, env: Mapping[str, str]) -> bool:
     """Whether something that must go with the credential is absent."""
     if provider.account == "stackspot":
         return not all(env.get(name) for name in STACKSPOT_ACCOUNT)

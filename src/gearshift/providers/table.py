@@ -10,7 +10,8 @@ from pyreqwest.http import Url
 
 from gearshift.errors import SettingsError
 from gearshift.i18n import _
-from gearshift.providers.transport import is_header, is_loopback, is_url
+from gearshift.providers.network import is_loopback
+from gearshift.providers.transport import is_header, is_url
 from gearshift.settings.schema import ProviderSettings, Settings
 from gearshift.store import logins
 
@@ -190,6 +191,7 @@ _ROWS = (
         "https://genai-inference-app.stackspot.com",
         key_env=("STACKSPOT_CLIENT_KEY",),
         account="stackspot",
+        listing=False,
         text_tools=True,
     ),
     Provider("DEVIN", "devin", "", aggregator=True, subscription=True, text_tools=True),

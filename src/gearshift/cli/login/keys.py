@@ -24,6 +24,9 @@ def keep_key(provider: Provider, settings: Settings, *, test: bool) -> None:
     """Ask for the provider's key and store it. One that fails its test leaves the earlier key in place."""
     if not provider.base_url:
         provider = _ask_for_endpoint(provider)
+    if credentials.lacks_variables(provider, settings.env):
+        message = _("{name} needs more than a key: {how}.")
+        raise UsageError(message.format(name=provider.name, how=credentials.how_to_configure(provider)))
     login = logins.Login(provider.base_url, _read_key(provider))
     if test:
         try:

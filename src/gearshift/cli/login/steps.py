@@ -64,16 +64,13 @@ def log_in(provider: Provider, settings: Settings, *, test: bool = True) -> None
         keep_key(provider, settings, test=test)
     provider = load_providers(settings)[provider.name]
     source = credentials.source(provider, settings.env)
-    if source is None:
-        how = credentials.how_to_configure(provider)
-        say(_("{name} needs more than a key: {how}.").format(name=provider.name, how=how))
-    elif source != credentials.LOGIN:
+    if source != credentials.LOGIN:
         say(
             _("{source} is set, and is used in place of the stored key until you unset it.").format(
                 source=source
             )
         )
-    if source and test:
+    if test:
         _settle_default(provider, settings)
 
 

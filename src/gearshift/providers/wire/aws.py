@@ -33,18 +33,6 @@ class Aws:
         self._credentials: Any = None
         self.secrets: list[str] = []
 
-    def profile_region(self) -> str | None:
-        """The region in the profile's configuration."""
-        if not self._files["config_file"].is_file():
-            return None
-        from botocore.exceptions import BotoCoreError
-
-        try:
-            region: str | None = self._session().get_scoped_config().get("region")
-        except BotoCoreError as error:
-            raise _unusable(error) from None
-        return region
-
     def source(self) -> str | None:
         """Which link of the chain has credentials, if one does."""
         hinted = any(self._env.get(name) for name in _CHAIN_VARIABLES) or self._metadata

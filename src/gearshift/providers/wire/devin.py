@@ -18,10 +18,11 @@ from gearshift.messages import Json, Reply
 from gearshift.providers import credentials
 from gearshift.providers.codec import money, tokens
 from gearshift.providers.faults import from_payload
+from gearshift.providers.stall import stall_timeout
 from gearshift.providers.table import load_providers
 from gearshift.providers.text_tools import transcript
 from gearshift.providers.transport import MAX_REPLY, too_large
-from gearshift.providers.wire.base import Adapter, Job, stalled
+from gearshift.providers.wire.base import Adapter, PreparedRequest, stalled
 from gearshift.text import well_formed
 
 BEGIN, END = "<<<GEARSHIFT_REPLY_BEGIN>>>", "<<<GEARSHIFT_REPLY_END>>>"
@@ -45,22 +46,22 @@ class Devin(Adapter):
     protocol = "devin"
     _takes_trust_flag = True
 
-    async def send(self, job: Job) -> Reply:
+    async def send(self, prepared: PreparedRequest) -> Reply:
         """Make one attempt, in an empty folder that only this user can enter."""
         with tempfile.TemporaryDirectory(prefix="gearshift-") as private:
             prompt, folder = Path(private, "prompt.md"), Path(private, "empty")
             folder.mkdir()
             prompt.touch(0o600)
-            prompt.write_text(well_formed(f"{transcript(job)}\n\n{_BRIEF}"), encoding="utf-8")
-            job.stream.accepted = True
+            prompt.write_text(well_formed(f"{transcript(prepared)}\n\n{_BRIEF}"), encoding="utf-8")
+            prepared.stream.accepted = True
             try:
-                text = _reply(await self._ask(folder, prompt, job.model.id))
+                text = _reply(await self._ask(folder, prompt, prepared.model_id))
             except ProviderError as error:
-                job.stream.accepted = error.fault == "transient"
+                prepared.stream.accepted = error.fault == "transient"
                 raise
-        job.stream.chars = len(text)
-        if job.emit and text:
-            job.emit(Text(text))
+        prepared.stream.chars = len(text)
+        if prepared.emit and text:
+            prepared.emit(Text(text))
         return Reply(outcome="end", text=text)
 
     async def list_models(self) -> list[Listed]:
@@ -112,7 +113,7 @@ class Devin(Adapter):
             except (OSError, ValueError) as error:
                 raise ProviderError(_("Cannot run devin: {cause}").format(cause=error), "invalid") from None
             try:
-                async with asyncio.timeout(2 * self.settings.stall_seconds):
+                async with stall_timeout(2 * self.settings.stall_seconds):
                     await process.wait()
             except TimeoutError:
                 raise stalled(2 * self.settings.stall_seconds) from None

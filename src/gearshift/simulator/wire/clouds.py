@@ -1,12 +1,13 @@
-"""Hosts that wrap another vendor's protocol in rules of their own: Vertex, Azure and a ChatGPT plan."""
+"""Hosts that wrap another vendor's protocol in rules of their own: Vertex, Azure, Mistral, a ChatGPT plan."""
 
 from collections.abc import Iterator
 
 from gearshift.simulator.request import Block, Json
-from gearshift.simulator.wire.anthropic import Anthropic
+from gearshift.simulator.wire.anthropic import AnthropicWire
 from gearshift.simulator.wire.base import Rejected, Wire
-from gearshift.simulator.wire.gemini import Gemini
-from gearshift.simulator.wire.responses import Responses
+from gearshift.simulator.wire.chat import ChatWire
+from gearshift.simulator.wire.gemini import GeminiWire
+from gearshift.simulator.wire.responses import ResponsesWire
 
 _PUBLISHERS = r"/v1/projects/[^/]+/locations/[^/]+/publishers"
 _NO_TOKEN = "Request had invalid authentication credentials. Expected OAuth 2 access token."
@@ -18,7 +19,7 @@ _NOT_ON_A_PLAN = """
 """
 
 
-class VertexGemini(Gemini):
+class VertexGemini(GeminiWire):
     """Gemini below a project and a location, behind an OAuth token."""
 
     endpoint = (
@@ -32,7 +33,7 @@ class VertexGemini(Gemini):
         return Rejected(_NO_TOKEN, 401)
 
 
-class VertexClaude(Anthropic):
+class VertexClaude(AnthropicWire):
     """Claude, with the model in the path and the protocol's version in the body."""
 
     endpoint = _PUBLISHERS + r"/anthropic/models/(?P<model>.+):(?:streamRawPredict|rawPredict)"
@@ -52,7 +53,7 @@ class VertexClaude(Anthropic):
         return body
 
 
-class AzureResponses(Responses):
+class AzureResponses(ResponsesWire):
     """Responses, with a key in `api-key` or Entra's token. A model's name is that of a deployment."""
 
     def key(self) -> str:
@@ -62,7 +63,17 @@ class AzureResponses(Responses):
         return Rejected("The API deployment for this resource does not exist.", 404, "DeploymentNotFound")
 
 
-class PlanResponses(Responses):
+class MistralChat(ChatWire):
+    """Chat Completions that always reports usage, and has no option to ask for it."""
+
+    def decode(self) -> Json:
+        body = super().decode()
+        if "stream_options" in body:
+            raise Rejected("stream_options: Extra inputs are not permitted", 422)
+        return body | {"stream_options": {"include_usage": True}}
+
+
+class PlanResponses(ResponsesWire):
     """The part of Responses that a ChatGPT plan pays for."""
 
     def decode(self) -> Json:
@@ -96,5 +107,5 @@ def cloud_wire(provider: str, path: str) -> type[Wire] | None:
     if provider == "VERTEX":
         return VertexClaude if "/publishers/anthropic/" in path else VertexGemini
     if path == "/chat/completions":
-        return None
+        return MistralChat if provider == "MISTRAL" else None
     return {"AZURE": AzureResponses, "CHATGPT": PlanResponses}.get(provider)

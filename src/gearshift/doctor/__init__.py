@@ -1,0 +1,1 @@
+"""The checks of `gearshift doctor`. Only `live` spends anything."""
