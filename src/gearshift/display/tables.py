@@ -1,15 +1,22 @@
-"""Aligned tables of costs, calls and sessions."""
+"""Aligned tables of costs, calls, caps and sessions."""
 
 import time
 from collections.abc import Iterable, Sequence
 
 from gearshift.events import Call, Total
 from gearshift.i18n import N_, _, ngettext
+from gearshift.metering.ledgers.base import CAPS, Standings
 from gearshift.metering.totals import grand_total
 from gearshift.store.sessions import SessionInfo
 from gearshift.text import count, dollars, printable
 
-_GROUPINGS = {"model": N_("model"), "day": N_("day"), "project": N_("project")}
+_GROUPINGS = {
+    "model": N_("model"),
+    "gear": N_("gear"),
+    "day": N_("day"),
+    "project": N_("project"),
+    "user": N_("user"),
+}
 _USAGE = (N_("input"), N_("cache_read"), N_("cache_write"), N_("output"), N_("cost"))
 
 
@@ -71,12 +78,25 @@ def cost_table(totals: Sequence[Total], by: str = "model") -> str:
 
 def calls_table(calls: Iterable[Call]) -> str:
     """One row for each call."""
-    rows = [[_("time"), _("session"), _("model"), "via", _("outcome"), *map(_, _USAGE)]]
+    rows = [
+        [_("time"), _("session"), _("agent"), _("model"), _("effort"), "via", _("outcome"), *map(_, _USAGE)]
+    ]
     for call in calls:
         counts = map(str, (call.input, call.cache_read, call.cache_write, call.output))
-        cost = call_cost(call)
-        rows.append([moment(call.time), call.session, call.model, call.via, call.outcome, *counts, cost])
-    return table(rows, range(5, 10))
+        route = [call.model, call.effort or "-", call.via]
+        rows.append(
+            [moment(call.time), call.session, call.agent, *route, call.outcome, *counts, call_cost(call)]
+        )
+    return table(rows, range(7, 12))
+
+
+def caps_table(standings: Standings) -> str:
+    """One row for each cap, with what is spent and reserved under it."""
+    rows = [[_("budget"), _("cap"), _("spent"), _("reserved")]]
+    for key, cap in CAPS.items():
+        if standing := standings.get(key):
+            rows.append([_(cap.label), *map(dollars, (standing.cap, standing.spent, standing.reserved))])
+    return table(rows, range(1, 4))
 
 
 def sessions_table(sessions: Iterable[tuple[SessionInfo, Total]], *, folders: bool = False) -> str:

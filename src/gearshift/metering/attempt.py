@@ -9,6 +9,7 @@ from gearshift.catalog.caching import cached_usage
 from gearshift.catalog.model import Model
 from gearshift.events import Call, Emit
 from gearshift.messages import Outcome, Reply, Usage
+from gearshift.metering.exposure import OUTPUT_FLOOR, Exposure, may_reason
 from gearshift.metering.order import Order
 from gearshift.models.registry import Registry
 from gearshift.providers.client import Stream
@@ -25,23 +26,22 @@ class Attempt:
     def __init__(
         self,
         order: Order,
+        exposure: Exposure,
         *,
         registry: Registry,
         session: str,
         task: int,
         session_model: Model,
-        prompt: int,
-        factor: Decimal,
         emit: Emit,
     ) -> None:
         self.stream = Stream(emit if order.shown else None)
-        self.stream.price_factor = factor
+        self.stream.price_factor = exposure.factor or Decimal(1)
         self.reply: Reply | None = None
         self.outcome: Outcome = "interrupted"
-        self._order, self._registry = order, registry
+        self.order, self.exposure = order, exposure
+        self._registry = registry
         self._session, self._task, self._session_model = session, task, session_model
-        self._prompt = prompt
-        self.start(0)
+        self.start(min(exposure.output, OUTPUT_FLOOR))
 
     def start(self, output_limit: int) -> None:
         """Start the clock, for an attempt that can be billed for this much output."""
@@ -58,14 +58,14 @@ class Attempt:
         seen = estimated_tokens(stream.chars)
         if stream.usage and stream.usage.prompt:
             return replace(stream.usage, output=max(seen, stream.usage.output))
-        return cached_usage(self._prompt, self._order.warm, self._order.request.cache, seen)
+        return cached_usage(self.exposure.prompt.likely, self.order.warm, self.order.request.cache, seen)
 
     def row(self, ahead: float = 0) -> Call:
         """The ledger's row as of now, or as it will be `ahead` seconds from now."""
-        order, reply, usage = self._order, self.reply, self.usage()
+        order, reply, usage = self.order, self.reply, self.usage()
         seconds = time.monotonic() - self._started
         estimated = self._billable() and not (reply and reply.usage)
-        if estimated:
+        if estimated and (ahead or self.stream.accepted):
             usage = replace(usage, output=max(usage.output, self._unseen(seconds + ahead)))
         model = self._registry.answered(order.model, reply.model if reply else self.stream.model)
         factor = reply.price_factor if reply else self.stream.price_factor
@@ -102,18 +102,17 @@ class Attempt:
 
     def _unseen(self, seconds: float) -> int:
         """The output that the model may have made in this time, most of it reasoning that is never shown."""
-        model = self._order.model
-        if model.unmetered in ("local", "subscription") or not self.stream.accepted:
+        model = self.order.model
+        if model.unmetered in ("local", "subscription"):
             return 0
-        reasons = {"reasoning", "adaptive_thinking"} & set(model.capabilities)
-        if self.reply and "catalog" in model.source and not reasons:
+        if self.reply and not may_reason(model):
             return 0  # all that it wrote has arrived
         rate = _UNSEEN_ON_CHEAP_MODELS if model.tier == "fast-cheap" else UNSEEN_TOKENS_PER_SECOND
         return min(self._limit, int(seconds * rate))
 
     def _alone(self, usage: Usage, cost: Decimal | None, factor: Decimal) -> Decimal | None:
         """What the same tokens would have cost had the session model served every call."""
-        order, home = self._order, self._session_model
+        order, home = self.order, self._session_model
         if order.warm_alone is not None and (cost or order.model.local):
             usage = cached_usage(usage.prompt, order.warm_alone, order.request.cache, usage.output)
         elif order.model.handle == home.handle or not (cost or order.model.local):

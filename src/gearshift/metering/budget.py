@@ -10,9 +10,9 @@ from msgspec.structs import asdict, replace
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, LimitError
 from gearshift.events import Approve, Call, Emit, Notice
-from gearshift.i18n import N_, _
+from gearshift.i18n import _
 from gearshift.metering.exposure import Exposure
-from gearshift.metering.ledgers.base import Claim, Ledger, Reservation, Standing, Standings
+from gearshift.metering.ledgers.base import CAPS, Claim, Ledger, Reservation, Standing, Standings
 from gearshift.metering.pause import POLL_SECONDS, Pause
 from gearshift.metering.totals import Scope
 from gearshift.settings.schema import Settings
@@ -22,15 +22,6 @@ _WARN_AT = Decimal("0.8")
 _QUIET_SECONDS = 2
 _LONGEST_POLL_SECONDS = 0.25
 _NO_WAIT_SECONDS = 0.5
-# What people call each cap, and where they raise it.
-_CAPS = {
-    "task_usd": (N_("task"), "--budget"),
-    "session_usd": (N_("session"), "budget.session_usd"),
-    "day_usd": (N_("day"), "budget.day_usd"),
-    "team_day_usd": (N_("team day"), "gearshift team cap --day"),
-    "team_month_usd": (N_("team month"), "gearshift team cap --month"),
-    "team_user_day_usd": (N_("user day"), "gearshift team cap --user-day"),
-}
 
 
 class Ticket(Struct, frozen=True):
@@ -50,7 +41,7 @@ class Budget:
         given = asdict(settings.budget)
         self.caps: dict[str, Decimal] = {key: cap for key, cap in given.items() if cap is not None}
         self.settings = settings
-        self._ledger = ledger
+        self.ledger = ledger
         self._task = task
         self._held = Decimal(0)
         self._warned: set[str] = set()
@@ -72,15 +63,18 @@ class Budget:
 
     async def reserve(self, exposure: Exposure, estimate: Call, emit: Emit) -> Ticket:
         """Open a call's row, or raise LimitError. It waits while other reservations keep it from fitting."""
-        if not self.caps:
-            await self._pause.wait()
         began, explained = time.monotonic(), False
         while True:
+            if not self.caps:
+                await self._pause.wait()
             ticket, standings = await self._attempt(exposure, estimate)
             if (least := exposure.least) is None and not ticket:
                 raise _unpriced(exposure.model)
             self._warn(standings, least or Decimal(0), emit)
             if ticket:
+                if ticket.reservation.warning and "ledger" not in self._warned:
+                    self._warned.add("ledger")
+                    emit(Notice(ticket.reservation.warning, "warning"))
                 return ticket
             key = min(standings, key=lambda key: standings[key].left)
             if least and standings[key].left < least:
@@ -102,14 +96,14 @@ class Budget:
 
     def revise(self, ticket: Ticket, estimate: Call) -> None:
         """Change how a call's row should read if this process dies."""
-        self._ledger.revise(ticket.reservation, estimate)
+        self.ledger.revise(ticket.reservation, estimate)
 
     def book(self, ticket: Ticket, call: Call, emit: Emit) -> None:
         """Close a call's row without waiting. Warn of each cap that it took to 80%, or past its end."""
         self._pause.under_way -= ticket.exposure.full
         self._pause.count(ticket.exposure.model, call)
         self._held -= ticket.reservation.amount
-        self._ledger.book(ticket.reservation, call)
+        self.ledger.book(ticket.reservation, call)
         if not (ticket.standings and call.cost_usd):
             return
         standings = self._standings()
@@ -133,7 +127,7 @@ class Budget:
         reservation = None
         self._pause.under_way += exposure.full  # before the wait, so that the next call counts this one
         try:
-            reservation, standings = await self._ledger.reserve(claim)
+            reservation, standings = await self.ledger.reserve(claim)
         finally:
             if reservation is None:
                 self._pause.under_way -= exposure.full
@@ -143,7 +137,7 @@ class Budget:
         return Ticket(reservation, exposure, standings), standings
 
     def _standings(self) -> Standings:
-        return self._ledger.standings(self.caps, self._task)
+        return self.ledger.standings(self.caps, self._task)
 
     def _explain_wait(self, standings: Standings, emit: Emit) -> bool:
         """Say when other sessions are the cause, since a suspended one would otherwise look like a hang."""
@@ -154,7 +148,7 @@ class Budget:
             "Waiting: calls of other Gearshift sessions hold {amount} of the {scope} budget. "
             "If one is suspended, resume or end it."
         )
-        emit(Notice(notice.format(amount=dollars(others), scope=_(_CAPS[key][0]))))
+        emit(Notice(notice.format(amount=dollars(others), scope=_(CAPS[key].label))))
         return True
 
     def _warn(self, standings: Standings, needed: Decimal, emit: Emit) -> None:
@@ -167,7 +161,7 @@ class Budget:
                     "80% of the {scope} budget is spent or needed for the next call: {spent} of {cap} so far."
                 )
                 amounts = {"spent": dollars(standing.spent), "cap": dollars(standing.cap)}
-                emit(Notice(warning.format(scope=_(_CAPS[key][0]), **amounts), "warning"))
+                emit(Notice(warning.format(scope=_(CAPS[key].label), **amounts), "warning"))
 
 
 def _unpriced(model: Model) -> HandleError:
@@ -183,11 +177,11 @@ def _exhausted(key: str, standing: Standing, needed: Decimal, exposure: Exposure
         "The {scope} budget of {cap} is reached: {left} is left, and the next call could cost {needed}. "
         "Raise {setting} to go on."
     ).format(
-        scope=_(_CAPS[key][0]),
+        scope=_(CAPS[key].label),
         cap=dollars(standing.cap),
         left=dollars(max(standing.left, Decimal(0))),
         needed=dollars(needed),
-        setting=_CAPS[key][1],
+        setting=CAPS[key].setting,
     )
     if not exposure.bounded:
         reason = _("{model} obeys no limit on what it writes or reasons, so each call needs its worst case.")
@@ -199,4 +193,4 @@ def _passed(key: str, standing: Standing, call: Call) -> str:
     message = _("The {scope} budget of {cap} was passed by {over}, after a call to {model} that cost {cost}.")
     amounts = {"cap": standing.cap, "over": -standing.left, "cost": call.cost_usd}
     named = {name: dollars(usd) for name, usd in amounts.items()}
-    return message.format(scope=_(_CAPS[key][0]), model=call.model, **named)
+    return message.format(scope=_(CAPS[key].label), model=call.model, **named)

@@ -6,13 +6,16 @@ from msgspec import Struct
 
 from gearshift.catalog.caching import cached_usage
 from gearshift.catalog.model import MILLION, Model, Price, Rates
-from gearshift.messages import CacheTtl, Usage
+from gearshift.messages import CacheTtl, Request, Usage
 from gearshift.metering.sizes import Size
+from gearshift.providers.client import output_limit
+from gearshift.providers.table import Provider
 
 OUTPUT_FLOOR = 1024
 """A cap never limits a reply to fewer tokens than this. The task stops instead."""
 PRESUMED = Price(Rates(*map(Decimal, ("3", "15", "0.3", "3.75", "6"))))
 """Only for the pause, a model of unknown price is taken to cost what a mid-priced one does."""
+_LONGEST_OUTPUT = 128_000  # for a model whose own maximum is unknown
 _HIGHEST_FACTOR = Decimal("2.2")  # the priority tier, in a region with its own rates
 
 
@@ -59,6 +62,23 @@ class Exposure(Struct, frozen=True, kw_only=True):
     def _cost(self, prompt: int, output: int) -> Decimal:
         written, fresh = cached_usage(prompt, 0, self.cache, output), Usage(prompt, output=output)
         return max(presumed_cost(self.model, written), presumed_cost(self.model, fresh))
+
+
+def most_output(model: Model, provider: Provider, request: Request) -> tuple[int, bool]:
+    """The most output that a request can be billed for, and whether a lower limit would be obeyed.
+
+    xAI does not count reasoning against the limit, and StackSpot and Devin take no limit at all.
+    """
+    limit = output_limit(model, request)
+    reasons_freely = "grok" in model.id.lower() and may_reason(model)
+    if limit and (reasons_freely or provider.protocol in ("stackspot", "devin")):
+        return max(limit, model.max_output or model.context_window or _LONGEST_OUTPUT), False
+    return limit, True
+
+
+def may_reason(model: Model) -> bool:
+    """False only for a model that the catalog knows to do no reasoning."""
+    return "catalog" not in model.source or bool({"reasoning", "adaptive_thinking"} & set(model.capabilities))
 
 
 def presumed_cost(model: Model, usage: Usage) -> Decimal:

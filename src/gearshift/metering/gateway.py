@@ -1,24 +1,24 @@
 """The one door to providers: check policy and budget, open a ledger row, send, close the row, retry."""
 
 import asyncio
+from contextlib import suppress
 from decimal import Decimal
 
 from msgspec.structs import replace
 
 from gearshift.catalog.model import Model
-from gearshift.errors import GearshiftError, HandleError, ProviderError
+from gearshift.errors import GearshiftError, HandleError, ProviderError, StoreError
 from gearshift.events import LEAD, Approve, Call, Emit, Notice, Retrying
 from gearshift.i18n import _
 from gearshift.messages import Reply
 from gearshift.metering.attempt import Attempt
 from gearshift.metering.budget import Budget, Ticket
-from gearshift.metering.exposure import Exposure
+from gearshift.metering.exposure import Exposure, most_output
 from gearshift.metering.ledgers.base import Ledger
 from gearshift.metering.order import Order, Served
 from gearshift.metering.sizes import PromptSizes
 from gearshift.metering.totals import Scope
 from gearshift.models.registry import Registry
-from gearshift.providers.client import output_limit
 from gearshift.settings.schema import Settings
 from gearshift.text import count
 
@@ -77,11 +77,11 @@ class Gateway:
         settings, emit, retried = self.budget.settings, self._emitter(order), 0
         self.check(order.model)
         while True:
-            order, exposure, attempt = self._prepare(order)
-            model = order.model
+            attempt = self._prepare(order)
+            model = attempt.order.model
             try:
-                ticket = await self.budget.reserve(exposure, attempt.row(), emit)
-                return await self._send(order, attempt, ticket)
+                ticket = await self.budget.reserve(attempt.exposure, attempt.row(REVISION_SECONDS), emit)
+                return await self._send(attempt, ticket)
             except ProviderError as error:
                 if error.fault == "no_tools" and "tools" in model.capabilities and order.request.tools:
                     self._registry.without_tools(model)
@@ -104,37 +104,37 @@ class Gateway:
         """
         try:
             self.check(order.model)
-            order, exposure, attempt = self._prepare(order)
-            ticket = await self.budget.reserve_now(exposure, attempt.row())
-            return await self._send(order, attempt, ticket) if ticket else None
+            attempt = self._prepare(order)
+            ticket = await self.budget.reserve_now(attempt.exposure, attempt.row(REVISION_SECONDS))
+            return await self._send(attempt, ticket) if ticket else None
         except GearshiftError:
             return None
 
-    def _prepare(self, order: Order) -> tuple[Order, Exposure, Attempt]:
+    def _prepare(self, order: Order) -> Attempt:
         # Looked up again each time: prices change by date and hour, and capabilities can be learned.
         model = self._registry.model(order.model.provider, order.model.id)
         order = replace(order, model=model)
+        output, bounded = most_output(model, self._registry.providers.all[model.provider], order.request)
         exposure = Exposure(
             model=model,
             prompt=self._sizes.of(order),
             cache=order.request.cache,
-            output=output_limit(model, order.request),
-            bounded=True,
-            factor=self._factors.get(model.handle),
+            output=output,
+            bounded=bounded,
+            factor=self.budget.ledger.price_factor(model.handle),
         )
-        attempt = Attempt(
+        return Attempt(
             order,
+            exposure,
             registry=self._registry,
             session=self._session,
             task=self._task,
             session_model=self._session_model,
-            prompt=exposure.prompt.likely,
-            factor=exposure.factor or Decimal(1),
             emit=self._emitter(order),
         )
-        return order, exposure, attempt
 
-    async def _send(self, order: Order, attempt: Attempt, ticket: Ticket) -> Served:
+    async def _send(self, attempt: Attempt, ticket: Ticket) -> Served:
+        order = attempt.order
         model, request, emit = order.model, order.request, self._emitter(order)
         limit = ticket.exposure.output_for(ticket.reservation.amount)
         if ticket.standings and ticket.exposure.bounded and model.price and model.price.base.output:
@@ -164,11 +164,17 @@ class Gateway:
     def _learn(self, order: Order, reply: Reply) -> None:
         """Keep what a reply tells about later calls, and warn once of a server that cuts prompts."""
         handle = order.model.handle
-        self._factors[handle] = max(reply.price_factor, self._factors.get(handle, Decimal(1)))
         if not reply.usage:
             return
+        self._factors[handle] = max(reply.price_factor, self._factors.get(handle, Decimal(1)))
+        with suppress(StoreError):  # the reply is paid for, and the next write reports the failure
+            self.budget.ledger.learn_price_factor(handle, self._factors[handle])
         self._sizes.counted(order, reply.usage)
-        if handle not in self._cutters and _looks_cut(order, reply.usage.prompt):
+        own_server = order.model.local or self._registry.providers.all[order.model.provider].like in (
+            "",
+            "OLLAMA",
+        )
+        if own_server and handle not in self._cutters and _looks_cut(order, reply.usage.prompt):
             self._cutters.add(handle)
             text = _(
                 "{model} read {read} tokens of about {sent}: its server may be cutting the prompt. "
@@ -185,12 +191,12 @@ class Gateway:
 
 
 def _looks_cut(order: Order, read: int) -> bool:
-    """Whether a local server's count shows that it dropped part of the prompt.
+    """Whether a self-hosted server's count shows that it dropped part of the prompt.
 
     Outside its native API, Ollama drops the oldest messages, so the count shrinks as the history grows, and
     cuts the last to exactly its window. Some servers count only what they had not cached, which is little.
     """
-    if not order.model.local or read >= order.tokens:
+    if read >= order.tokens:
         return False
     if read in _USUAL_WINDOWS:
         return True

@@ -22,7 +22,7 @@ class Ledger(LocalLedger, LocalReports):
         super().__init__(store, "")
         self._lease = self._lock = None  # type: ignore[assignment]
 
-    async def reserve(self, claim: Claim):  # type: ignore[no-untyped-def]
+    async def reserve(self, claim: Claim, also=None):  # type: ignore[no-untyped-def]
         """Open a row if the claim fits."""
         answer = await self.store.transact(lambda: self._open(claim))
         if answer[0] is None:

@@ -1,9 +1,10 @@
 """`gearshift cost`."""
 
+import asyncio
 import csv
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from datetime import date
 from decimal import Decimal
 from typing import Any, get_args
@@ -13,64 +14,85 @@ from msgspec.structs import asdict
 
 from gearshift.cli.options import json_option, settings_from
 from gearshift.display.tables import calls_table, cost_table
-from gearshift.errors import UsageError
+from gearshift.errors import StoreError, UsageError
 from gearshift.events import Call, Total, to_json
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.metering.ledger import Grouping, Ledger, Scope, first_of_last, grand_total
+from gearshift.metering.ledgers.base import Reports
+from gearshift.metering.ledgers.opening import catch_up_with_team
+from gearshift.metering.ledgers.reports import LocalReports
+from gearshift.metering.totals import Grouping, Scope, first_of_last, grand_total
+from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
 from gearshift.store.sessions import find_session
 from gearshift.text import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Newer columns come last, so that the others keep their places in people's spreadsheets.
+_NEWER_FIELDS = ("effort", "agent", "status", "fault")
+_CALL_FIELDS = sorted(Call.__struct_fields__, key=lambda name: name in _NEWER_FIELDS)
 
 
 @click.command("cost", help=_("Show what was spent, from the ledger."))
 @click.option("--session", metavar="ID", help=_("Only this session."))
 @click.option(
-    "--since", metavar=_("DAY"), help=_("From this day on: 2027-01-31, today, or 7d for the last 7 days.")
+    "--since",
+    metavar=_("DAY"),
+    help=_("From this day on: 2027-01-31, today, month, or 7d for the last 7 days."),
 )
 @click.option("--by", type=click.Choice(get_args(Grouping)), default="model", help=_("What to add up by."))
 @click.option("--calls", is_flag=True, help=_("List each call, oldest first."))
+@click.option("--team", is_flag=True, help=_("Read the team's ledger, at GEARSHIFT_LEDGER_URL."))
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help=_("Print CSV."))
-def command(session: str | None, since: str | None, by: Grouping, **show: bool) -> None:
+def command(session: str | None, since: str | None, by: Grouping, team: bool, **show: bool) -> None:
     if show["as_json"] and show["as_csv"]:
         raise UsageError(_("Give either --json or --csv."))
-    with closing(Store(settings_from({}, quiet=True).paths.data)) as store:
-        ledger = Ledger(store)
-        scope = Scope(session and _session(ledger, session), since=since and _day(since))
-        totals = ledger.totals(scope, by)
+    settings = settings_from({}, quiet=True)
+    with ExitStack() as stack:
+        store = stack.enter_context(closing(Store(settings.paths.data)))
+        reports = _team_reports(stack, settings, store) if team else LocalReports(store)
+        if session and not reports.totals(Scope(session), "via"):
+            session = find_session(store, session).id  # a deleted session is known only by its whole id
+        scope = Scope(session or None, since=_day(since, reports.today()) if since else None)
+        totals = reports.totals(scope, by)
         if show["as_csv"] and show["calls"]:
-            _csv(Call.__struct_fields__, map(asdict, ledger.calls(scope)))
+            _csv(_CALL_FIELDS, map(asdict, reports.calls(scope)))
         elif show["as_csv"]:
             _csv([by, *Total.__struct_fields__[1:], "cache_hit_rate"], (_row(total, by) for total in totals))
         elif show["as_json"]:
-            _json(totals, by, ledger.calls(scope) if show["calls"] else None)
+            _json(totals, by, reports.calls(scope) if show["calls"] else None)
         elif not totals:
             click.echo(_("No calls are booked here yet."))
         else:
             if show["calls"]:
-                click.echo(calls_table(ledger.calls(scope)) + "\n")
+                click.echo(calls_table(reports.calls(scope)) + "\n")
             click.echo(cost_table(totals, by))
 
 
-def _session(ledger: Ledger, name: str) -> str:
-    """A deleted session is still in the ledger, under its whole id."""
-    return name if ledger.totals(Scope(name), "via") else find_session(ledger.store, name).id
+def _team_reports(stack: ExitStack, settings: Settings, store: Store) -> Reports:
+    """The team's ledger, once it has been sent any rows that this machine still owes it."""
+    from gearshift.metering.team.reports import TeamReports
+
+    reports = stack.enter_context(closing(TeamReports(settings.env)))
+    reports.today()  # this fails at once if the database is down or not set up
+    with suppress(StoreError):  # a role that may only read owes nothing
+        asyncio.run(catch_up_with_team(settings, store))
+    return reports
 
 
-def _day(text: str) -> str:
+def _day(text: str, today: date) -> str:
     word = text.strip().lower()
+    if word == "month":
+        return today.replace(day=1).isoformat()
     days = {"today": "1d", "yesterday": "2d"}.get(word, word).removesuffix("d")
     try:
         if days != word and days.isdecimal() and int(days):
-            return first_of_last(int(days))
+            return first_of_last(int(days), today)
         return date.fromisoformat(word).isoformat()
     except ValueError:
-        raise UsageError(
-            _("--since is {value!r}. Give a day as 2027-01-31, today or 7d.").format(value=text)
-        ) from None
+        message = _("--since is {value!r}. Give a day as 2027-01-31, today, month or 7d.")
+        raise UsageError(message.format(value=text)) from None
 
 
 def _row(total: Total, by: str) -> Json:

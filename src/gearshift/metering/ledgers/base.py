@@ -9,7 +9,25 @@ from typing import Protocol
 from msgspec import Struct
 
 from gearshift.events import Call, Total
+from gearshift.i18n import N_
 from gearshift.metering.totals import Grouping, Scope, TaskCounts
+
+
+class Cap(Struct, frozen=True):
+    """What people call a cap, and where they change it."""
+
+    label: str
+    setting: str
+
+
+CAPS = {
+    "task_usd": Cap(N_("task"), "--budget"),
+    "session_usd": Cap(N_("session"), "budget.session_usd"),
+    "day_usd": Cap(N_("day"), "budget.day_usd"),
+    "team_day_usd": Cap(N_("team day"), "gearshift team cap --day"),
+    "team_month_usd": Cap(N_("team month"), "gearshift team cap --month"),
+    "team_user_day_usd": Cap(N_("user day"), "gearshift team cap --user-day"),
+}
 
 
 class Standing(Struct, frozen=True):
@@ -26,7 +44,7 @@ class Standing(Struct, frozen=True):
 
 
 Standings = dict[str, Standing]
-"""By the cap's name, such as `task_usd`."""
+"""By the cap's name in `CAPS`."""
 
 
 class Claim(Struct, frozen=True, kw_only=True):
@@ -58,10 +76,11 @@ class Claim(Struct, frozen=True, kw_only=True):
 
 
 class Reservation(Struct, frozen=True):
-    """An open row, and the money that it holds."""
+    """An open row, and the money that it holds. `warning` is for the user to read."""
 
     row: int
     amount: Decimal
+    warning: str = ""
 
 
 class Ledger(Protocol):
@@ -81,6 +100,12 @@ class Ledger(Protocol):
 
     def standings(self, caps: Mapping[str, Decimal], task: Scope) -> Standings:
         """Where these caps, and any that the ledger keeps itself, are last known to stand."""
+
+    def price_factor(self, handle: str) -> Decimal | None:
+        """The multiple of its list price that a model last charged, or None if it has never replied."""
+
+    def learn_price_factor(self, handle: str, factor: Decimal) -> None:
+        """Keep the multiple of its list price that a model has just charged."""
 
     async def aclose(self) -> None:
         """Finish what can be finished in a moment, and give up the lease. The store stays open."""

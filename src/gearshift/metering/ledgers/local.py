@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 
@@ -43,13 +43,18 @@ class LocalLedger:
         self._lock: SessionLock | None = None
         self._unbooked: dict[int, Call] = {}
 
-    async def reserve(self, claim: Claim) -> tuple[Reservation | None, Standings]:
-        """Open a row if the claim fits under every cap now. Also returns where the caps stood before."""
+    async def reserve(
+        self, claim: Claim, also: Callable[[int], None] | None = None
+    ) -> tuple[Reservation | None, Standings]:
+        """Open a row if the claim fits under every cap now. Also returns where the caps stood before.
+
+        `also` is called with the new row, in the same transaction.
+        """
         if self._lock is None:
             self._lock = SessionLock(self.store, self._lease)
             self.settle()
         self._write_unbooked()
-        reservation, standings = await self.store.transact(lambda: self._open(claim))
+        reservation, standings = await self.store.transact(lambda: self._open(claim, also))
         if reservation is None:
             self.settle()
         return reservation, standings
@@ -58,6 +63,15 @@ class LocalLedger:
         """Change how an open row should read if this process dies."""
         with suppress(StoreError):  # booking the call meets the same failure, and reports it
             self.store.write(_REVISE, (*result_of(estimate), reservation.row))
+
+    async def confirm(self, reservation: Reservation, estimate: Call) -> None:
+        """Like `revise`, but return only once it is written."""
+        self.store.write(_REVISE, (*result_of(estimate), reservation.row))
+        await self.store.flush()
+
+    def withdraw(self, reservation: Reservation) -> None:
+        """Delete the open row of a call that will not be made."""
+        self.store.write("DELETE FROM calls WHERE id = ? AND lease = ?", (reservation.row, self._lease))
 
     def book(self, reservation: Reservation, call: Call) -> None:
         """Close a row. If the disk fails, this raises, and the row is closed before the next one opens."""
@@ -72,6 +86,16 @@ class LocalLedger:
             "day_usd": ("daily", Scope(since=day_of(time.time()))),
         }
         return {key: self._standing(cap, *sources[key]) for key, cap in caps.items()}
+
+    def price_factor(self, handle: str) -> Decimal | None:
+        """The multiple of its list price that a model last charged, or None if it has never replied."""
+        rows = self.store.execute("SELECT factor FROM price_factors WHERE model = ?", (handle,))
+        return Decimal(rows[0][0]) if rows else None
+
+    def learn_price_factor(self, handle: str, factor: Decimal) -> None:
+        """Keep the multiple of its list price that a model has just charged."""
+        if factor != self.price_factor(handle):
+            self.store.write("INSERT OR REPLACE INTO price_factors VALUES (?, ?)", (handle, str(factor)))
 
     def settle(self) -> None:
         """Close, at their estimates, the calls that dead processes left open."""
@@ -91,13 +115,17 @@ class LocalLedger:
         for path in (self.store.folder / "locks").glob(f"{_LEASE_PREFIX}*"):
             forget(self.store, path.name)
 
-    def _open(self, claim: Claim) -> tuple[Reservation | None, Standings]:
+    def _open(
+        self, claim: Claim, also: Callable[[int], None] | None = None
+    ) -> tuple[Reservation | None, Standings]:
         call = claim.estimate
         standings = self.standings(claim.caps, Scope(call.session, call.task))
         if (amount := claim.share(standings)) is None:
             return None, standings
         origin = (day_of(call.time), folder_name(claim.root), self.user, self._lease)
         rows = self.store.execute(_OPEN, (*head_of(call), *result_of(call), *origin, to_pico(amount)))
+        if also:
+            also(rows[0][0])
         return Reservation(rows[0][0], amount), standings
 
     def _standing(self, cap: Decimal, table: str, scope: Scope) -> Standing:

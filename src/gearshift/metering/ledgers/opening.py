@@ -3,8 +3,9 @@
 import os
 import pwd
 from collections.abc import Mapping
+from contextlib import aclosing
 
-from gearshift.metering.ledgers.base import Ledger
+from gearshift.metering.ledgers.base import Ledger, Standings
 from gearshift.metering.ledgers.local import LocalLedger
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
@@ -12,7 +13,20 @@ from gearshift.store.database import Store
 
 def open_ledger(settings: Settings, store: Store) -> Ledger:
     """The ledger for these settings. This does no I/O. Await its `aclose` before closing the store."""
-    return LocalLedger(store, user_name(settings.env))
+    local = LocalLedger(store, user_name(settings.env))
+    if not settings.env.get("GEARSHIFT_LEDGER_URL", "").strip():
+        return local
+    from gearshift.metering.team.ledger import TeamLedger
+
+    return TeamLedger(local, settings.env)
+
+
+async def catch_up_with_team(settings: Settings, store: Store) -> Standings:
+    """Send the team's database the rows that this machine owes it, and return where its caps stand."""
+    from gearshift.metering.team.ledger import TeamLedger
+
+    async with aclosing(TeamLedger(LocalLedger(store, user_name(settings.env)), settings.env)) as ledger:
+        return await ledger.catch_up()
 
 
 def user_name(env: Mapping[str, str]) -> str:

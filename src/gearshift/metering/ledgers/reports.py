@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from datetime import date
 
 from gearshift.events import Call, Total
-from gearshift.metering.ledgers.rows import CALL_COLUMNS, GEAR, SUM_COLUMNS, SUMS, to_call, to_total, to_usd
+from gearshift.metering.ledgers.rows import (
+    CALL_COLUMNS,
+    GEAR,
+    SUM_COLUMNS,
+    SUMS,
+    to_call,
+    to_daily_cost,
+    to_total,
+)
 from gearshift.metering.totals import Grouping, Scope, TaskCounts, grand_total
 from gearshift.store.database import Store
 
@@ -49,10 +57,7 @@ class LocalReports:
         source = _with_open_calls("daily", "day, model, effort, cost, unpriced, estimated", "day >= ?1")
         sums = "sum(cost), sum(unpriced), sum(estimated)"
         sql = f"SELECT day, {GEAR}, {sums} FROM {source} GROUP BY day, model, effort"
-        return [
-            (day, Total(gear, cost_usd=to_usd(cost), unpriced=unpriced, estimated=estimated))
-            for day, gear, cost, unpriced, estimated in self.store.execute(sql, (since or "",))
-        ]
+        return list(map(to_daily_cost, self.store.execute(sql, (since or "",))))
 
     def task_counts(self, since: str | None) -> TaskCounts:
         """The tasks that finished a call on or after this day."""

@@ -1,6 +1,8 @@
 """Calls and totals as rows of a database. Money is stored in whole picodollars."""
 
+from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 from gearshift.events import LEAD, Call, Total
 from gearshift.store.database import Row
@@ -40,7 +42,7 @@ def result_of(call: Call) -> Row:
     return (call.seconds, call.model, call.outcome, *counts, *money)
 
 
-def to_call(row: Row) -> Call:
+def to_call(row: Sequence[Any]) -> Call:
     """The call in a row of `CALL_COLUMNS`."""
     fields = dict(zip(_CALL_NAMES, row, strict=True))
     cost, alone = fields.pop("cost"), fields.pop("alone")
@@ -58,3 +60,9 @@ def to_total(row: Row) -> Total:
     calls, fresh, read, written, output, cost, unpriced, estimated, alone, uncompared = map(int, row[1:])
     alone_usd = None if uncompared else to_usd(alone)
     return Total(row[0], calls, fresh, read, written, output, to_usd(cost), unpriced, estimated, alone_usd)
+
+
+def to_daily_cost(row: Row) -> tuple[str, Total]:
+    """A day and a gear's cost on it, from a row of day, gear, cost, unpriced and estimated."""
+    day, gear, cost, unpriced, estimated = row
+    return day, Total(gear, cost_usd=to_usd(cost), unpriced=int(unpriced), estimated=int(estimated))

@@ -57,4 +57,11 @@ STATEMENTS = (
             estimated = estimated + excluded.estimated, own = own AND excluded.own,
             shifted = shifted OR excluded.shifted, retried = retried OR excluded.retried;
         END""",
+    # The calls that a team's database has yet to confirm. `key` and `name` are the call's id and its
+    # project's name there. A row with no call stands for a reservation that was never used.
+    """CREATE TABLE outbox (
+        key TEXT PRIMARY KEY, team TEXT NOT NULL, call INTEGER, name TEXT NOT NULL) WITHOUT ROWID""",
+    "CREATE TABLE uncapped_teams (team TEXT PRIMARY KEY) WITHOUT ROWID",
+    # The multiple of its list price that a model last charged, for the next task's reservations.
+    "CREATE TABLE price_factors (model TEXT PRIMARY KEY, factor TEXT NOT NULL) WITHOUT ROWID",
 )

@@ -1,0 +1,1 @@
+"""One ledger for many machines, on PostgreSQL. Only `database` imports `psycopg`, which is slow to load."""
