@@ -28,8 +28,3 @@ async def caller(sim, connect):
     sim.strict_templates.add("WORK")
     sim.capabilities["qwen2.5:14b"] = ["completion", "tools", "thinking", "vision"]
     return Caller(sim, connect(sim.env_for(*HOSTS), providers={"WORK": work}))
-
-
-@pytest.fixture
-def bench(caller):
-    return caller

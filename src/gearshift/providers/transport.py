@@ -17,7 +17,6 @@ from gearshift import __version__
 from gearshift.errors import ProviderError, SettingsError
 from gearshift.i18n import _
 from gearshift.providers import network
-from gearshift.providers.network import is_loopback as is_loopback
 
 MAX_REPLY = 32 << 20
 CONNECT_SECONDS = 30

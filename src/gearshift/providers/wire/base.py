@@ -297,6 +297,3 @@ def _verdict(error: ProviderError, stream: Stream) -> Reply | None:
         price_factor=stream.price_factor,
         refusal=Refusal(error.code, str(error)),
     )
-
-
-Job = PreparedRequest

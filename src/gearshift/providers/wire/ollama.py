@@ -199,6 +199,3 @@ def _listed(name: str, row: Json) -> Listed:
         else None,
         remote=bool(row.get("remote_host") or row.get("remote_model") or name.endswith((":cloud", "-cloud"))),
     )
-
-
-Ollama = OllamaAdapter

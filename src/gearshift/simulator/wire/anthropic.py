@@ -314,6 +314,3 @@ class AnthropicWire(ClaudeWire):
         ]
         first, last = (models[0], models[-1]) if models else (None, None)
         return {"data": rows, "has_more": more is not None, "first_id": first, "last_id": last}
-
-
-Anthropic = AnthropicWire

@@ -246,6 +246,3 @@ class GeminiWire(Wire):
             for model in models
         ]
         return {"models": rows, "nextPageToken": more} if more else {"models": rows}
-
-
-Gemini = GeminiWire

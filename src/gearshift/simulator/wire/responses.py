@@ -259,6 +259,3 @@ class ResponsesWire(OpenAIWire):
     def error_frame(self, error: Error) -> bytes:
         failure = {"code": self.error_code(error) or "invalid_request_error", "message": error.message}
         return self._event("response.failed", response=self._opening | {"status": "failed", "error": failure})
-
-
-Responses = ResponsesWire
