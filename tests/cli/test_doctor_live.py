@@ -68,12 +68,13 @@ async def test_a_live_report_identifies_nobody(bench):
             "someone@example.com",
             "org-4711AbCdEfGhIjKl",
         ),
-        *("123456789012", "10.1.2.3", "llm.corp.invalid", str(bench.home)),
+        *("123456789012", "10.1.2.3", "llm.corp.invalid", "proxy.corp.invalid", "pass-4711", str(bench.home)),
     ]
     bench.config(
         '[providers.CORP]\nlike = "OPENAI"\nbase_url = "https://llm.corp.invalid"\napi_key_env = "UNSET"'
     )
-    bench.script(then=error(403, f"Denied: {' '.join(private)}"))
+    bench.env["HTTPS_PROXY"] = "http://me:pass-4711@proxy.corp.invalid:3128"  # loopback never uses it
+    bench.script(then=error(403, f"Denied: {' '.join(word for word in private if word != 'pass-4711')}"))
     report = str(to_json(await examine(load_settings(bench.work, env=bench.env), live=True)))
     assert "Denied" in report
     assert [word for word in private if word in report] == []

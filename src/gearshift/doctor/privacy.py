@@ -41,11 +41,6 @@ def anonymous(report: Report, settings: Settings, providers: Providers) -> Repor
 
     def cleaned(finding: Finding) -> Finding:
         fields = ("name", "detail", "fix", "credential", "endpoint")
-        finding = (
-            replace(finding, detail="[host]")
-            if (finding.name, finding.status) == ("proxy", "ok")
-            else finding
-        )
         return replace(finding, **{name: clean(text) for name in fields if (text := getattr(finding, name))})
 
     return {section: [cleaned(finding) for finding in findings] for section, findings in report.items()}
@@ -54,7 +49,15 @@ def anonymous(report: Report, settings: Settings, providers: Providers) -> Repor
 def _private_words(settings: Settings, providers: Providers) -> dict[str, str]:
     """Text that is the user's own, with what to show in its place."""
     env = settings.env
-    words = {env.get("HOME", "").rstrip("/"): "~", str(settings.root): "[project]"}
+    home = env.get("HOME", "").rstrip("/")
+    words = {str(settings.root): "[project]", home: "~"}
+    for folder in map(str, (settings.paths.config, settings.paths.data)):
+        if not (home and folder.startswith(home)):
+            words[folder] = "[gearshift]"
+    for name, value in env.items():
+        if name.lower() in ("https_proxy", "http_proxy", "all_proxy"):
+            address = value.strip().rpartition("://")[2].rpartition("@")[2]
+            words |= dict.fromkeys((address.rstrip("/"), address.partition(":")[0]), "[proxy]")
     accounts = (*credentials.STACKSPOT_ACCOUNT, "ANTHROPIC_WORKSPACE_ID")
     words |= {env.get(name, "").strip(): "[id]" for name in accounts} | {
         credentials.vertex_project(env): "[id]"
