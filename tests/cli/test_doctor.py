@@ -2,10 +2,10 @@ import json
 import socket
 import sqlite3
 import threading
-from contextlib import closing, contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 
 import pytest
+from auth.issuer import serving
 from workbench import HAIKU, SONNET, TIERS
 
 from gearshift.simulator import error
@@ -20,28 +20,6 @@ def examine(bench, *args, status=0):
 
 def with_status(findings, status):
     return {name for name, finding in findings.items() if finding["status"] == status}
-
-
-@contextmanager
-def serving(answer):
-    """A server that answers each GET with the status and JSON of `answer(path, headers)`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, body = answer(self.path, self.headers)
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
-
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
 
 
 def test_a_sound_set_up_passes_and_names_each_credential_without_showing_it(bench):
@@ -90,7 +68,7 @@ def test_each_failure_gets_its_own_fix_even_when_a_listing_is_cached(bench):
 def test_providers_are_asked_at_once_and_a_silent_one_is_given_up_on(bench):
     both = threading.Barrier(2, timeout=30)
 
-    def once_both_have_asked(_path, _headers):
+    def once_both_have_asked(_path, _fields, _headers):
         both.wait()
         return 200, {"data": [{"id": "big"}]}
 
@@ -104,7 +82,7 @@ def test_providers_are_asked_at_once_and_a_silent_one_is_given_up_on(bench):
 
 @pytest.mark.parametrize(("key_status", "verdict"), [(200, "ok"), (401, "broken"), (404, "warning")])
 def test_a_public_listing_proves_no_key(bench, key_status, verdict):
-    def openrouter(path, headers):
+    def openrouter(path, _fields, headers):
         if path == "/key" and headers["Authorization"] == "Bearer the-users-key":
             return key_status, {"data": {}} if key_status == 200 else {"error": {"message": "No."}}
         return (200, {"data": [{"id": "vendor/big"}]}) if path == "/models" else (500, {})

@@ -59,9 +59,8 @@ def _private_words(settings: Settings, providers: Providers) -> dict[str, str]:
             address = value.strip().rpartition("://")[2].rpartition("@")[2]
             words |= dict.fromkeys((address.rstrip("/"), address.partition(":")[0]), "[proxy]")
     accounts = (*credentials.STACKSPOT_ACCOUNT, "ANTHROPIC_WORKSPACE_ID")
-    words |= {env.get(name, "").strip(): "[id]" for name in accounts} | {
-        credentials.vertex_project(env): "[id]"
-    }
+    words |= {env.get(name, "").strip(): "[id]" for name in accounts}
+    words[credentials.vertex_project(env)] = "[id]"
     public = {urlsplit(provider.base_url).hostname for provider in BUILT_IN.values()}
     for provider in providers.all.values():
         url = urlsplit(provider.base_url)
