@@ -101,20 +101,21 @@ def dash(bench):
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def browser():
+    """One browser profile for a whole module, since a new tab in it opens far sooner than a new profile."""
     from playwright.async_api import async_playwright
 
     if not CHROMIUM:
         pytest.skip("Chromium is not on PATH")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        yield browser
+        yield await browser.new_context(viewport={"width": 1400, "height": 800})
         await browser.close()
 
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def page(browser, dash):
     """A blank tab. A script's error, a policy breach or a request to another host fails the test."""
-    page = await browser.new_page(viewport={"width": 1400, "height": 800})
+    page = await browser.new_page()
     faults = []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: EXPECTED_ERRORS.search(line.text) or faults.append(line.text))

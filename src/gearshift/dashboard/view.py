@@ -80,19 +80,11 @@ def _sessions_with_cards(
     reader: StoreReader, killed: Sequence[KilledTask], chosen: SessionSummary | None
 ) -> list[SessionSummary]:
     """The open sessions, those killed lately, the chosen one, and as many recent ones as fill the row."""
-    killed_ids = {task.session for task in killed[:_CARDS]}
-    ids = {
-        *reader.open_sessions,
-        *killed_ids,
-        *reader.recent_sessions(_CARDS),
-        *([chosen.id] if chosen else []),
-    }
+    pinned = {*reader.open_sessions, *([chosen.id] if chosen else [])}
+    ids = pinned | {task.session for task in killed} | reader.recent_sessions(_CARDS)
     candidates = sorted(reader.sessions(ids), key=_card_order)
-    kept = {
-        session.id
-        for session in candidates
-        if session.id in reader.open_sessions or session.state == "killed" or session == chosen
-    }
+    kept = {session.id for session in candidates if session.id in pinned}
+    kept.update([session.id for session in candidates if session.state == "killed"][:_CARDS])
     recent = [session.id for session in candidates if session.id not in kept]
     kept.update(recent[: max(0, _CARDS - len(kept))])
     return [session for session in candidates if session.id in kept]

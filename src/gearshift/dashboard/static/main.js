@@ -9,7 +9,7 @@ import { timeline } from "./timeline.js";
 import { render } from "./vendor/preact.js";
 
 const BETWEEN_UPDATES_MS = 150;
-const RETRY_MS = 2000;
+const RETRY_MS = 1000;
 const TICK_MS = 500;
 
 const state = { view: null, problem: null, paused: false, now: 0 };
