@@ -202,8 +202,10 @@ def test_bedrock(sim):
             "path": "a.txt"
         }
         assert events[-1]["metadata"]["usage"]["totalTokens"] == reply["usage"]["totalTokens"] == 240
-        with pytest.raises(botocore.exceptions.EventStreamError, match="Busy"):
-            list(client.converse_stream(**request, messages=[question])["stream"])
+        # botocore leaves the socket of a failed stream open.
+        failing = client.converse_stream(**request, messages=[question])["stream"]
+        with closing(failing), pytest.raises(botocore.exceptions.EventStreamError, match="Busy"):
+            list(failing)
     with aws(sim, "bedrock") as client:
         pages = client.get_paginator("list_inference_profiles").paginate()
         assert (
