@@ -56,6 +56,17 @@ class Workbench:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
+    def git(self, *args):
+        identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+        line = ["git", *identity, *args]
+        return subprocess.run(
+            line, cwd=self.work, env=self.env, check=True, capture_output=True, text=True
+        ).stdout
+
+    def commit(self, message="Start"):
+        self.git("add", "-A")
+        self.git("commit", "-qm", message)
+
     def session(self, model=None, *, flags=None, yes=True, **options):
         return Session(
             model, settings=load_settings(self.work, env=self.env, flags=flags), yes=yes, **options

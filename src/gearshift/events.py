@@ -7,11 +7,11 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from gearshift.errors import Limit
+from gearshift.errors import Fault, Limit
 from gearshift.messages import Effort, Json, Outcome, Usage, Via
 from gearshift.text import well_formed
 
-Setback = Literal["check", "weakened tests", "loop", "unusable replies", "no progress", "provider"]
+Cause = Literal["check", "weakened tests", "loop", "unusable replies", "no progress", "provider"]
 Status = Literal["done", "failed", "refused", "limit", "interrupted"]
 
 
@@ -44,7 +44,7 @@ class Routed(_Event, frozen=True, tag="route"):
     model: str
     via: Via
     reason: str = ""
-    cause: Setback | None = None
+    cause: Cause | None = None
     """For a shift, the kind of evidence that `reason` puts into words."""
     effort: Effort | None = None
 
@@ -118,6 +118,9 @@ class Call(_Event, frozen=True, tag="call", kw_only=True):
     output: int = 0
     cost_usd: Decimal | None
     estimated: bool = False
+    status: int | None = None
+    """The HTTP status of a call that failed."""
+    fault: Fault | None = None
     alone_usd: Decimal | None = None
     """An estimate of what the same tokens would have cost on the session model alone."""
 

@@ -74,6 +74,11 @@ def gear_name(model: str, effort: str | None) -> str:
     return f"{model}@{effort}" if effort else model
 
 
+def tool_name(called: str) -> str:
+    """The name of the tool that a call means. Some models write `@model` for `model`."""
+    return called.removeprefix("@")
+
+
 def count(tokens: int) -> str:
     """A token count as people read it: 950, 200.0K, 1.0M."""
     if tokens >= 999_950:

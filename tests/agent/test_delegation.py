@@ -234,3 +234,37 @@ async def test_the_route_of_the_lead_is_shown_again_after_a_worker(bench):
         (f"CLAUDEAI:{HAIKU}", "task"),
         (f"CLAUDEAI:{SONNET}", "session"),
     ]
+
+
+async def test_a_delegate_asks_once_for_its_output_and_minds_a_later_change(bench):
+    asked = []
+
+    async def approve(question):
+        asked.append(question.title)
+        return "once"
+
+    bench.script(delegate(output="a.txt"), lambda request: bench.file("a.txt", "mine") and "theirs")
+    await bench.run(yes=False, approve=approve, mode="agent")
+    assert (asked, (bench.work / "a.txt").read_text()) == (["Change a.txt?"], "mine")
+    assert "changed after" in bench.requests[-1].last
+
+
+async def test_a_report_has_the_net_changes_of_the_worker_alone(bench):
+    for name in ("clean", "dirty", "gone", "private"):
+        bench.file(name, "1\n2\n")
+    bench.commit()
+    bench.file("dirty", "1\n2\nby the user\n")
+    command = "for f in clean dirty new private; do echo 3 >> $f; done; rm gone"
+    bench.file("change.sh", command)
+    bench.script(task(), call("shell", command="sh change.sh"), "Changed.")
+    await bench.run(flags={"permissions": {"deny": ["read(private)"], "allow": ["shell(sh change.sh)"]}})
+    assert "clean +1 -0, dirty +1 -0, gone +0 -2, new +1 -0, private +1 -0" in bench.requests[-1].last
+    assert "private" not in bench.seen(events.ToolFinished)[-1].diff
+
+
+async def test_what_a_worker_changed_must_be_read_again_by_the_lead(bench):
+    bench.file("a", "one")
+    work = [call("write", path="a", content="two"), "Done."]
+    bench.script(call("read", path="a"), task(), *work, call("write", path="a", content="one, and more"))
+    await bench.run()
+    assert "changed since" in bench.requests[-1].last

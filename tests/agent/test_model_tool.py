@@ -127,7 +127,8 @@ async def test_the_question_about_a_switch_shows_its_price(bench):
     await bench.run(yes=False, approve=approve)
     assert bench.models() == [SONNET, OPUS]
     assert "$5.00/$25.00" in asked[0].detail
-    assert "never pays back" in asked[0].detail
+    assert "the next prompt costs" in asked[0].detail
+    assert "pays back" not in asked[0].detail
 
 
 async def test_routing_allow_beats_yes_and_covers_delegates_and_workers(bench):

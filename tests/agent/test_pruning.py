@@ -1,5 +1,5 @@
+import base64
 import re
-import struct
 from itertools import pairwise
 
 import pytest
@@ -17,7 +17,9 @@ from gearshift.store.entries import Checkpoint, Prefix, Turn
 from gearshift.store.log import SessionLog
 from gearshift.store.outputs import Outputs
 
-PICTURE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", 1, 1) + bytes(20)
+PICTURE = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+)
 STUB = r"\[pruned: (output:\d+)\]"
 
 
@@ -65,7 +67,7 @@ async def test_everything_pruned_is_readable_by_its_name(bench):
     bench.script(Reply(calls=[("read", {"path": name}) for name in names[:4]]))
     await bench.run(resume=result.session)
     back = bench.requests[-1]
-    assert back.results[-4:] == [content, command, "image/png, 44 bytes", words(30_000, "big000")]
+    assert back.results[-4:] == [content, command, "image/png, 67 bytes", words(30_000, "big000")]
     assert len([block for block in back.blocks if block.kind == "image"]) == 1
 
 

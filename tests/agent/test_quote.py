@@ -88,7 +88,8 @@ async def test_the_payback_is_within_one_turn_of_the_bill(bench, clock, home, ta
 async def test_a_switch_that_never_pays_is_quoted_so(bench, clock, home, target):
     trip = Trip(bench, clock, home, 8, 4000)
     said, leaving = await trip.bill(target, 12)
-    assert "never pays back" in said
+    assert "pays back after" not in said
+    assert ("never pays back" in said) == (target != OPUS), "an upgrade is not described by its payback"
     assert sum(leaving) > sum((await trip.bill(home, 12))[1])
 
 

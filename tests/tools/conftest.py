@@ -1,91 +1,10 @@
-import os
-import subprocess
-
 import pytest
-
-from gearshift.messages import ToolCall
-from gearshift.settings.load import load_settings
-from gearshift.store.database import Store
-from gearshift.store.log import SessionLog
-from gearshift.store.outputs import Outputs
-from gearshift.store.snapshots import Snapshots
-from gearshift.tools.toolbox import Toolbox, builtin_tools
-from gearshift.tools.workspace import Workspace
-from gearshift.workspace.permissions.permissions import Permissions
-
-
-class Bench:
-    """A repository with real tools and a real store. `answers` are what the user says, in order."""
-
-    key = "sk-test-0123456789abcdefghij"
-
-    def __init__(
-        self, top, *, yes=False, mode="coder", answers=None, env=(), tools=(), config=(), at="", **rules
-    ):
-        self.top, self.root = top, top / "work"
-        self.folder = self.root / at
-        self.folder.mkdir(parents=True, exist_ok=True)
-        env = {
-            "PATH": os.environ["PATH"],
-            "HOME": str(top / "home"),
-            "GEARSHIFT_HOME": str(top / "gearshift"),
-            "ANTHROPIC_API_KEY": self.key,
-            **dict(env),
-        }
-        self.settings = load_settings(self.folder, env=env, flags={"permissions": rules, **dict(config)})
-        self.store = Store(self.settings.paths.data)
-        self.log = SessionLog.create(self.store, self.folder)
-        self.questions, self.events = [], []
-
-        async def approve(question):
-            self.questions.append(question)
-            answer = answers.pop(0)
-            return answer() if callable(answer) else answer
-
-        approver = None if answers is None else approve
-        self.permissions = Permissions(self.settings, self.store, approve=approver, yes=yes, mode=mode)
-        self.outputs, self.snapshots = Outputs(self.store, self.log.id), Snapshots(self.store, self.log.id)
-        secrets = {"ANTHROPIC_API_KEY": self.key, "SHORT_KEY": "none"}
-        self.workspace = Workspace(self.settings, self.permissions, self.outputs, self.snapshots, secrets)
-        self.workspace.begin_task(1)
-        self.offer(tools)
-
-    def offer(self, tools):
-        self.toolbox = Toolbox([*builtin_tools(self.workspace), *tools], self.workspace, self.events.append)
-
-    def file(self, name, content=""):
-        path = self.root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    def git(self, *args):
-        identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
-        env = self.settings.env
-        subprocess.run(["git", *identity, *args], cwd=self.root, env=env, check=True, capture_output=True)
-
-    async def batch(self, *calls):
-        results = []
-        await self.toolbox.run([ToolCall(str(n), *call) for n, call in enumerate(calls)], results.append)
-        return sorted(results, key=lambda result: int(result.call_id))
-
-    async def call(self, tool, /, **args):
-        return (await self.batch((tool, args)))[0]
-
-    async def ok(self, tool, /, **args):
-        result = await self.call(tool, **args)
-        assert not result.is_error, result.text
-        return result.text
-
-    async def fails(self, tool, /, **args):
-        result = await self.call(tool, **args)
-        assert result.is_error, result.text
-        return result.text
+from tools.toolbench import ToolBench
 
 
 @pytest.fixture
-async def bench(tmp_path):
-    """Makes benches that share one repository and one store."""
+async def toolbench(tmp_path):
+    """Makes tool benches, which share one repository and one store."""
     top, made = tmp_path.resolve(), []
     for folder in ("objects", "refs"):
         (top / "work/.git" / folder).mkdir(parents=True)
@@ -93,16 +12,17 @@ async def bench(tmp_path):
     (top / "work/.git/config").write_text("[core]\n\trepositoryformatversion = 0\n")
 
     def make(**options):
-        made.append(Bench(top, **options))
+        made.append(ToolBench(top, **options))
         return made[-1]
 
     yield make
     for one in made:
-        await one.workspace.aclose()
+        await one.worktree.aclose()
         one.log.close()
         one.store.close()
 
 
 @pytest.fixture
-def b(bench):
-    return bench()
+def b(toolbench):
+    """A tool bench with the default settings."""
+    return toolbench()

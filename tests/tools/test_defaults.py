@@ -4,8 +4,6 @@ import os
 
 import pytest
 
-from gearshift.workspace.snapshots.undo import undo
-
 
 def program(b, name):
     """A program in the repository that leaves a trace when it runs."""
@@ -68,19 +66,19 @@ async def test_a_secret_file_can_be_made_but_is_not_replaced_unasked(b):
 
 
 @pytest.mark.parametrize("entry", ["", ".", "bin", "{root}/bin"])
-async def test_a_reading_command_that_the_repository_supplies_asks(bench, b, entry):
+async def test_a_reading_command_that_the_repository_supplies_asks(toolbench, b, entry):
     for name in ("ls", "bin/ls", "git", "bin/git"):
         program(b, name)
-    b = bench(env={"PATH": f"{entry.format(root=b.root)}:{os.environ['PATH']}"})
+    b = toolbench(env={"PATH": f"{entry.format(root=b.root)}:{os.environ['PATH']}"})
     assert await asks(b, "ls")
     assert await asks(b, "git diff")
     await b.ok("shell", command="cat ls")
-    await (await b.workspace.watch()).changes()
+    await b.snapshots.edits(await b.snapshots.mark())
     assert not (b.top / "ran").exists()
 
 
-async def test_ripgrep_asks_when_its_settings_are_in_the_repository(bench):
-    b = bench(env={"RIPGREP_CONFIG_PATH": ".ripgreprc"})
+async def test_ripgrep_asks_when_its_settings_are_in_the_repository(toolbench):
+    b = toolbench(env={"RIPGREP_CONFIG_PATH": ".ripgreprc"})
     program(b, "pre")
     b.file(".ripgreprc", "--pre=./pre\n")
     assert await asks(b, "rg x pre")
@@ -105,7 +103,7 @@ async def test_git_asks_wherever_the_repository_names_a_program(b, name, text):
     assert await asks(b, "git status")
 
 
-async def test_what_steers_git_or_the_agent_asks_under_any_name(bench, b):
+async def test_what_steers_git_or_the_agent_asks_under_any_name(toolbench, b):
     b.file("../home/.keep")
     (b.top / "home/.gitconfig").symlink_to(b.file("dotfiles/gitconfig"))
     b.file(".claude/skills/.keep")
@@ -114,15 +112,15 @@ async def test_what_steers_git_or_the_agent_asks_under_any_name(bench, b):
     (b.root / ".git").rename(b.root / ".bare")
     b.file(".git", "gitdir: .bare\n")
     b.git("config", "core.hooksPath", ".husky/_")
-    b = bench()
+    b = toolbench()
     steering = ("dotfiles/gitconfig", "shared/a/SKILL.md", "notes.md", ".bare/config", ".husky/_/pre-push")
     for name in (*steering, ".husky/pre-commit"):
         assert "approval" in await b.fails("write", path=name, content="x"), name
     await b.ok("write", path="dotfiles/vimrc", content="x")
 
 
-async def test_in_the_home_folder_its_hidden_files_ask(bench, tmp_path):
-    b = bench(env={"HOME": str(tmp_path / "work")})
+async def test_in_the_home_folder_its_hidden_files_ask(toolbench, tmp_path):
+    b = toolbench(env={"HOME": str(tmp_path / "work")})
     for name in (".bashrc", ".ssh/authorized_keys", ".config/git/config"):
         assert "approval" in await b.fails("write", path=name, content="x"), name
     await b.ok("write", path="project/.gitignore", content="x")
@@ -141,8 +139,8 @@ async def test_in_the_home_folder_its_hidden_files_ask(bench, tmp_path):
         ("find build -name x | xargs rm -f", "ls a | xargs rm -f"),
     ],
 )
-async def test_a_lasting_answer_does_not_cover_another_folder_or_input(bench, approved, other):
-    b = bench(answers=["always", "no"])
+async def test_a_lasting_answer_does_not_cover_another_folder_or_input(toolbench, approved, other):
+    b = toolbench(answers=["always", "no"])
     path = b.file("a", "rm a\n")
     b.file("build/ok.sh", "true\n")
     for _ in range(2):
@@ -151,36 +149,36 @@ async def test_a_lasting_answer_does_not_cover_another_folder_or_input(bench, ap
     assert path.exists()
 
 
-async def test_a_lasting_answer_for_a_file_does_not_cover_its_namesake(bench):
-    b = bench(at="sub", answers=["always", "no"])
+async def test_a_lasting_answer_for_a_file_does_not_cover_its_namesake(toolbench):
+    b = toolbench(at="sub", answers=["always", "no"])
     for name in (".env", "sub/.env"):
         b.file(name, "A=1\n")
     await b.ok("read", path="../.env")
     await b.fails("read", path=".env")
-    later = bench(at="sub")
+    later = toolbench(at="sub")
     await later.ok("read", path="../.env")
     await later.fails("read", path=".env")
 
 
 @pytest.mark.parametrize("command", ["true", "sed -i.bak s/two/TWO/ a"])
-async def test_undo_keeps_what_the_user_wrote_between_two_edits(bench, command):
-    b = bench(yes=True)
+async def test_undo_keeps_what_the_user_wrote_between_two_edits(toolbench, command):
+    b = toolbench(yes=True)
     path = b.file("a", "one\ntwo\n")
     await b.ok("edit", path="a", old="one", new="1")
     b.file("a", "1\ntwo\nmine\n")
     await b.ok("shell", command=command)
     await b.ok("read", path="a")
     await b.ok("edit", path="a", old="1", new="2")
-    assert undo(b.snapshots, b.root).declined == ["a"]
+    assert b.snapshots.undo().declined == ["a"]
     assert "mine" in path.read_text()
 
 
-async def test_undo_takes_back_edits_around_the_tasks_own_formatter(bench):
-    b = bench(yes=True)
+async def test_undo_takes_back_edits_around_the_tasks_own_formatter(toolbench):
+    b = toolbench(yes=True)
     path = b.file("a", "one\ntwo\n")
     await b.ok("edit", path="a", old="one", new="1")
     await b.ok("shell", command="sed -i.bak s/two/TWO/ a")
     await b.ok("read", path="a")
     await b.ok("edit", path="a", old="1", new="2")
-    assert undo(b.snapshots, b.root).restored == ["a"]
+    assert b.snapshots.undo().restored == ["a"]
     assert path.read_text() == "one\ntwo\n"

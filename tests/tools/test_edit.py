@@ -7,9 +7,6 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from gearshift.errors import ToolError
-from gearshift.workspace.snapshots.undo import task_diff, undo
-
 
 @pytest.mark.parametrize(
     ("before", "old", "new", "after"),
@@ -65,7 +62,7 @@ async def test_mode_and_links_survive(b):
     await b.ok("edit", path="two", old="aaa ", new="")
     assert (script.read_text(), script.stat().st_mode & 0o777, shared.read_text()) == ("b", 0o751, "bbb")
     assert (b.root / "link").is_symlink()
-    assert b.workspace.changed() == ["run.sh", "two"]
+    assert b.snapshots.written() == ["run.sh", "two"]
 
 
 async def test_edits_in_one_batch_all_land(b):
@@ -88,8 +85,8 @@ async def test_a_file_that_the_user_saved_since_the_read_is_declined(b):
     assert path.read_text() == "1\nTWO\n"
 
 
-async def test_a_file_that_the_user_saves_during_the_question_is_declined(bench):
-    b = bench(mode="agent", answers=[lambda: b.file("a", "one, by the user") and "once"])
+async def test_a_file_that_the_user_saves_during_the_question_is_declined(toolbench):
+    b = toolbench(mode="agent", answers=[lambda: b.file("a", "one, by the user") and "once"])
     path = b.file("a", "one")
     assert "changed while" in await b.fails("edit", path="a", old="one", new="two")
     assert path.read_text() == "one, by the user"
@@ -167,18 +164,18 @@ async def test_undo_goes_back_task_by_task(b):
     path = b.file("a", b"caf\xe9 one\r\n")
     await b.ok("edit", path="a", old="one", new="two")
     await b.ok("edit", path="a", old="two", new="three")
-    b.workspace.begin_task(2)
+    b.snapshots.begin_task(2)
     await b.ok("edit", path="a", old="three", new="four")
     await b.ok("write", path="new/b", content="x\n")
-    assert task_diff(b.snapshots, b.folder) == (
+    assert b.snapshots.diff() == (
         "--- a/a\n+++ b/a\n@@ -1,1 +1,1 @@\n-caf\ufffd three\n+caf\ufffd four\n"
         "--- /dev/null\n+++ b/new/b\n@@ -0,0 +1,1 @@\n+x\n"
     )
-    assert undo(b.snapshots, b.folder).restored == ["a", "new/b"]
+    assert b.snapshots.undo().restored == ["a", "new/b"]
     assert (path.read_bytes(), (b.root / "new/b").exists()) == (b"caf\xe9 three\r\n", False)
-    assert undo(b.snapshots, b.folder).restored == ["a"]
+    assert b.snapshots.undo().restored == ["a"]
     assert path.read_bytes() == b"caf\xe9 one\r\n"
-    assert undo(b.snapshots, b.folder).restored == []
+    assert b.snapshots.undo().restored == []
 
 
 async def test_undo_declines_a_file_that_has_changed_since_and_keeps_its_snapshot(b):
@@ -187,26 +184,15 @@ async def test_undo_declines_a_file_that_has_changed_since_and_keeps_its_snapsho
         await b.ok("write", path=name, content="new")
     b.file("a", "mine")
     b.file("c", "mine")
-    undone = undo(b.snapshots, b.folder)
+    undone = b.snapshots.undo()
     assert (undone.restored, undone.declined, (b.root / "a").read_text()) == (["b"], ["a", "c"], "mine")
     b.file("a", "new")
-    assert undo(b.snapshots, b.folder, skip=True).restored == ["a"]
-    assert (b.snapshots.latest_task(), (b.root / "c").read_text()) == (None, "mine")
+    assert b.snapshots.undo(skip=True).restored == ["a"]
+    assert (b.snapshots.diff() or None, (b.root / "c").read_text()) == (None, "mine")
 
 
-async def test_a_write_approved_in_advance_asks_once_and_minds_later_changes(bench):
-    b = bench(mode="agent", answers=["once", "once"])
-    await b.workspace.approve_write("a")
-    assert (await b.workspace.save("a", "1\n2\n", approved=True)).added == 2
-    await b.workspace.approve_write("b")
-    b.file("b", "mine")
-    with pytest.raises(ToolError, match="changed after"):
-        await b.workspace.save("b", "x", approved=True)
-    assert len(b.questions) == 2
-
-
-async def test_replacing_a_secret_file_does_not_put_its_contents_in_an_event(bench):
-    b = bench(answers=["once"])
+async def test_replacing_a_secret_file_does_not_put_its_contents_in_an_event(toolbench):
+    b = toolbench(answers=["once"])
     b.file(".env", "PASSWORD=hunter2\n")
     await b.ok("write", path=".env", content="A=1\n")
     assert "hunter2" not in repr(b.events + b.questions)

@@ -3,6 +3,7 @@ from contextlib import suppress
 import pytest
 
 from gearshift.errors import ToolError
+from gearshift.workspace.permissions.access import ShellAccess
 
 LEAKING_PATCHES = [
     *(
@@ -31,7 +32,7 @@ async def allowed(b, commands):
     passed = []
     for command in commands:
         with suppress(ToolError):
-            await b.permissions.require_shell(command)
+            await b.permissions.require(ShellAccess(command))
             passed.append(command)
     return passed
 
@@ -39,8 +40,8 @@ async def allowed(b, commands):
 @pytest.mark.parametrize(
     ("tracked", "options"), [(".env", {}), ("secrets/k.txt", {"yes": True, "deny": ["read(secrets/*)"]})]
 )
-async def test_git_prints_no_patch_of_a_file_that_read_would_not_allow(bench, tracked, options):
-    b = bench(**options)
+async def test_git_prints_no_patch_of_a_file_that_read_would_not_allow(toolbench, tracked, options):
+    b = toolbench(**options)
     files = [b.file(name, "one\n") for name in (tracked, "a.txt", "src/b.py")]
     b.git("add", ".")
     b.git("commit", "-m", "Add .env")

@@ -66,8 +66,8 @@ async def test_a_huge_file_is_read_in_flat_memory(b):
     assert await b.ok("read", path="huge.txt", offset=2, limit=1) == "[lines 2-2 of 2]\nend"
 
 
-async def test_what_is_not_a_text_file_gets_an_answer_and_never_a_hang(bench):
-    b = bench(yes=True)
+async def test_what_is_not_a_text_file_gets_an_answer_and_never_a_hang(toolbench):
+    b = toolbench(yes=True)
     b.file("d/a.bin", b"\x7fELF\0\0")
     b.file("d/empty")
     os.mkfifo(b.root / "d/pipe")

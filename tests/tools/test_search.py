@@ -2,16 +2,17 @@ import shutil
 
 import pytest
 
+from gearshift.agent.team.inputs import Inputs
 from gearshift.errors import ToolError
 
 
 @pytest.fixture(params=["rg", "git"])
-def searching(request, bench, tmp_path):
+def searching(request, toolbench, tmp_path):
     """Makes benches whose PATH has only one of the two programs."""
     program = shutil.which(request.param) or pytest.skip(f"{request.param} is not installed")
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin" / request.param).symlink_to(program)
-    return lambda **options: bench(env={"PATH": str(tmp_path / "bin")}, **options)
+    return lambda **options: toolbench(env={"PATH": str(tmp_path / "bin")}, **options)
 
 
 @pytest.fixture
@@ -93,23 +94,29 @@ async def test_a_folder_outside_is_searched_once_approved_but_not_its_secrets(se
     assert await b.ok("search", pattern="plum", path="../other") == f"{b.top}/other/a.txt\n1:plum"
 
 
+async def gather(b, *patterns):
+    inputs = Inputs(b.context, patterns)
+    for access in inputs.access():
+        await b.permissions.require(access)
+    return inputs, await inputs.names()
+
+
 async def test_a_delegates_inputs_are_paths_globs_and_outputs(b):
     b.outputs.keep(b"kept")
-    names = await b.workspace.gather(["*.py", "src/**/*.ts", "output:1", "a.py", "build/*.py", "src"], 10)
+    inputs, names = await gather(b, "*.py", "src/**/*.ts", "output:1", "a.py", "build/*.py", "src")
     assert names == ["a.py", "src/deep/c.ts", "output:1", "build/d.py", "src/b.py"]
-    assert [await b.workspace.load(name) for name in names[1:3]] == ["first\nthe needle\n", "kept"]
-    assert [b.workspace.size(name) for name in names[1:3]] == [17, 4]
+    assert [inputs.load(name) for name in names[1:3]] == ["first\nthe needle\n", "kept"]
+    assert [inputs.size(name) for name in names[1:3]] == [17, 4]
 
 
 async def test_a_glob_for_inputs_finds_logs_although_git_ignores_them(b):
-    assert await b.workspace.gather(["src/*.log"], 10) == ["src/e.log"]
+    assert (await gather(b, "src/*.log"))[1] == ["src/e.log"]
 
 
 @pytest.mark.parametrize(
     ("pattern", "problem"),
     [
         ("*.rs", "No file"),
-        ("**/*", "more than 3"),
         (".env", "approval"),
         ("private/*", "deny"),
         (".e*", "No file"),
@@ -117,7 +124,7 @@ async def test_a_glob_for_inputs_finds_logs_although_git_ignores_them(b):
 )
 async def test_inputs_that_cannot_be_given_are_errors(b, pattern, problem):
     with pytest.raises(ToolError, match=problem):
-        await b.workspace.gather([pattern], 3)
+        await gather(b, pattern)
 
 
 async def test_binary_files_are_skipped_unless_named(b):

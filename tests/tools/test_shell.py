@@ -10,8 +10,8 @@ from gearshift.messages import ToolCall
 
 
 @pytest.fixture
-def b(bench):
-    return bench(yes=True)
+def b(toolbench):
+    return toolbench(yes=True)
 
 
 async def until(condition):
@@ -44,8 +44,8 @@ async def test_colours_are_stripped_and_bad_bytes_replaced(b):
     assert await b.ok("shell", command=r"printf '\033[1;31mred\033[0m \033]0;t\007\351'") == "red \ufffd"
 
 
-async def test_nothing_waits_for_a_pager_an_editor_or_a_password(bench):
-    b = bench(yes=True, env={"PAGER": "sleep 60", "GIT_EDITOR": "sleep 60;", "EDITOR": "sleep 60;"})
+async def test_nothing_waits_for_a_pager_an_editor_or_a_password(toolbench):
+    b = toolbench(yes=True, env={"PAGER": "sleep 60", "GIT_EDITOR": "sleep 60;", "EDITOR": "sleep 60;"})
     b.git("commit", "--allow-empty", "-m", "First")
     assert "First" in await b.ok("shell", command="git -p log", timeout=20)
     commit = "git -c user.name=a -c user.email=a@example.invalid commit --allow-empty"
@@ -54,16 +54,16 @@ async def test_nothing_waits_for_a_pager_an_editor_or_a_password(bench):
     assert "/dev/tty" in await b.fails("shell", command="read x < /dev/tty", timeout=20)
 
 
-async def test_keys_and_the_projects_env_file_stay_out_of_commands(bench, b):
-    b = bench(yes=True, env={"ALIAS": f"Bearer {b.key}", "KEPT": "yes"})
+async def test_keys_and_the_projects_env_file_stay_out_of_commands(toolbench, b):
+    b = toolbench(yes=True, env={"ALIAS": f"Bearer {b.key}", "KEPT": "yes"})
     b.file(".env", "DB_NAME=dev\n")
     await b.ok("shell", command="env > seen")
     seen = (b.root / "seen").read_text()
     assert ("KEPT=yes" in seen, b.key in seen, "DB_NAME" in seen) == (True, False, False)
 
 
-async def test_a_key_in_pass_env_reaches_the_command_and_is_still_masked(bench):
-    b = bench(yes=True, pass_env=["ANTHROPIC_API_KEY"])
+async def test_a_key_in_pass_env_reaches_the_command_and_is_still_masked(toolbench):
+    b = toolbench(yes=True, pass_env=["ANTHROPIC_API_KEY"])
     result = await b.call(
         "shell", command=r'printf "%s\033[m%s" "${ANTHROPIC_API_KEY:0:9}" "${ANTHROPIC_API_KEY:9}"'
     )
@@ -93,7 +93,7 @@ async def test_a_huge_output_stays_in_flat_memory(b):
 async def test_a_command_returns_when_its_shell_exits_and_its_child_ends_with_the_session(b):
     pid = await b.ok("shell", command="sleep 60 & echo $!", timeout=20)
     assert not ended(pid)
-    await b.workspace.aclose()
+    await b.worktree.aclose()
     await until(lambda: ended(pid))
 
 
@@ -122,7 +122,7 @@ async def test_cancelling_ends_a_pipeline_and_answers_every_call(b, job_control)
 async def test_a_background_command_can_be_followed_by_its_name(b):
     command = "echo up; until test -f go; do sleep 0.01; done; echo down"
     assert "output:1" in await b.ok("shell", command=command, background=True)
-    await until(lambda: b"up" in b.workspace.kept("output:1"))
+    await until(lambda: b"up" in b.context.outputs.named("output:1"))
     assert await b.ok("read", path="output:1") == "up\n[still running]"
     b.file("go")
     await until(lambda: b"exit code" in b.outputs.get(1))
@@ -132,7 +132,7 @@ async def test_a_background_command_can_be_followed_by_its_name(b):
 async def test_background_commands_end_with_the_session(b):
     await b.ok("shell", command="echo hello; echo $$ > pid; sleep 60", background=True)
     pid = await pid_in(b.root / "pid")
-    await b.workspace.aclose()
+    await b.worktree.aclose()
     assert ended(pid)
     assert b.outputs.get(1).startswith(b"hello\n")
 

@@ -3,12 +3,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gearshift.errors import ToolError
+from gearshift.workspace.permissions.access import ShellAccess
 
 
 async def verdict(b, command):
     b.permissions.denied.clear()
     try:
-        await b.permissions.require_shell(command)
+        await b.permissions.require(ShellAccess(command))
     except ToolError:
         return "asks" if b.permissions.denied else "denied"
     return "runs"
@@ -19,13 +20,13 @@ async def others_than(expected, b, commands):
 
 
 @pytest.fixture
-def bench(bench):
-    b = bench()
+def toolbench(toolbench):
+    b = toolbench()
     for name in ("a.txt", "src/b.py", "f/<a1>", "secrets/k.txt", "odd/--pre=touch", "odd/z", "../outside"):
         b.file(name, "text\n")
     b.file(".env", "hunter2\n")
     (b.root / "link").symlink_to("../outside")
-    return bench
+    return toolbench
 
 
 READ_ONLY = [
@@ -100,11 +101,11 @@ async def test_anything_else_asks(b):
     assert await others_than("asks", b, ASKING) == {}
 
 
-async def test_the_suggested_rules_grant_the_call(bench, b):
+async def test_the_suggested_rules_grant_the_call(toolbench, b):
     for command in ASKING:
         await verdict(b, command)
         (denial,) = b.permissions.denied
-        assert await verdict(bench(allow=denial.rules), command) == "runs", denial
+        assert await verdict(toolbench(allow=denial.rules), command) == "runs", denial
 
 
 async def test_suggested_rules_are_narrow(b):
@@ -112,8 +113,8 @@ async def test_suggested_rules_are_narrow(b):
     assert b.permissions.denied[0].rules == ("shell(pytest *)", "shell(rm -f [*].pyc)")
 
 
-async def test_an_allow_rule_covers_its_own_command_and_no_more(bench):
-    b = bench(allow=["shell(pytest *)", "shell(make test)", "shell(cat *)"])
+async def test_an_allow_rule_covers_its_own_command_and_no_more(toolbench):
+    b = toolbench(allow=["shell(pytest *)", "shell(make test)", "shell(cat *)"])
     allowed = [
         "pytest",
         "pytest -k 'a or b' src/b.py::t",
@@ -133,8 +134,8 @@ async def test_git_asks_where_the_folder_could_choose_a_program(b):
     assert await verdict(b, "git status") == "asks"
 
 
-async def test_a_denied_command_is_found_wherever_it_hides(bench):
-    b = bench(yes=True, allow=["shell(*)"], deny=["shell(git push *)"])
+async def test_a_denied_command_is_found_wherever_it_hides(toolbench):
+    b = toolbench(yes=True, allow=["shell(*)"], deny=["shell(git push *)"])
     hidden = [
         *(
             "git push",
@@ -189,8 +190,8 @@ async def test_a_denied_command_is_found_wherever_it_hides(bench):
     assert await others_than("runs", b, harmless) == {}
 
 
-async def test_path_rules_hold_through_commands(bench):
-    b = bench(yes=True, deny=["read(secrets/*)", "write(src/*)"])
+async def test_path_rules_hold_through_commands(toolbench):
+    b = toolbench(yes=True, deny=["read(secrets/*)", "write(src/*)"])
     plain = [
         *("cat secrets/k.txt", "cat s*/k*", "cd secrets && cat k.txt", "python3 x.py --in=secrets/k.txt"),
         *(
@@ -221,14 +222,14 @@ async def test_path_rules_hold_through_commands(bench):
     assert await others_than("runs", b, harmless) == {}
 
 
-async def test_under_yes_a_person_is_still_asked_about_what_may_be_denied(bench):
-    b = bench(yes=True, deny=["shell(rm *)"], answers=["once"])
+async def test_under_yes_a_person_is_still_asked_about_what_may_be_denied(toolbench):
+    b = toolbench(yes=True, deny=["shell(rm *)"], answers=["once"])
     assert await b.ok("shell", command="X=echo; $X hi") == "hi"
     assert len(b.questions) == 1
 
 
-async def test_very_long_and_deep_lines_get_a_verdict(bench):
-    b = bench(deny=["shell(rm *)", "read(secrets/*)"])
+async def test_very_long_and_deep_lines_get_a_verdict(toolbench):
+    b = toolbench(deny=["shell(rm *)", "read(secrets/*)"])
     assert await verdict(b, " && ".join(["ls"] * 1500)) == "runs"
     assert await verdict(b, "echo " + "$(" * 300 + "ls" + ")" * 300) == "asks"
     assert await verdict(b, "sudo " * 3000 + "ls") == "asks"
@@ -275,8 +276,8 @@ async def test_what_runs_unasked_changes_nothing_and_shows_no_secret_in_real_bas
 
 
 @pytest.fixture
-def denying(bench):
-    return bench(yes=True, deny=["shell(touch *)"])
+def denying(toolbench):
+    return toolbench(yes=True, deny=["shell(touch *)"])
 
 
 @settings(max_examples=300)

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from gearshift.errors import INTERRUPTED, GearshiftError, LimitError, RefusedError, StoreError
 from gearshift.events import Call, Denial, Emit, Event, Result, Status
 from gearshift.i18n import _, speaking
-from gearshift.metering.ledger import Ledger, Scope, grand_total
+from gearshift.metering.totals import grand_total, totals_of
 
 NEEDED_APPROVAL = 5
 
 
-class Run:
+class EventStream:
     """One piece of work in its own asyncio task, so that a slow consumer never holds a provider up.
 
     `ended` is called once, when the work is over and before its result is passed on. The work speaks
@@ -48,13 +48,16 @@ class Run:
             await asyncio.wait([self._work])
 
     async def events(
-        self, work: Callable[[], Awaitable[str]], finish: Callable[[Result], Result], timeout: float | None
+        self,
+        work: Callable[[], Awaitable[str]],
+        finish: Callable[[Result], Awaitable[Result]],
+        timeout: float | None,
     ) -> AsyncGenerator[Event, None]:
         """Do the work, and yield its events. `finish` completes the result. Closing this stops the work."""
 
         async def whole() -> Result:
             with self._ending, speaking(self._language):
-                result = finish(await _outcome(work, timeout))
+                result = await finish(await _outcome(work, timeout))
             self.emit(result)
             return result
 
@@ -65,7 +68,7 @@ class Run:
             while event := await self._events.get():
                 yield event
             if self._work.cancelled():  # before its first step
-                yield finish(Result(status="interrupted", exit_status=INTERRUPTED))
+                yield await finish(Result(status="interrupted", exit_status=INTERRUPTED))
             else:
                 self._work.result()  # a bug raises
         finally:
@@ -84,18 +87,15 @@ def failure(error: GearshiftError) -> Result:
 
 
 def accounted(
-    result: Result, ledger: Ledger, task: Scope, calls: Sequence[Call], files: list[str], denied: list[Denial]
+    result: Result, session: str, calls: Sequence[Call], files: list[str], denied: list[Denial]
 ) -> Result:
     """A result with what its task spent, changed and was denied."""
-    try:
-        by_model = ledger.totals(task, "model") if calls else []
-    except StoreError:
-        by_model = []  # the result already carries that error, or the next task will
+    by_model = totals_of(calls, "model")
     total = grand_total(by_model)
     unapproved = result.status == "done" and denied
     return replace(
         result,
-        session=task.session,
+        session=session,
         cost_usd=total.cost_usd,
         exit_status=NEEDED_APPROVAL if unapproved else result.exit_status,
         by_model=tuple(by_model),

@@ -1,19 +1,16 @@
-"""The loop: ask the model, run its calls, and repeat until it answers. Lead, workers and panels share it."""
-
-from collections import deque
+"""The loop: ask the model, run its calls, and repeat until it answers. Every agent runs on it."""
 
 from msgspec.structs import replace
 
+from gearshift.agent.agent import Agent
+from gearshift.agent.shifting import SETBACKS, UnusableRepliesError, move, setback_of
 from gearshift.agent.task import TurnLimit
-from gearshift.agent.turns import Turns
-from gearshift.agent.watch import Circles
-from gearshift.errors import StuckError, TaskError
-from gearshift.events import Replied
+from gearshift.events import LEAD, Replied
 from gearshift.i18n import _
-from gearshift.messages import Assistant, ToolCall, ToolResult, Usage, User
-from gearshift.metering.gateway import Served
-from gearshift.store.entries import Turn
-from gearshift.tools.toolbox import Toolbox
+from gearshift.messages import ToolCall, ToolResult, User
+from gearshift.metering.order import Served
+from gearshift.routing.policies.base import CommandResult, TurnEnded
+from gearshift.text import tool_name
 
 _PATIENCE = 3  # times in a row that an empty, cut-off or unreadable reply is sent back
 _CUT_CALL = "Your reply was cut off at the output limit, so none of its calls ran. Do it in smaller steps."
@@ -21,70 +18,93 @@ _CUT_TEXT = "Your reply was cut off at the output limit. Continue from exactly w
 _EMPTY = "Your reply was empty. Call a tool, or give your answer."
 
 
-class Loop:
-    """Runs one conversation through a task. `inbox` holds what the user typed meanwhile.
+async def run(agent: Agent, limit: TurnLimit | None = None) -> str:
+    """Go on until the agent gives an answer that no hook vetoes, and return that answer.
 
-    With `rounds`, it has a limit of its own in place of the task's, and is stuck when it gets there.
+    After a setback the agent's policy may name another route. If it does not, the setback's error is raised.
+    Turns are taken from the task's limit, unless the agent has a `limit` of its own.
     """
-
-    def __init__(
-        self, turns: Turns, toolbox: Toolbox, inbox: deque[str] | None = None, *, rounds: int | None = None
-    ) -> None:
-        self.history = turns.history
-        self._limit = TurnLimit(rounds, StuckError) if rounds else turns.task.turn_limit
-        self._turns = turns
-        self._toolbox = toolbox
-        self._inbox = deque() if inbox is None else inbox
-
-    async def run(self) -> str:
-        """Go on until the model answers, and return the answer."""
-        circles, unfinished, useless = Circles(), "", 0
+    if note := await agent.policy.opening_note():
+        agent.history.note(note)
+    try:
         while True:
-            served = await self._reply()
-            reply, calls = served.reply, _runnable(served)
-            cut, said = reply.outcome == "length", bool(reply.text.strip())
-            if said or calls:
-                self._record(served, calls)
-            if calls:
-                unfinished = ""
-                if circles.closed_by(calls, await self._run(calls)):
-                    raise StuckError(
-                        _("Stopped: the same calls gave the same results three times over."), "loop"
-                    )
-            elif cut or not said:
-                unfinished += reply.text
-                self.history.note(_CUT_TEXT if said else _EMPTY)
-            elif not self._inbox:
-                return unfinished + reply.text
-            useful = any(not call.error for call in calls) if calls else said and not cut
-            useless = 0 if useful else useless + 1
-            if useless > _PATIENCE:
-                raise _no_usable_reply(served)
+            try:
+                answer = await _answer(agent, limit or agent.task.turn_limit)
+                if veto := await _veto(agent, answer):
+                    agent.history.note(veto)
+                elif not _has_mail(agent):
+                    return answer
+            except SETBACKS as error:
+                route = await agent.policy.after_setback(setback_of(error))
+                if route is None:
+                    raise
+                await move(agent, route, error)
+    finally:
+        await agent.replies.keep_alive.stop()
 
-    async def _reply(self) -> Served:
-        self._limit.take()
-        while self._inbox:
-            self.history.append(User(self._inbox.popleft(), "message"))
-        return await self._turns.next()
 
-    def _record(self, served: Served, calls: tuple[ToolCall, ...]) -> None:
-        reply = Assistant(served.reply.text, calls, served.reply.native)
-        usage, window = served.usage, self._turns.router.route.model.context_window
-        if window and usage.prompt > window:  # a gateway's sum over attempts, not the prompt's size
-            usage = Usage(input=self.history.tokens, output=usage.output)
-        self.history.append(Turn(reply, served.call.requested, served.call.time, usage))
-        if self._turns.lead:
-            self._turns.task.emit(Replied(reply.text, self.history.tokens, window))
+async def _answer(agent: Agent, limit: TurnLimit) -> str:
+    """Take turns until a reply has no calls."""
+    unfinished, useless = "", 0
+    while True:
+        limit.take()
+        while _has_mail(agent):
+            agent.history.append(User(agent.task.inbox.popleft(), "message"))
+            unfinished = ""
+        served = await agent.replies.next()
+        reply, calls = served.reply, _runnable(served)
+        cut, said = reply.outcome == "length", bool(reply.text.strip())
+        if said or calls:
+            window = agent.replies.record(served, calls)
+            if agent.id == LEAD:
+                agent.emit(Replied(reply.text, agent.history.tokens, window))
+        if calls:
+            unfinished = ""
+            await _run_calls(agent, calls)
+        elif cut or not said:
+            unfinished += reply.text
+            if not _has_mail(agent):
+                agent.history.note(_CUT_TEXT if said else _EMPTY)
+        elif not _has_mail(agent):
+            return unfinished + reply.text
+        useful = any(not call.error for call in calls) if calls else said and not cut
+        useless = 0 if useful else useless + 1
+        if useless > _PATIENCE:
+            raise _unusable(served)
 
-    async def _run(self, calls: tuple[ToolCall, ...]) -> list[ToolResult]:
-        results: list[ToolResult] = []
 
-        def done(result: ToolResult) -> None:
-            self.history.append(result)
-            results.append(result)
+async def _run_calls(agent: Agent, calls: tuple[ToolCall, ...]) -> None:
+    """Run a reply's calls, then show the turn to the hooks and the policy."""
+    worktree, by_id = agent.context.worktree, dict[str, ToolResult]()
+    writes_before = worktree.writes
 
-        await self._toolbox.run(calls, done)
-        return results
+    def done(result: ToolResult) -> None:
+        agent.history.append(result)
+        by_id[result.call_id] = result
+
+    await agent.toolbox.run(calls, done)
+    results = [by_id[call.id] for call in calls]
+    for hook in agent.hooks:
+        await hook.after_turn(calls, results)
+    commands = tuple(
+        CommandResult(str(call.args.get("command")), result.is_error, result.text)
+        for call, result in zip(calls, results, strict=True)
+        if tool_name(call.name) == "shell"
+    )
+    if route := await agent.policy.after_turn(TurnEnded(worktree.writes > writes_before, commands)):
+        await move(agent, route)
+
+
+async def _veto(agent: Agent, answer: str) -> str | None:
+    for hook in agent.hooks:
+        if reason := await hook.stop(answer):
+            return reason
+    return None
+
+
+def _has_mail(agent: Agent) -> bool:
+    """Whether the user has sent a message that this agent should read. Only the lead reads them."""
+    return agent.id == LEAD and bool(agent.task.inbox)
 
 
 def _runnable(served: Served) -> tuple[ToolCall, ...]:
@@ -94,11 +114,15 @@ def _runnable(served: Served) -> tuple[ToolCall, ...]:
     return served.reply.calls
 
 
-def _no_usable_reply(served: Served) -> TaskError:
+def _unusable(served: Served) -> UnusableRepliesError:
     if served.reply.outcome == "length":
-        message = _("{model} keeps running into its output limit. Split the task, or try another model.")
+        problem = _("{model} keeps running into its output limit.")
+        advice = _("Split the task, or try another model.")
     elif served.reply.calls:
-        message = _("{model} keeps writing tool calls that cannot be read. Try another model.")
+        problem, advice = _("{model} keeps writing tool calls that cannot be read."), _("Try another model.")
     else:
-        message = _("{model} keeps giving empty replies. Reword the task, or try another model.")
-    return TaskError(message.format(model=served.call.model))
+        problem, advice = (
+            _("{model} keeps giving empty replies."),
+            _("Reword the task, or try another model."),
+        )
+    return UnusableRepliesError(problem.format(model=served.call.model), advice)

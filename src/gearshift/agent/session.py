@@ -1,41 +1,48 @@
 """`Session`: one stored conversation, and the public way to run tasks on it."""
 
 import asyncio
-from collections import deque
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from gearshift.agent.context.compaction import compact
+from msgspec.structs import replace
+
+from gearshift.agent import undoing, work
 from gearshift.agent.context.skills import Skill
-from gearshift.agent.event_stream import Run, accounted
-from gearshift.agent.lead import Lead
-from gearshift.agent.state import State, open_state
+from gearshift.agent.context.user_message import user_message
+from gearshift.agent.event_stream import EventStream, accounted
+from gearshift.agent.keep_alive import KeepAlive
+from gearshift.agent.lead import new_lead
+from gearshift.agent.open_session import OpenSession, open_session
+from gearshift.agent.runtime import Runtime
+from gearshift.agent.session_gear import SessionGear
 from gearshift.agent.task import Task
-from gearshift.agent.team.delegate import Delegation, delegate
+from gearshift.agent.team.delegate import Delegation
 from gearshift.catalog.model import Model
-from gearshift.errors import TaskError, UsageError
-from gearshift.events import Approve, Event, Notice, Result, Started, Total
+from gearshift.errors import UsageError
+from gearshift.events import Approve, Emit, Event, Result, Started, Total
 from gearshift.i18n import _, speaking
-from gearshift.messages import Message, User
-from gearshift.metering.ledger import Grouping, Scope
-from gearshift.models.handles import resolve
+from gearshift.messages import Effort, Message, User
+from gearshift.metering.order import Order
+from gearshift.metering.totals import Grouping, Scope
+from gearshift.models.gear import Gear
+from gearshift.models.gears import resolve_gear
 from gearshift.models.registry import Listing
+from gearshift.routing.policies.choices import configured_policy, policy_named
+from gearshift.routing.refreshes import IDLE_SECONDS
 from gearshift.settings.load import load_settings
 from gearshift.settings.schema import Settings
 from gearshift.store import activity
 from gearshift.text import well_formed
-from gearshift.tools.base import Output, Tool
-from gearshift.tools.keep import keep
-from gearshift.workspace.permissions.permissions import Mode
-
-if TYPE_CHECKING:
-    from gearshift.workspace.snapshots.undo import Undone
+from gearshift.tools.base import Tool
+from gearshift.tools.outputs import Output
+from gearshift.workspace.permissions.permissions import Mode, Permissions
+from gearshift.workspace.snapshots.undo import Undone
 
 Events = AsyncGenerator[Event, None]
-_ATTACHMENT_TOKENS = 50_000
 _COMMAND_SECONDS = 600
 
 
@@ -46,7 +53,8 @@ class Session:
     session's id, or True for the latest in the folder. `approve` answers questions, and `yes` answers them
     all with yes; with neither, the answer is no. `settings` come from `load_settings`, which is called for
     `folder` if none are given. `standby` is a handle to open on if the session's own model cannot be used;
-    a stored session keeps its model all the same.
+    a stored session keeps its model all the same. Sessions that are given one `runtime` share its
+    connections, listings and cooldowns.
     """
 
     def __init__(
@@ -60,60 +68,79 @@ class Session:
         approve: Approve | None = None,
         yes: bool = False,
         standby: str | None = None,
+        runtime: Runtime | None = None,
     ) -> None:
         if settings and folder:
             raise UsageError(_("Give either folder or settings: load_settings(folder) sets the folder."))
-        self.settings = settings or load_settings(folder)
+        self.settings = settings or (runtime.settings if runtime and not folder else load_settings(folder))
         self.approve = approve
-        self._open = partial(
-            open_state, settings=self.settings, handle=model, resume=resume, yes=yes, standby=standby
+        self._yes = yes
+        self._runtime = runtime
+        self._opener = partial(
+            open_session, settings=self.settings, handle=model, resume=resume, standby=standby
         )
+        self._policy = configured_policy(self.settings.routing)
         self._tools = _function_tools(tools)
         self._stack = AsyncExitStack()
-        self._opened: State | None = None
+        self._opened: OpenSession | None = None
+        self._closing = False
         self._last_id: str | None = None
         self._turnstile = asyncio.Lock()
-        self._run: Run | None = None
-        self._inbox: deque[str] | None = None
-        self._lead: Lead | None = None
+        self._stream: EventStream | None = None
+        self._steerable: Task | None = None
+        self._last_request: tuple[Order, float] | None = None
 
     async def __aenter__(self) -> Self:
         try:
+            runtime = self._runtime or await self._stack.enter_async_context(Runtime(self.settings))
             with speaking(self.settings.language):
-                self._opened = await self._open(self._stack)
-            self._last_id = self._opened.log.id
+                self._opened = await self._opener(self._stack, runtime)
+            self._last_id, self._closing = self._opened.log.id, False
         except BaseException:
             await self._stack.aclose()
             raise
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        if self._opened:
-            self._opened.closing = True
-        if self._run:
-            await self._run.stop()
+        self._closing = True
+        if self._stream:
+            await self._stream.stop()
         await self._stack.aclose()
         self._opened = None
 
     @property
     def id(self) -> str:
         """The id to resume this session by. It can still be read after closing."""
-        return self._last_id or self._state.log.id
+        return self._last_id or self._open.log.id
+
+    @property
+    def gear(self) -> Gear:
+        """The gear that each task starts in. Routing never changes it; `set_model` and `set_effort` do."""
+        return self._open.start.gear
 
     @property
     def model(self) -> Model:
-        """The session model. Routing never changes it; `set_model` does."""
-        return self._state.model
+        """The model of the session's gear."""
+        return self.gear.model
+
+    @property
+    def policy(self) -> str:
+        """The name of the policy that routes each task. It can be set."""
+        return self._policy.name
+
+    @policy.setter
+    def policy(self, name: str) -> None:
+        self._policy = policy_named(name)
 
     @property
     def messages(self) -> tuple[Message, ...]:
         """The conversation as the model now sees it."""
-        return tuple(self._state.history.messages)
+        return tuple(self._open.history.messages)
 
     @property
     def context(self) -> int:
         """About how many tokens the conversation holds."""
-        return self._state.history.tokens
+        return self._open.history.tokens
 
     def stream(
         self,
@@ -121,6 +148,7 @@ class Session:
         *,
         mode: Mode = "coder",
         model: str | None = None,
+        policy: str | None = None,
         skills: Sequence[str] = (),
         attachment: str = "",
         check: str | None = None,
@@ -129,28 +157,27 @@ class Session:
     ) -> Events:
         """Run a task and yield its events. The last is always a `Result`; a failure is one too.
 
-        `mode` is `coder`, `agent` (asks before each edit) or `ask` (read-only). `model` stands in for the
-        session model for this task only. `check` is a command that must pass, and `cascade` gives the task
-        to the cheapest tier that can make it pass. Leaving the loop early interrupts the task.
+        `mode` is `coder`, `agent` (asks before each edit) or `ask` (read-only). `model` and `policy` stand in
+        for the session's for this task only. `check` is a command that must pass, and `cascade` starts the
+        task in a cheap gear if that check can judge it. Leaving the loop early interrupts the task.
         """
         if cascade and not check:
-            raise UsageError(
-                _("A cascade needs a check, to know when to move up a tier. Add --check COMMAND.")
-            )
+            raise UsageError(_("A cascade needs a check, to know when to move up. Add --check COMMAND."))
+        chosen = policy_named(policy) if policy else self._policy
+        options = work.TaskOptions(skills=skills, check=check, cascade=cascade)
 
-        async def work(job: Task) -> str:
-            lead, text = self._new_lead(job), _message(job, task, attachment)
-            if cascade and check:
-                return await lead.cascade(text, skills, check)
-            self._inbox = deque()
+        async def converse(begun: Task) -> str:
+            history = self._open.history
+            lead = new_lead(begun, history, chosen, check=check)
+            self._steerable = None if cascade else begun
             try:
-                return await lead.run(text, skills, check, self._inbox)
+                return await work.converse(lead, await user_message(begun, task, attachment), options)
             finally:
-                unread, self._inbox = self._inbox, None
-                for message in unread:
-                    self._state.history.append(User(message, "message"))
+                self._steerable, self._last_request = None, lead.replies.keep_alive.latest
+                for unread in begun.inbox:
+                    history.append(User(unread, "message"))
 
-        return self._perform(task, work, mode=mode, model=model, timeout=timeout)
+        return self._perform(task, converse, mode=mode, model=model, check=check, timeout=timeout)
 
     async def run(self, task: str, **options: Any) -> Result:
         """Run a task to its end. It takes the options of `stream`."""
@@ -161,16 +188,10 @@ class Session:
     ) -> Events:
         """Put a prompt to several models, and have the session model merge their answers."""
 
-        async def work(job: Task) -> str:
-            from gearshift.agent.team.panel import ask_panel
+        async def consult(task: Task) -> str:
+            return await work.consult_panel(task, self._open.history, prompt, attachment, models)
 
-            lead, text = self._new_lead(job), _message(job, prompt, attachment)
-            await lead.begin(text)
-            answer = await ask_panel(job, text, models)
-            lead.answer(answer)
-            return answer
-
-        return self._perform(prompt, work, timeout=timeout)
+        return self._perform(prompt, consult, timeout=timeout)
 
     def delegate(
         self,
@@ -183,140 +204,140 @@ class Session:
         max_tokens: int | None = None,
     ) -> Events:
         """Do what the model's own `delegate` does, on a model of your choice. The history is untouched."""
+        delegation = Delegation(model, prompt, tuple(inputs), each, output, max_tokens)
+        return self._perform(prompt, partial(work.delegate_for_user, delegation=delegation))
 
-        async def work(job: Task) -> str:
-            target = await resolve(job.registry, model, job.model)
-            job.workspace.permissions.check_model(target.handle)
-            order = Delegation(model, _message(job, prompt), max_tokens, tuple(inputs), each, output)
-            answer = await delegate(job, target, order)
-            if answer.is_error:
-                raise TaskError(answer.text)
-            return answer.text
-
-        return self._perform(prompt, work)
-
-    def compact(self) -> Events:
-        """Replace the older part of the conversation with a summary."""
-
-        async def work(job: Task) -> str:
-            outcome = await compact(job, self._state.history, job.model)
-            if outcome == "failed":
-                raise TaskError(_("No shorter summary came back. The conversation is unchanged."))
-            if outcome == "nothing to sum up":
-                job.emit(Notice(_("There is nothing to compact yet.")))
-            return ""
-
-        return self._perform("/compact", work)
+    def compact(self, focus: str = "") -> Events:
+        """Replace the older part of the conversation with a summary, which dwells on `focus` if given."""
+        return self._perform("/compact", lambda task: work.compact_now(task, self._open.history, focus))
 
     def steer(self, message: str) -> bool:
         """Add a message to the running task, which keeps its route. False if no task can take it."""
-        if self._inbox is None or not message.strip():
+        if self._steerable is None or not message.strip():
             return False
-        self._inbox.append(self._state.workspace.mask(well_formed(message)))
+        self._steerable.inbox.append(self._steerable.mask(well_formed(message)))
         return True
 
     def interrupt(self) -> None:
         """End the running task, if any. Its stream ends with an `interrupted` result."""
-        if self._run:
-            self._run.interrupt()
+        if self._stream:
+            self._stream.interrupt()
+
+    async def keep_warm(self, emit: Emit) -> None:
+        """Keep the last task's prompt cached while the user thinks, for as long as that is expected to pay.
+
+        It returns within 30 minutes. Cancel it before the next task. Its calls are booked to the last task.
+        """
+        opened, latest, self._last_request = self._open, self._last_request, None
+        if latest and latest[0].model.handle == self.model.handle:
+            gateway = opened.gateway(opened.start, emit, None)
+            keep_alive = KeepAlive(gateway, opened.runtime.providers, opened.history, self.settings, emit)
+            await keep_alive.hold(*latest, until=time.time() + IDLE_SECONDS)
 
     async def set_model(self, handle: str) -> Model:
-        """Change the session model, from the next task on."""
-        state = self._state
+        """Change the session's gear, from the next task on. No policy shifts above a gear set this way."""
         with speaking(self.settings.language):
-            model = await resolve(state.registry, handle, state.model)
-        state.log.set_gear(model.handle, None, named=True)
-        state.model, self._lead = model, None
-        return model
+            self._set_gear(await resolve_gear(self._open.runtime.registry, handle, self.gear))
+        return self.model
+
+    def set_effort(self, effort: Effort | None) -> None:
+        """Change only the gear's effort. None is the model's own."""
+        self._set_gear(replace(self.gear, effort=effort))
 
     async def models(self, provider: str | None = None) -> list[Listing]:
         """The models of every configured provider, or of one."""
         with speaking(self.settings.language):
-            return await self._state.registry.listing(provider)
+            return await self._open.runtime.registry.listing(provider)
 
     def skills(self) -> list[Skill]:
         """The skills that can be loaded."""
-        return list(self._state.skills().values())
+        return list(self._open.skills().values())
 
     def totals(self, by: Grouping = "model") -> list[Total]:
         """What this session has spent."""
-        return self._state.ledger.totals(Scope(self.id), by)
+        return self._open.runtime.reports.totals(Scope(self.id), by)
 
     async def shell(self, command: str) -> Output:
         """Run a command of the user's own, with no question asked. The model sees it in the next task."""
         async with self._turnstile:
-            state = self._state
-            output = Output.of_command(await state.workspace.run(command, _COMMAND_SECONDS))
-            state.history.answer_open_calls()
-            said = state.workspace.mask(well_formed(command))
-            state.history.note(f"The user ran `{said}`:\n{keep(state.workspace, output)[0]}")
+            opened = self._open
+            output = Output.of_command(await opened.worktree.commands.run(command, _COMMAND_SECONDS))
+            opened.history.answer_open_calls()
+            said = opened.worktree.masker.text(well_formed(command))
+            opened.history.note(f"The user ran `{said}`:\n{opened.outputs.keep(output)[0]}")
             return output
 
-    def undo(self, *, skip: bool = False) -> "Undone":
+    def undo(self, *, skip: bool = False) -> Undone:
         """Restore the files that the last task changed, except those that have changed since.
 
         Those keep that task the last one, unless `skip` gives them up.
         """
-        from gearshift.agent.undoing import undo_task
-
         if self._turnstile.locked():
             raise UsageError(_("A task is running. Interrupt it, or wait for it, before you undo."))
-        return undo_task(self._state.history, self._state.snapshots, self.settings.folder, skip=skip)
+        return undoing.undo_task(self._open.history, self._open.worktree.snapshots, skip=skip)
 
     def diff(self) -> str:
         """What the last task changed, as a unified diff."""
-        from gearshift.workspace.snapshots.undo import task_diff
-
-        return self._state.workspace.mask(task_diff(self._state.snapshots, self.settings.folder))
+        worktree = self._open.worktree
+        return worktree.masker.text(worktree.snapshots.diff())
 
     @property
-    def _state(self) -> State:
+    def _open(self) -> OpenSession:
         if self._opened is None:
             raise UsageError(_("The session is not open. Use it as `async with Session() as session:`."))
         return self._opened
 
-    def _new_lead(self, job: Task) -> Lead:
-        self._lead = Lead(job, self._state.history, self._lead)
-        return self._lead
+    def _set_gear(self, gear: Gear) -> None:
+        self._open.set_gear(SessionGear(gear))
+        self._open.announcer.reset()
 
     async def _perform(
         self,
         title: str,
-        work: Callable[[Task], Awaitable[str]],
+        do: Callable[[Task], Awaitable[str]],
         *,
         mode: Mode = "coder",
         model: str | None = None,
+        check: str | None = None,
         timeout: float | None = None,
     ) -> Events:
-        """Run work as a task of this session, after any that is running."""
+        """Do some work as a task of this session, after any that is running."""
         if not title.strip():
             raise UsageError(_("The task is empty. Say what should be done."))
-        state, run, jobs = self._state, Run(self._turnstile.release, self.settings.language), list[Task]()
-        permissions = state.workspace.permissions
+        opened, stream = self._open, EventStream(self._turnstile.release, self.settings.language)
+        permissions = Permissions(
+            opened.rulebook, approve=self.approve, yes=self._yes, mode=mode, check=check
+        )
+        store, log = opened.runtime.store, opened.log
+        task: Task | None = None
 
         async def begin() -> str:
-            if state.closing:
+            nonlocal task
+            if self._closing:
                 raise UsageError(_("The session was closed before this task began."))
-            permissions.mode, permissions.approve, permissions.denied = mode, self.approve, []
-            number = state.log.begin_task(state.workspace.mask(well_formed(title)))
-            run.observers.append(partial(activity.record, state.store, state.log.id, number))
-            if state.trace:
-                run.observers.append(state.trace(state.log.id, number, lambda: state.history.prefix.tools))
-            base = await resolve(state.registry, model, state.model) if model else state.model
+            number = log.begin_task(opened.worktree.masker.text(well_formed(title)))
+            stream.observers.append(partial(activity.record, store, log.id, number))
+            if opened.trace:
+                stream.observers.append(opened.trace(log.id, number, lambda: opened.history.prefix.tools))
+            start = opened.start
             if model:
-                permissions.check_model(base.handle)
-            jobs.append(job := await state.equip(base, self._tools, run.emit))
-            run.emit(Started(job.session, base.handle, job.gateway.budget.caps))
-            return await work(job)
+                start = SessionGear(await resolve_gear(opened.runtime.registry, model, start.gear))
+                permissions.check_model(start.gear.model.handle)
+            task = await opened.equip(start, permissions, self._tools, stream.emit)
+            stream.emit(Started(log.id, start.gear.model.handle, task.gateway.budget.caps, start.gear.effort))
+            answer = await do(task)
+            await store.flush()
+            return answer
 
-        def finish(result: Result) -> Result:
-            calls, files = (jobs[0].gateway.calls, state.workspace.changed()) if jobs else ([], [])
-            scope = Scope(state.log.id, state.log.task)
-            return accounted(result, state.ledger, scope, calls, files, permissions.denied)
+        async def finish(result: Result) -> Result:
+            calls, files = (
+                (task.gateway.calls, await opened.worktree.snapshots.end_task()) if task else ([], [])
+            )
+            return accounted(result, log.id, calls, files, permissions.denied)
 
         await self._turnstile.acquire()  # released by the work, since a reader may never ask for more
-        async with aclosing(run.events(begin, finish, timeout)) as events:
-            self._run = run
+        async with aclosing(stream.events(begin, finish, timeout)) as events:
+            self._stream = stream
             async for event in events:
                 yield event
 
@@ -327,16 +348,7 @@ async def result_of(events: Events) -> Result:
         return [event async for event in events if isinstance(event, Result)][-1]
 
 
-def _message(job: Task, text: str, attachment: str = "") -> str:
-    """The user's text with no key in it. An attachment too large for the prompt is kept, and cut there."""
-    message = job.workspace.mask(well_formed(text))
-    if attachment.strip():
-        limit = min(_ATTACHMENT_TOKENS, (job.model.context_window or 4 * _ATTACHMENT_TOKENS) // 4)
-        message += f"\n\n<input>\n{keep(job.workspace, Output(attachment, limit=limit))[0]}\n</input>"
-    return message
-
-
-def _function_tools(functions: Sequence[Callable[..., Any]]) -> list[Tool]:
+def _function_tools(functions: Sequence[Callable[..., Any]]) -> list[Tool[Any]]:
     if not functions:
         return []
     from gearshift.tools.function import function_tool

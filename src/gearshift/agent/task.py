@@ -1,24 +1,32 @@
-"""What everything that happens within one task shares."""
+"""What the agents of one task share."""
 
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gearshift.agent.context.skills import Skill
+from gearshift.agent.runtime import Runtime
+from gearshift.agent.session_gear import SessionGear
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, LimitError, PolicyError, ToolError
-from gearshift.events import Emit, Refused
+from gearshift.events import LEAD, Emit, Refused
 from gearshift.i18n import _
 from gearshift.messages import Refusal, Request, User, Via
-from gearshift.metering.gateway import Gateway, Order, Served
-from gearshift.models.handles import needs_approval
+from gearshift.metering.gateway import Gateway
+from gearshift.metering.order import Order, Served
+from gearshift.models.approval import needs_approval
+from gearshift.models.gear import Gear
+from gearshift.models.gears import resolve_gear
 from gearshift.models.listing import price_label
 from gearshift.models.registry import Registry
+from gearshift.routing.announcer import RouteAnnouncer
 from gearshift.routing.router import refusal_cause
 from gearshift.settings.schema import Settings
 from gearshift.text import estimated_tokens
-from gearshift.tools.base import Tool
-from gearshift.tools.workspace import Workspace
+from gearshift.tools.base import Tool, ToolContext
+from gearshift.workspace.permissions.access import ModelAccess
 
 
 class TurnLimit:
@@ -36,39 +44,79 @@ class TurnLimit:
         self._left -= 1
 
 
-class Task(Struct, frozen=True, kw_only=True):
-    """One task's surroundings. `tools` makes every tool but `model` and `skill` for a workspace."""
+class Equipment(Struct, frozen=True):
+    """What the user's set-up gives each agent: instructions, skills, and tools beyond the built-in ones."""
 
-    session: str
-    model: Model
-    settings: Settings
-    registry: Registry
-    gateway: Gateway
-    turn_limit: TurnLimit
-    workspace: Workspace
-    tools: Callable[[Workspace], list[Tool]]
     instructions: str
     skills: dict[str, Skill]
+    tools: Sequence[Tool[Any]]
+
+
+class Task(Struct, kw_only=True):
+    """The work on one user message.
+
+    `context` holds the worktree, the permissions and the kept outputs, as the lead's tools see them. `inbox`
+    holds what the user has typed since the task began. `keep_gear` makes a gear the session's from now on.
+    """
+
+    session: str
+    runtime: Runtime
+    start: SessionGear
+    context: ToolContext
+    equipment: Equipment
+    gateway: Gateway
+    turn_limit: TurnLimit
+    announcer: RouteAnnouncer
     emit: Emit
+    keep_gear: Callable[[SessionGear], None]
+    inbox: deque[str] = field(default_factory=deque)
+    _agents: Counter[str] = field(default_factory=Counter)
 
     @property
-    def lists_skills(self) -> bool:
-        """Whether the prompt lists any skill, so that the `skill` tool is needed."""
-        return any(skill.listed for skill in self.skills.values())
+    def gear(self) -> Gear:
+        """The session's gear, or the one that stands in for it in this task."""
+        return self.start.gear
+
+    @property
+    def settings(self) -> Settings:
+        """The session's settings."""
+        return self.context.worktree.settings
+
+    @property
+    def registry(self) -> Registry:
+        """Every model that can be called."""
+        return self.runtime.registry
+
+    def mask(self, text: str) -> str:
+        """The text with no credential in it."""
+        return self.context.worktree.masker.text(text)
+
+    def new_agent_id(self, kind: str) -> str:
+        """The next id for an agent of this kind, such as `worker-2`."""
+        self._agents[kind] += 1
+        return f"{kind}-{self._agents[kind]}"
+
+    async def resolve(self, handle: str, active: Model | None = None, *, loop: bool = True) -> Gear:
+        """The gear that a handle means in this task. A single call with no history is not a `loop`."""
+        return await resolve_gear(self.registry, handle, self.gear, active, loop=loop)
+
+    def access_to(self, model: Model, detail: str = "") -> ModelAccess:
+        """The access needed to call a model that the user did not pick. Raises if none would do."""
+        self.gateway.check(model)
+        own = self.gear.model
+        prices = f"{model.handle}: {price_label(model)}\n{own.handle}: {price_label(own)}"
+        free = not needs_approval(self.registry, model, self.gear)
+        return ModelAccess(model.handle, free, f"{prices}\n{detail}".strip())
 
     async def permit(self, model: Model, detail: str = "") -> None:
-        """Raise unless a model that the user did not pick may be called; ask where the defaults say to."""
-        self.gateway.check(model)
-        free = not needs_approval(self.registry, model, self.model)
-        prices = f"{model.handle}: {price_label(model)}\n{self.model.handle}: {price_label(self.model)}"
-        detail = f"{prices}\n{detail}".strip()
-        await self.workspace.permissions.require_model(model.handle, free=free, detail=detail)
+        """Raise unless a model that the user did not pick may be called. The user is asked if need be."""
+        await self.context.permissions.require(self.access_to(model, detail))
 
     def may_call(self, model: Model) -> bool:
         """Whether `routing.allow`, the budget and the deny rules let Gearshift itself pick this model."""
         try:
             self.gateway.check(model)
-            self.workspace.permissions.check_model(model.handle)
+            self.context.permissions.check_model(model.handle)
         except (HandleError, ToolError):
             return False
         return True
@@ -78,12 +126,14 @@ class Task(Struct, frozen=True, kw_only=True):
         served = await self.gateway.call(order)
         if served.reply.outcome in ("refusal", "guardrail"):
             refusal = served.reply.refusal or Refusal()
-            self.emit(Refused(served.call.model, refusal.category, refusal.explanation))
+            self.emit(Refused(served.call.model, refusal.category, refusal.explanation, agent=order.agent))
             if served.reply.outcome == "guardrail":
                 raise PolicyError(refusal_cause(order.model, refusal, policy=True))
         return served
 
-    async def ask(self, model: Model, prompt: str, via: Via, max_tokens: int | None = None) -> Served:
+    async def ask(
+        self, gear: Gear, prompt: str, via: Via, max_tokens: int | None = None, agent: str = LEAD
+    ) -> Served:
         """One call that holds only this prompt, and pays for no cache write."""
-        request = Request(messages=(User(prompt),), max_tokens=max_tokens)
-        return await self.call(Order(model, via, request, estimated_tokens(len(prompt))))
+        request = Request(messages=(User(prompt),), max_tokens=max_tokens, effort=gear.effort)
+        return await self.call(Order(gear.model, via, request, estimated_tokens(len(prompt)), agent=agent))

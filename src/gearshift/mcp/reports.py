@@ -17,7 +17,7 @@ from gearshift.display.tables import cost_table, total_cost
 from gearshift.events import Denial, Result, Status, Total, encodable
 from gearshift.i18n import _
 from gearshift.messages import Json, Via
-from gearshift.metering.ledger import grand_total
+from gearshift.metering.totals import grand_total
 from gearshift.models.listing import MAX_ROWS, model_json, render_listing
 from gearshift.models.registry import Listing
 from gearshift.settings.schema import Tier

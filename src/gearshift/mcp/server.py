@@ -19,13 +19,14 @@ from gearshift.mcp import reports, tools
 from gearshift.mcp.jobs import AT_ONCE, Jobs, Order, session_named
 from gearshift.mcp.questions import can_ask
 from gearshift.mcp.relay import Outcome, Relay
-from gearshift.metering.ledger import Ledger, Scope, first_of_last
+from gearshift.metering.ledgers.reports import LocalReports
+from gearshift.metering.totals import Scope, first_of_last
 from gearshift.models.handles import known_tiers, session_model
 from gearshift.models.registry import Registry
 from gearshift.providers.client import Providers
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
-from gearshift.tools.base import parse_args
+from gearshift.tools.arguments import parse_args
 
 _FILES_PER_JOB = 32
 
@@ -94,7 +95,9 @@ class Handlers:
         since = first_of_last(args.days) if args.days else None
         with closing(Store(self._settings.paths.data)) as store:
             session = session_named(store, args.session) if args.session.strip() else None
-            return reports.cost_result(Ledger(store).totals(Scope(session, since=since), args.by), args.by)
+            return reports.cost_result(
+                LocalReports(store).totals(Scope(session, since=since), args.by), args.by
+            )
 
 
 async def serve(settings: Settings, model: str | None = None, *, yes: bool = False) -> None:

@@ -8,8 +8,8 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from gearshift.mcp.reports import CostReport, ProvidersReport, TaskReport
 from gearshift.messages import Json
-from gearshift.metering.ledger import Grouping
-from gearshift.tools.base import Args
+from gearshift.metering.totals import Grouping
+from gearshift.tools.arguments import Args
 
 INSTRUCTIONS = (
     "Gearshift runs work on any of the user's model providers, in the project's folder, and books what it "

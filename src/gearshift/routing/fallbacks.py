@@ -8,7 +8,7 @@ from gearshift.models.registry import Registry
 
 async def siblings_below(registry: Registry, model: Model) -> list[Model]:
     """The refusal ladder of a model, in order: only what its own provider serves and the user allows."""
-    provider, rungs = registry.providers.all[model.provider], curated.ladder(model.id)
+    provider, rungs = registry.providers.all[model.provider], curated.ladder(model.underlying_id)
     if not rungs:
         return []
     await registry.live.update(provider)

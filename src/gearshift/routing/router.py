@@ -1,4 +1,4 @@
-"""Keeps one conversation's route through a task: switches, skill hints, refusals and outages."""
+"""Keeps one conversation's route through a task: switches, shifts, skill hints, refusals and outages."""
 
 import time
 from collections.abc import AsyncIterator, Callable
@@ -7,17 +7,18 @@ from msgspec.structs import replace
 
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, ProviderError, RefusedError
-from gearshift.events import Emit, Notice, Routed
+from gearshift.events import Emit, Notice
 from gearshift.i18n import _
 from gearshift.messages import Effort, Refusal
-from gearshift.models.handles import resolve
+from gearshift.models.gear import Gear
+from gearshift.models.gears import resolve_gear
 from gearshift.models.registry import Registry
 from gearshift.routing.fallbacks import siblings_below
-from gearshift.routing.route import Outage, Route, Routes, decide
+from gearshift.routing.route import Cooldowns, Outage, Route, Routes, decide
 
 STICKS_FROM = 3
 _CHOSEN = ("use", "skill")
-_OUTAGE_FAULTS = ("transient", "quota", "auth")
+_OUTAGE_FAULTS = ("transient", "quota", "auth", "not_entitled")
 _REFUSED_FOR_THE_PROMPT = "reasoning_extraction"
 
 
@@ -35,27 +36,27 @@ def refusal_cause(model: Model, refusal: Refusal, *, policy: bool = False) -> st
 
 
 class Router:
-    """The route of one conversation, for one task. Dropping it drops the override and the hint.
+    """The route of one agent, for one task. Dropping it drops the override, the hints and any shift.
 
-    `usable` says whether a fallback may take the conversation; with None, there are no fallbacks.
-    `shown` is the route that the user last saw.
+    `cooldowns` are shared with the process's other agents. `usable` says whether a fallback may take this
+    conversation; with None, there are no fallbacks.
     """
 
     def __init__(
         self,
         registry: Registry,
-        routes: Routes,
+        base: Route,
+        cooldowns: Cooldowns,
         emit: Emit,
         usable: Callable[[Model], bool] | None,
-        shown: Route | None = None,
     ) -> None:
-        self.routes = routes
-        self.shown = shown
-        self.effort: Effort | None = None
+        self.routes = Routes(base)
         self._registry = registry
         self._settings = registry.settings.routing
+        self._cooldowns = cooldowns
         self._emit = emit
         self._usable = usable
+        self._effort: Effort | None = None  # a skill's, which beats that of any gear
         self._overridden: list[Route] = []  # earlier overrides, to return to if a later one fails
         self._refusals = 0
         self._cause = ""  # of the latest refusal
@@ -66,38 +67,55 @@ class Router:
     @property
     def route(self) -> Route:
         """The route that the next call would take."""
-        return decide(self.routes, self._now)
+        return self._with_effort(decide(self.routes, self._now))
 
-    def take(self) -> Route:
-        """The route for a call that is about to be made. A change is announced."""
-        route, shown = self.route, self.shown
-        if not shown or (route.model.handle, route.via) != (shown.model.handle, shown.via):
-            self._emit(Routed(route.model.handle, route.via, route.reason))
-        self.shown = route
-        return route
+    @property
+    def standing(self) -> Route:
+        """The route that the next call would take if no fallback were in force."""
+        return self._with_effort(self.routes.standing)
 
     def begin_turn(self) -> None:
         """Drop the last turn's fallback. Cooldowns end only here, so a slow turn cannot go in circles."""
         self._now = time.monotonic()
-        outages = {handle: o for handle, o in self.routes.outages.items() if self._now < o.until}
+        outages = {
+            handle: outage
+            for handle, outage in self._cooldowns.items()
+            if self._now < outage.until and self._usable and self._usable(outage.stand_in.model)
+        }
         self.routes = replace(self.routes, this_turn=None, outages=outages)
         self._refused_by, self._down = {}, set()
 
-    def use(self, model: Model) -> None:
-        """Route the rest of the task to this model, even if it is in a cooldown."""
-        standing = self.routes.override or self.routes.hint or self.routes.base
-        at_home = standing == self.routes.base and model.handle == standing.model.handle
-        self._override(standing if at_home else Route(model, "use"))
-        outages = {handle: o for handle, o in self.routes.outages.items() if handle != model.handle}
-        self.routes = replace(self.routes, this_turn=None, outages=outages)
+    def use(self, gear: Gear) -> None:
+        """Route the rest of the task to this gear, even if its model is in a cooldown."""
+        standing = self.routes.standing
+        at_home = standing == self.routes.base and gear.handle == standing.gear.handle
+        self._override(standing if at_home else Route(gear, "use"))
+        self._end_cooldowns([gear.model.handle])
+        self.routes = replace(self.routes, this_turn=None)
 
-    def hint(self, model: Model, skill: str) -> None:
-        """Prefer a skill's model for the rest of the task, below any override."""
-        self.routes = replace(self.routes, hint=Route(model, "skill", skill))
+    def hint(self, gear: Gear, skill: str) -> None:
+        """Prefer a skill's gear for the rest of the task, below any override."""
+        self.routes = replace(self.routes, hint=Route(gear, "skill", skill))
+
+    def hint_effort(self, effort: Effort) -> None:
+        """Work at a skill's effort for the rest of the task."""
+        self._effort = effort
+
+    def shift(self, route: Route) -> None:
+        """Follow the policy for the rest of the task. Its route replaces the override and a skill's hints."""
+        self.routes = Routes(self.routes.base, shifted=route, outages=self.routes.outages)
+        self._effort, self._overridden = None, []
+
+    def rebase(self, base: Route) -> None:
+        """Replace the session's own route."""
+        self.routes = replace(self.routes, base=base)
 
     def reset(self) -> None:
-        """Put the next turn on the session model."""
-        self.routes, self.effort, self._overridden = Routes(self.routes.base), None, []
+        """Put the next turn on the session's gear. A shift up stays, since it holds until the task ends."""
+        shifted = self.routes.shifted
+        self._end_cooldowns(list(self.routes.outages))
+        self.routes = Routes(self.routes.base, shifted=shifted if shifted and shifted.cause else None)
+        self._effort, self._overridden = None, []
 
     async def refused(self, route: Route, refusal: Refusal) -> None:
         """Choose who is sent a refused turn again, or raise RefusedError."""
@@ -131,6 +149,15 @@ class Router:
             return None
         return f"{before.model.handle} failed, so the task is back on {self.route.model.handle}: {error}"
 
+    def _with_effort(self, route: Route) -> Route:
+        return replace(route, gear=Gear(route.model, self._effort)) if self._effort else route
+
+    def _end_cooldowns(self, handles: list[str]) -> None:
+        for handle in handles:
+            self._cooldowns.pop(handle, None)
+        outages = {handle: outage for handle, outage in self.routes.outages.items() if handle not in handles}
+        self.routes = replace(self.routes, outages=outages)
+
     def _override(self, route: Route) -> None:
         if self.routes.override:
             self._overridden.append(self.routes.override)
@@ -144,8 +171,9 @@ class Router:
             return alone is not None and decide(alone, self._now).model.handle not in self._down
 
         routes = self.routes
-        outages = {handle: outage for handle, outage in routes.outages.items() if works(outage.stand_in)}
-        self.routes = replace(routes, outages=outages)
+        self._end_cooldowns(
+            [handle for handle, outage in routes.outages.items() if not works(outage.stand_in)]
+        )
         self._overridden = [route for route in (*self._overridden, routes.override) if route and works(route)]
         self.routes = replace(
             self.routes,
@@ -156,9 +184,9 @@ class Router:
 
     async def _resend(self, refusal: Refusal) -> None:
         """Route this turn, or from the third refusal the rest of the task, to the next refusal fallback."""
-        async for model in self._refusal_targets(refusal):
-            if self._can_serve(model):
-                route = Route(model, "refusal fallback", refusal.category or "")
+        async for gear in self._refusal_targets(refusal):
+            if self._can_serve(gear.model):
+                route = Route(gear, "refusal fallback", refusal.category or "")
                 self.routes = replace(self.routes, this_turn=route)
                 if self._refusals >= STICKS_FROM:
                     self._stick(route)
@@ -168,7 +196,7 @@ class Router:
         if not nowhere_to_go or self._refusals >= STICKS_FROM:
             advice = _("No fallback is left. Reword the task, or continue it with another model.")
             raise RefusedError(f"{self._cause} {advice}")
-        again = Route(self.route.model, "refusal fallback", _("sent again"))
+        again = Route(self.route.gear, "refusal fallback", _("sent again"))
         self.routes = replace(self.routes, this_turn=again)
 
     def _stick(self, route: Route) -> None:
@@ -176,17 +204,19 @@ class Router:
         notice = _("{count} refusals in this task: staying on {model} until `model reset` or the next task.")
         self._emit(Notice(notice.format(count=self._refusals, model=route.model.handle), "warning"))
 
-    async def _refusal_targets(self, refusal: Refusal) -> AsyncIterator[Model]:
+    async def _refusal_targets(self, refusal: Refusal) -> AsyncIterator[Gear]:
+        """A sibling works at the effort of the gear that it stands in for."""
+        effort = self.standing.gear.effort
         named, first = self._settings.refusal_fallback, next(iter(self._refused_by.values()))
         if named.lower() == "auto":
             wish = refusal.recommended_model
             if wish and (recommended := await self._registry.served(first.provider, wish)):
-                yield recommended
+                yield Gear(recommended, effort)
             for sibling in await siblings_below(self._registry, first):
-                yield sibling
+                yield Gear(sibling, effort)
         elif named.lower() != "off":
             try:
-                yield await resolve(self._registry, named, self.routes.base.model)
+                yield await resolve_gear(self._registry, named, self.routes.base.gear)
             except HandleError as error:
                 raise RefusedError(f"{self._cause} routing.refusal_fallback: {error}") from None
 
@@ -194,14 +224,16 @@ class Router:
         """Put the next `outage_fallback` in place of a model, for the length of the cooldown."""
         for handle in self._settings.outage_fallback if self._usable else ():
             try:
-                model = await resolve(self._registry, handle, self.routes.base.model)
+                gear = await resolve_gear(self._registry, handle, self.routes.base.gear)
             except HandleError as error:
                 self._emit(Notice(f"routing.outage_fallback: {error}", "warning"))
                 continue
-            if self._can_serve(model):
+            if self._can_serve(gear.model):
                 reason = _("{model} is unavailable").format(model=failed.model.handle)
                 until = time.monotonic() + self._settings.outage_cooldown_seconds
-                outage = Outage(Route(model, "outage fallback", reason), until)
+                outage = self._cooldowns[failed.model.handle] = Outage(
+                    Route(gear, "outage fallback", reason), until
+                )
                 self.routes = replace(
                     self.routes, outages=self.routes.outages | {failed.model.handle: outage}
                 )

@@ -87,6 +87,7 @@ class ModelSettings(_Table, frozen=True):
     tools: bool | None = None
     vision: bool | None = None
     tier: Tier | None = None
+    base_id: str | None = None
 
 
 class McpServer(_Table, frozen=True):

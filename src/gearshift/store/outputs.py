@@ -10,7 +10,7 @@ class Outputs:
 
     def __init__(self, store: Store, session: str) -> None:
         self._store = store
-        self._session = session
+        self.session = session
         self._last: int = store.execute("SELECT max(n) FROM outputs WHERE session = ?", (session,))[0][0] or 0
 
     def keep(self, data: bytes) -> int:
@@ -21,10 +21,14 @@ class Outputs:
 
     def replace(self, n: int, data: bytes) -> None:
         """Store a newer state of an output, such as a background command's."""
-        self._store.write("REPLACE INTO outputs VALUES (?, ?, ?, ?)", (self._session, n, time.time(), data))
+        self._store.write("REPLACE INTO outputs VALUES (?, ?, ?, ?)", (self.session, n, time.time(), data))
+
+    async def flush(self) -> None:
+        """Return once these outputs, and all else that was written before, are in the store."""
+        await self._store.flush()
 
     def get(self, n: int) -> bytes | None:
         """An output, or None if there is none by this number or it has expired."""
         sql = "SELECT body FROM outputs WHERE session = ? AND n = ?"
-        rows = self._store.execute(sql, (self._session, n)) if 0 < n <= self._last else []
+        rows = self._store.execute(sql, (self.session, n)) if 0 < n <= self._last else []
         return rows[0][0] if rows else None

@@ -1,4 +1,4 @@
-"""Files as they were before a task changed them, for undo, and as the model last saw them."""
+"""Files as they were before a task changed them, for undo."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from gearshift.store.database import Store
 from gearshift.store.sessions import folder_name
 
 
-class Snapshot(Struct, frozen=True):
+class SavedFile(Struct, frozen=True):
     """A file before a task; `before` is None if the task created it.
 
     `digests` identify what the task left there. There are two when it wrote more than once, because the
@@ -22,7 +22,7 @@ class Snapshot(Struct, frozen=True):
     digests: tuple[str, ...]
 
 
-class Snapshots:
+class SavedFiles:
     """The snapshots of one session."""
 
     def __init__(self, store: Store, session: str) -> None:
@@ -37,7 +37,7 @@ class Snapshots:
             (self._session, task, bytes(path), time.time(), after_digest, before),
         )
 
-    def of_task(self, task: int) -> list[Snapshot]:
+    def of_task(self, task: int) -> list[SavedFile]:
         """The files that a task changed, in the order it first changed them."""
         rows = self._store.execute(
             """SELECT path, before, earlier_digest, digest FROM snapshots
@@ -46,7 +46,7 @@ class Snapshots:
         )
         if any(b"\0" in path for path, *_rest in rows):
             raise self._store.explain(ValueError("bad path in snapshots"))
-        return [Snapshot(Path(os.fsdecode(p)), before, tuple(filter(None, ds))) for p, before, *ds in rows]
+        return [SavedFile(Path(os.fsdecode(p)), before, tuple(filter(None, ds))) for p, before, *ds in rows]
 
     def latest_task(self) -> int | None:
         """The last task that still has something to undo."""
@@ -60,16 +60,6 @@ class Snapshots:
             "DELETE FROM snapshots WHERE session = ? AND task = ? AND path = ?",
             (self._session, task, bytes(path)),
         )
-
-    def saw(self, path: Path, digest: str) -> None:
-        """Note what a file held when the session's model read or wrote it."""
-        self._store.write("REPLACE INTO seen VALUES (?, ?, ?)", (self._session, bytes(path), digest))
-
-    def seen(self, path: Path) -> str | None:
-        """The digest last noted for a file, by this process or an earlier one."""
-        sql = "SELECT digest FROM seen WHERE session = ? AND path = ?"
-        rows = self._store.execute(sql, (self._session, bytes(path)))
-        return rows[0][0] if rows else None
 
 
 def last_to_change(store: Store, folder: Path) -> str | None:

@@ -13,7 +13,8 @@ from gearshift.display.tables import cost_table, moment, table, total_cost
 from gearshift.display.undone import undo_text
 from gearshift.errors import UsageError
 from gearshift.i18n import _
-from gearshift.metering.ledger import Ledger, Scope
+from gearshift.metering.ledgers.reports import LocalReports
+from gearshift.metering.totals import Scope
 from gearshift.store.database import Store
 from gearshift.store.sessions import list_sessions
 from gearshift.terminal.conversation import Conversation
@@ -146,7 +147,7 @@ async def _earlier_sessions(talk: Conversation) -> list[Option]:
     with closing(Store(talk.settings.paths.data)) as store:
         found = list_sessions(store, talk.settings.folder, _RESUMABLE, conversations=True)
         found = [info for info in found if info.id != talk.session.id]
-        costs = [total_cost(Ledger(store).total(Scope(info.id))) for info in found]
+        costs = [total_cost(LocalReports(store).total(Scope(info.id))) for info in found]
     if not found:
         raise UsageError(_("There is no earlier session in this folder."))
     cells = [(moment(i.updated), c, one_line(i.title, 36), i.id) for i, c in zip(found, costs, strict=True)]

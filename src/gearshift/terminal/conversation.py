@@ -12,7 +12,7 @@ from gearshift.agent.session import Events, Session
 from gearshift.display.tables import total_cost
 from gearshift.errors import StoreError
 from gearshift.i18n import N_, _
-from gearshift.metering.ledger import grand_total
+from gearshift.metering.totals import grand_total
 from gearshift.terminal.footer import SEPARATOR
 from gearshift.terminal.launch import Launch
 from gearshift.terminal.rendering.transcript import Transcript
@@ -45,7 +45,6 @@ class Conversation:
         self._dashboard: Dashboard | None = None
         self._asking = asyncio.Lock()
         self._has_tasks = False
-        self._before_worker: dict[str, str] = {}
         ui.live = self.transcript.live
 
     @property
@@ -115,10 +114,6 @@ class Conversation:
         match event:
             case events.Routed():
                 self._set(route="" if event.via == "session" else event.model, via=event.via)
-            case events.ToolStarted(name="model"):
-                self._before_worker = {"route": self.ui.footer.route, "via": self.ui.footer.via}
-            case events.ToolFinished(name="model"):  # a worker's route ends with it
-                self._set(**self._before_worker)
             case events.Replied():
                 self._set(context=self.session.context, window=event.window)
             case events.Call():

@@ -1,57 +1,55 @@
-"""What a tool is, what it returns, and how its arguments are read."""
+"""What a tool is, and what it works with."""
 
-import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any, Literal, TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cache
+from typing import ClassVar, Generic, Literal, TypeVar
 
-import msgspec
 from msgspec import Struct
 
-from gearshift.errors import ToolError
-from gearshift.messages import Image, Json, ToolSpec
+from gearshift.messages import Json, ToolSpec
+from gearshift.store.seen import SeenFiles
 from gearshift.text import one_line
-from gearshift.workspace.commands import Ran
+from gearshift.tools.arguments import Args, parse_args, short_schema
+from gearshift.tools.outputs import Output, OutputKeeper
+from gearshift.workspace.permissions.access import Access
+from gearshift.workspace.permissions.permissions import Permissions
+from gearshift.workspace.worktree import Worktree
 
 Effect = Literal["read", "write", "route", "spend"]
 """A call only reads, changes files, changes the route or spends tokens."""
 
-T = TypeVar("T", bound=Struct)
-R = TypeVar("R")
+A = TypeVar("A")
+B = TypeVar("B", bound=Args)
 
 
-class Output(Struct, frozen=True):
-    """What a call returned.
+class ToolContext(Struct, frozen=True):
+    """What the tools of one agent work with. They consult `permissions`, but leave asking to the toolbox."""
 
-    `limit` is how many tokens of it may enter the prompt; with None it is never cut. `kept` is its number
-    when it is in the store already. `size` is its length in bytes when `text` has lost its middle.
+    worktree: Worktree
+    permissions: Permissions
+    outputs: OutputKeeper
+    seen: SeenFiles
+
+
+class Pending(Struct, frozen=True):
+    """The rest of a call, for access that a tool can name only once it has begun, such as an edit's diff.
+
+    The toolbox gets the `access`, then calls `then`. If the task stops meanwhile, the call's result holds
+    `so_far()`, so that work which was paid for is not done again after a resume.
     """
 
-    text: str
-    is_error: bool = False
-    images: tuple[Image, ...] = ()
-    diff: str = ""
-    limit: int | None = 2000
-    kept: int | None = None
-    size: int | None = None
-
-    @classmethod
-    def of_command(cls, ran: Ran) -> "Output":
-        """What a command printed. It is an error unless the command exited with 0."""
-        return cls(ran.text, is_error=ran.exit_code != 0, size=ran.size)
+    access: Sequence[Access]
+    then: Callable[[], Awaitable["Output | Pending"]]
+    so_far: Callable[[], str] | None = None
 
 
-class Args(Struct, frozen=True, forbid_unknown_fields=True):
-    """The base of a tool's arguments. An unknown one is an error, since ignoring it changes the meaning."""
-
-
-class Tool(ABC):
-    """Something that the model can call."""
+class Tool(ABC, Generic[A]):
+    """Something that the model can call. `A` is the type of its arguments, once they have been read."""
 
     spec: ToolSpec
     in_read_only_mode = True
-    """False for a tool that may change things in ways that the permissions cannot see."""
+    """False for a tool that may change things in ways that its access does not show."""
 
     @abstractmethod
     def effect(self, args: Json) -> Effect:
@@ -66,52 +64,31 @@ class Tool(ABC):
         return one_line(" ".join(f"{name}={value}" for name, value in args.items()))
 
     @abstractmethod
-    async def run(self, args: Json) -> Output:
-        """Get permission for the call and make it. A failure raises `ToolError`."""
+    def parse(self, args: Json) -> A:
+        """Read a call's arguments, or raise `ToolError`."""
+
+    def access(self, args: A) -> Sequence[Access]:
+        """What the toolbox must get permission for before it calls `run`."""
+        return ()
+
+    @abstractmethod
+    async def run(self, args: A) -> Output | Pending:
+        """Make the call. A failure raises `ToolError`."""
 
 
-@contextmanager
-def reporting(progress: Callable[[], str]) -> Iterator[None]:
-    """If the task stops during this block, the call's result will hold `progress()`, so that work which was
-    paid for is not done again after a resume. The toolbox reads it from the exception's notes.
-    """
-    try:
-        yield
-    except BaseException as stop:
-        stop.add_note(progress())
-        raise
+class BuiltinTool(Tool[B]):
+    """A tool of Gearshift's own. Its schema is derived from the struct of its `arguments`."""
+
+    name: ClassVar[str]
+    description: ClassVar[str]
+    arguments: type[B]
+
+    def __init__(self, context: ToolContext) -> None:
+        self.context = context
+        self.spec = ToolSpec(self.name, self.description, _schema(self.arguments))
+
+    def parse(self, args: Json) -> B:
+        return parse_args(args, self.arguments)
 
 
-async def all_of(work: Iterable[Coroutine[Any, Any, R]]) -> list[R]:
-    """Run things side by side. The first failure stops the rest, and is raised as it is once they end."""
-    running = [asyncio.create_task(item) for item in work]
-    try:
-        return await asyncio.gather(*running)
-    except BaseException:
-        for task in running:
-            if not task.cancelling():  # a second cancellation would cut its tidying up short
-                task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
-        raise
-
-
-def parse_args(args: Json, shape: type[T]) -> T:
-    """The arguments as a `shape`. "5" passes for 5, and null for an argument that is left out."""
-    try:
-        return msgspec.convert({k: v for k, v in args.items() if v is not None}, shape, strict=False)
-    except msgspec.ValidationError as error:
-        raise wrong_args(error, shape) from None
-
-
-def wrong_args(error: msgspec.ValidationError, shape: type[Struct]) -> ToolError:
-    """What to tell a model whose arguments do not fit a `shape`."""
-    names = ", ".join(
-        f.encode_name if f.required else f"{f.encode_name}?" for f in msgspec.structs.fields(shape)
-    )
-    return ToolError(f"{error}. The arguments are: {names or 'none'}.")
-
-
-def schema(*required: str, **properties: str | Json) -> Json:
-    """A flat JSON Schema object. Each property is a type's name or a schema of its own."""
-    fields = {name: {"type": kind} if isinstance(kind, str) else kind for name, kind in properties.items()}
-    return {"type": "object", "properties": fields} | ({"required": list(required)} if required else {})
+_schema = cache(short_schema)

@@ -12,7 +12,9 @@ import msgspec
 from gearshift.errors import ToolError, UsageError
 from gearshift.i18n import _
 from gearshift.messages import Image, Json, ToolSpec
-from gearshift.tools.base import Args, Effect, Output, Tool, wrong_args
+from gearshift.tools.arguments import Args, full_schema, wrong_args
+from gearshift.tools.base import Effect, Tool
+from gearshift.tools.outputs import Output
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "__gearshift_read_only__"
@@ -24,12 +26,12 @@ def read_only(function: F) -> F:
     return function
 
 
-def function_tool(function: Callable[..., Any]) -> Tool:
+def function_tool(function: Callable[..., Any]) -> Tool[Any]:
     """A tool with the function's name, its docstring as the description and a schema from its annotations."""
     return _Function(function)
 
 
-class _Function(Tool):
+class _Function(Tool[Callable[[], Any]]):
     def __init__(self, function: Callable[..., Any]) -> None:
         named = function.func if isinstance(function, functools.partial) else function
         name = getattr(named, "__name__", type(named).__name__)
@@ -49,7 +51,7 @@ class _Function(Tool):
             ]
             fields = [_field(p) for p in self._parameters]
             self._shape = msgspec.defstruct(name, fields, bases=(Args,), frozen=True, kw_only=True)
-            self.spec = ToolSpec(name, inspect.getdoc(named) or name, _schema(self._shape))
+            self.spec = ToolSpec(name, inspect.getdoc(named) or name, full_schema(self._shape))
         except (NameError, TypeError, ValueError, RecursionError) as error:
             message = _(
                 "The arguments of the tool {name} cannot be given as JSON ({cause}). Use plain types."
@@ -59,8 +61,7 @@ class _Function(Tool):
     def effect(self, args: Json) -> Effect:
         return "read" if self.in_read_only_mode else "write"
 
-    async def run(self, args: Json) -> Output:
-        call = self._bind(args)
+    async def run(self, call: Callable[[], Any]) -> Output:
         try:
             value = call() if inspect.iscoroutinefunction(self._function) else await asyncio.to_thread(call)
             return _output(await value if inspect.isawaitable(value) else value)
@@ -69,7 +70,7 @@ class _Function(Tool):
         except (Exception, SystemExit) as error:
             raise ToolError(f"{type(error).__name__}: {error}") from None
 
-    def _bind(self, args: Json) -> Callable[[], Any]:
+    def parse(self, args: Json) -> Callable[[], Any]:
         optional = {p.name for p in self._parameters if p.default is not p.empty}
         given = {name: value for name, value in args.items() if value is not None or name not in optional}
         try:
@@ -87,22 +88,6 @@ def _field(parameter: inspect.Parameter) -> tuple[str, Any] | tuple[str, Any, An
         return parameter.name, kind
     plain = type(parameter.default) in (str, int, float, bool)  # others are left to the function to fill in
     return parameter.name, kind, parameter.default if plain else msgspec.UNSET
-
-
-def _schema(shape: type) -> Json:
-    """A schema with its references written out, since not every provider follows them."""
-    (top,), definitions = msgspec.json.schema_components([shape], ref_template="{name}")
-
-    def inline(node: Any) -> Any:
-        if isinstance(node, list):
-            return [inline(item) for item in node]
-        if not isinstance(node, dict):
-            return node
-        found = definitions[node["$ref"]] if "$ref" in node else {}
-        merged = {k: v for k, v in found.items() if k != "title"} | node
-        return {key: inline(value) for key, value in merged.items() if key != "$ref"}
-
-    return {key: value for key, value in inline(top).items() if key in ("type", "properties", "required")}
 
 
 def _output(value: object) -> Output:

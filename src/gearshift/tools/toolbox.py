@@ -2,38 +2,43 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
+from gearshift.concurrency import all_of
 from gearshift.errors import HandleError, LimitError, ToolError, UsageError
 from gearshift.events import Emit, ToolFinished, ToolStarted
 from gearshift.i18n import _
 from gearshift.messages import ToolCall, ToolResult, ToolSpec
-from gearshift.tools.base import Output, Tool, all_of
-from gearshift.tools.edit import Edit
-from gearshift.tools.keep import keep
-from gearshift.tools.read import Read
-from gearshift.tools.search.tool import Search
-from gearshift.tools.shell import Shell
+from gearshift.text import tool_name
+from gearshift.tools.base import Pending, Tool, ToolContext
+from gearshift.tools.outputs import Output
 from gearshift.tools.stubs import copied_stub
-from gearshift.tools.workspace import Workspace
-from gearshift.tools.write import Write
-from gearshift.workspace.permissions.permissions import READ_ONLY
+from gearshift.workspace.permissions.permissions import READ_ONLY, Permissions
 
 
-def builtin_tools(workspace: Workspace) -> list[Tool]:
-    """`read`, `write`, `edit`, `search` and `shell`."""
-    return [Read(workspace), Write(workspace), Edit(workspace), Search(workspace), Shell(workspace)]
+class ToolHook:
+    """Runs around each tool call. Both methods do nothing until a subclass overrides them."""
+
+    async def before_tool(self, call: ToolCall) -> str | None:
+        """Return a reason to veto the call. The model gets that reason as the call's result."""
+        return None
+
+    async def after_tool(self, call: ToolCall, result: ToolResult) -> str | None:
+        """Return text to add to the result of a call that has run."""
+        return None
 
 
 class Toolbox:
-    """The tools of one conversation. `by` names the worker or panel member whose they are."""
+    """The tools of one agent. It runs the hooks, gets each call's permissions, and keeps the outputs."""
 
     def __init__(
-        self, tools: Sequence[Tool], workspace: Workspace, emit: Emit, by: str | None = None
+        self, tools: Sequence[Tool[Any]], context: ToolContext, emit: Emit, hooks: Sequence[ToolHook] = ()
     ) -> None:
-        self._tools: dict[str, Tool] = {}
-        self._workspace = workspace
+        self._tools: dict[str, Tool[Any]] = {}
+        self._context = context
         self._emit = emit
-        self._by = by
+        self._hooks = hooks
         for tool in tools:
             if self._tools.setdefault(tool.spec.name, tool) is not tool:
                 raise UsageError(_("Two tools are named {name}. Rename one.").format(name=tool.spec.name))
@@ -55,6 +60,7 @@ class Toolbox:
 
         try:
             for batch in self._batches(calls):
+                await self._context.outputs.stored.flush()  # nothing runs before the store knows of it
                 if len(batch) == 1:
                     await run_one(batch[0])
                 else:
@@ -63,16 +69,13 @@ class Toolbox:
             for call in waiting.values():
                 done(ToolResult(call.id, call.name, "Not run: the task was stopped.", is_error=True))
 
-    def _offered(self, tool: Tool) -> bool:
-        return tool.in_read_only_mode or self._workspace.permissions.mode != "ask"
-
-    def _tool(self, call: ToolCall) -> Tool | None:
-        return self._tools.get(call.name.removeprefix("@"))
+    def _offered(self, tool: Tool[Any]) -> bool:
+        return tool.in_read_only_mode or self._context.permissions.mode != "ask"
 
     def _batches(self, calls: Sequence[ToolCall]) -> Iterator[list[int]]:
         batch: list[int] = []
         for index, call in enumerate(calls):
-            tool = self._tool(call)
+            tool = self._tools.get(tool_name(call.name))
             if len(calls) > 1 and tool and not call.error and tool.parallel(call.args):
                 batch.append(index)
                 continue
@@ -84,46 +87,71 @@ class Toolbox:
             yield batch
 
     async def _run(self, call: ToolCall, done: Callable[[ToolResult], None]) -> None:
-        name, tool = call.name.removeprefix("@"), self._tool(call)
+        name, keep = tool_name(call.name), self._context.outputs.keep
+        tool, steps = self._tools.get(name), list[Pending]()
         result = ToolResult(call.id, call.name, "Cancelled before it finished.", is_error=True)
         diff = ""
         try:
-            summary = self._workspace.mask(tool.summary(call.args)) if tool else ""
-            self._emit(ToolStarted(call.id, name, summary, call.args, self._by))
-            output = await self._output(call, tool)
-            result = ToolResult(
-                call.id, call.name, "It ran, but its output could not be kept.", is_error=True
-            )
-            text, number = keep(self._workspace, output)
+            summary = self._context.worktree.masker.text(tool.summary(call.args)) if tool else ""
+            self._emit(ToolStarted(call.id, name, summary, call.args))
+            output = await self._output(call, tool, steps)
+            result = ToolResult(call.id, call.name, "It ran, but its output could not be kept.", True)
+            text, number = keep(output)
             result = ToolResult(call.id, call.name, text, output.is_error, number, output.images)
             diff = output.diff
-        except (LimitError, asyncio.CancelledError) as stop:
-            if progress := getattr(stop, "__notes__", None):
-                text, number = keep(self._workspace, Output("\n".join([result.text, *progress])))
+            for hook in self._hooks if steps else ():
+                if more := await hook.after_tool(call, result):
+                    text += f"\n{more}"
+                    result = ToolResult(call.id, call.name, text, output.is_error, number, output.images)
+        except (LimitError, asyncio.CancelledError):
+            if result.output is None and steps and (so_far := steps[-1].so_far):
+                text, number = keep(Output(f"{result.text}\n{so_far()}"))
                 result = ToolResult(call.id, call.name, text, is_error=True, output=number)
             raise
         finally:
             done(result)
-            self._emit(
-                ToolFinished(call.id, name, result.text, result.is_error, diff, result.output, self._by)
-            )
+            self._emit(ToolFinished(call.id, name, result.text, result.is_error, diff, result.output))
 
-    async def _output(self, call: ToolCall, tool: Tool | None) -> Output:
-        if call.error:
-            problem = call.error
-        elif tool is None:
-            problem = f"Unknown tool {call.name}. The tools are: {', '.join(s.name for s in self.specs)}."
-        elif not self._offered(tool):
-            problem = READ_ONLY
-        elif (copied := copied_stub(call.args, self._workspace.outputs)) and tool.effect(call.args) != "read":
-            problem = copied
-        else:
-            try:
-                return await tool.run(call.args)
-            except (ToolError, HandleError) as error:
-                problem = str(error)
-            except UnicodeEncodeError:
-                problem = "The arguments hold half of a surrogate pair. Send whole characters."
-            except OSError as error:
-                problem = f"{error.strerror}: {error.filename}" if error.filename else str(error)
+    async def _output(self, call: ToolCall, tool: Tool[Any] | None, steps: list[Pending]) -> Output:
+        """What a call gives, or why it failed. Each step that it begins is added to `steps`."""
+        try:
+            if call.error:
+                raise ToolError(call.error)
+            if tool is None:
+                names = ", ".join(spec.name for spec in self.specs)
+                raise ToolError(f"Unknown tool {call.name}. The tools are: {names}.")
+            await self._check(call, tool)
+            args = tool.parse(call.args)
+            first = Pending(tool.access(args), partial(tool.run, args))
+            return await carry_out(first, self._context.permissions, steps.append)
+        except (ToolError, HandleError) as error:
+            problem = str(error)
+        except UnicodeEncodeError:
+            problem = "The arguments hold half of a surrogate pair. Send whole characters."
+        except OSError as error:
+            problem = f"{error.strerror}: {error.filename}" if error.filename else str(error)
         return Output(problem, is_error=True)
+
+    async def _check(self, call: ToolCall, tool: Tool[Any]) -> None:
+        """Raise `ToolError` for a call that the mode, its arguments or a hook rules out."""
+        if not self._offered(tool):
+            raise ToolError(READ_ONLY)
+        copied = copied_stub(call.args, self._context.outputs.stored)
+        if copied and tool.effect(call.args) != "read":
+            raise ToolError(copied)
+        for hook in self._hooks:
+            if veto := await hook.before_tool(call):
+                raise ToolError(veto)
+
+
+async def carry_out(
+    step: Output | Pending, permissions: Permissions, begun: Callable[[Pending], None] | None = None
+) -> Output:
+    """Take a call through its steps, with permission for each. `begun` is told of each step that starts."""
+    while isinstance(step, Pending):
+        for access in step.access:
+            await permissions.require(access)
+        if begun:
+            begun(step)
+        step = await step.then()
+    return step

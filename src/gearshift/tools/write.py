@@ -1,9 +1,11 @@
 """The `write` tool."""
 
-from gearshift.messages import Json, ToolSpec
+from gearshift.messages import Json
 from gearshift.text import one_line
-from gearshift.tools.base import Args, Effect, Output, Tool, parse_args, schema
-from gearshift.tools.workspace import Workspace
+from gearshift.tools.arguments import Args
+from gearshift.tools.base import BuiltinTool, Effect, Pending
+from gearshift.tools.edit.editor import Editor
+from gearshift.tools.outputs import Output
 
 
 class _Args(Args, frozen=True):
@@ -11,17 +13,12 @@ class _Args(Args, frozen=True):
     content: str
 
 
-class Write(Tool):
+class Write(BuiltinTool[_Args]):
     """Creates a file or replaces its text."""
 
-    spec = ToolSpec(
-        "write",
-        "Create or replace a file, with its folders.",
-        schema("path", "content", path="string", content="string"),
-    )
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    name = "write"
+    description = "Create or replace a file, with its folders."
+    arguments = _Args
 
     def effect(self, args: Json) -> Effect:
         return "write"
@@ -29,8 +26,13 @@ class Write(Tool):
     def summary(self, args: Json) -> str:
         return one_line(str(args.get("path", "")))
 
-    async def run(self, args: Json) -> Output:
-        wanted = parse_args(args, _Args)
-        existed = self._workspace.target(wanted.path).exists()
-        change = await self._workspace.save(wanted.path, wanted.content)
-        return Output("Replaced." if existed else "Created.", diff=change.diff)
+    async def run(self, args: _Args) -> Pending:
+        editor = Editor(self.context)
+        before = editor.current(args.path)
+        proposal = await editor.propose_text(args.path, before, args.content)
+
+        async def write() -> Output:
+            change = await editor.apply(proposal)
+            return Output("Created." if before is None else "Replaced.", diff=change.diff)
+
+        return Pending([proposal.access], write)

@@ -15,6 +15,7 @@ from gearshift.workspace.capture import Capture
 from gearshift.workspace.mask import Masker
 from gearshift.workspace.process import Process, find_program
 
+STILL_RUNNING = "[still running]"
 _UNATTENDED = {
     "PAGER": "cat",
     "GIT_PAGER": "cat",
@@ -95,11 +96,16 @@ class Commands:
         self._background[number] = capture, asyncio.create_task(finish())
         return number
 
+    @property
+    def busy(self) -> bool:
+        """Whether a background command is still running."""
+        return bool(self._background)
+
     def so_far(self, number: int) -> bytes | None:
         """The output of a background command that is still running."""
         if number not in self._background:
             return None
-        return self._text(self._background[number][0], "[still running]").encode()
+        return self._text(self._background[number][0], STILL_RUNNING).encode()
 
     async def aclose(self) -> None:
         """End background commands, and children that earlier commands left holding their output."""

@@ -3,10 +3,13 @@
 import codecs
 import os
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from gearshift.errors import ToolError
 from gearshift.store.recovery import draft_of
@@ -21,6 +24,19 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
     (codecs.BOM_UTF8, "utf-8"),
 )
+
+
+class FileEdit(Struct, frozen=True):
+    """A resolved path's contents before and after a change. None is a file that does not exist."""
+
+    path: Path
+    before: bytes | None
+    after: bytes | None
+
+
+def real_path(path: Path) -> Path:
+    """A path with its links resolved."""
+    return Path(os.path.realpath(path))
 
 
 def open_file(path: Path, name: str) -> BinaryIO:
@@ -84,6 +100,15 @@ def to_view(data: bytes) -> str:
     """A file's text as the model sees it: no byte order mark, and `\\n` line endings."""
     bom, encoding = encoding_of(data)
     return data[len(bom) :].decode(encoding, "replace").replace("\r\n", "\n")
+
+
+async def apply_edits(edits: Sequence[FileEdit]) -> None:
+    """Write or delete each file."""
+    for edit in edits:
+        if edit.after is None:
+            edit.path.unlink(missing_ok=True)
+        else:
+            replace_file(edit.path, edit.after)
 
 
 def replace_file(path: Path, data: bytes) -> None:

@@ -7,7 +7,13 @@ class Masker:
     """Replaces each key by a placeholder that names its variable."""
 
     def __init__(self, secrets: dict[str, str]) -> None:
+        self._masks: list[tuple[str, str]] = []
+        self.learn(secrets)
+
+    def learn(self, secrets: dict[str, str]) -> None:
+        """Mask these too from now on. A token that has been replaced may still be valid, and stays masked."""
         masks = {value.strip(): f"[masked {name}]" for name, value in reversed(secrets.items())}
+        masks |= dict(self._masks)
         keys = sorted((key for key in masks if len(key) >= _SHORTEST_SECRET), key=len, reverse=True)
         self._masks = [(key, masks[key]) for key in keys]
         self._encoded = [(key.encode(errors="surrogateescape"), mask.encode()) for key, mask in self._masks]

@@ -1,17 +1,20 @@
 """Replaces the older part of a conversation with a summary. It loses detail, so it is a last resort."""
 
+from functools import partial
 from typing import Literal
 
 import msgspec
 
-from gearshift.agent.context.history import History, room, size
+from gearshift.agent.context.history import History, lasting, room, size, task_start
 from gearshift.agent.task import Task
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, ProviderError
-from gearshift.events import Notice
+from gearshift.events import LEAD, Notice
 from gearshift.i18n import _
 from gearshift.messages import Assistant, Message, Reply, ToolResult, User
-from gearshift.models.handles import needs_approval, tier_model
+from gearshift.models.approval import needs_approval
+from gearshift.models.gear import Gear
+from gearshift.models.handles import tier_model
 from gearshift.routing.forecast import KEPT_TURNS
 from gearshift.store.entries import Checkpoint
 from gearshift.text import CHARS_PER_TOKEN, count
@@ -28,29 +31,38 @@ Compacted = Literal["shorter", "nothing to sum up", "failed"]
 """How a compaction ended. Unless it is `shorter`, the history is as it was."""
 
 
-async def compact(task: Task, history: History, model: Model, *, shrink: float = 1.0) -> Compacted:
+async def compact(
+    task: Task, history: History, model: Model, *, shrink: float = 1.0, focus: str = "", agent: str = LEAD
+) -> Compacted:
     """Compact a conversation that is on `model`.
 
-    `shrink` scales down what the summariser is sent, for when an earlier try overflowed.
+    `shrink` scales down what the summariser is sent, for when an earlier try overflowed. `focus` is what
+    the user wants the summary to dwell on.
     """
     start = _tail_start(history)
     old = history.messages[:start]
-    kept = _verbatim(history.messages, start)
+    kept = lasting(history.messages[task_start(history.messages) : start])
     if all(message in kept or (isinstance(message, User) and message.kind == "note") for message in old):
         return "nothing to sum up"
     before, transcript = history.tokens, [_line(message) for message in old]
     summariser = await _summariser(task, model, history.to_tokens(sum(map(len, transcript))))
+    instruction = (
+        f"{_INSTRUCTION}\nThe user asks you to keep this above all: {focus}"
+        if focus.strip()
+        else _INSTRUCTION
+    )
+    summary = partial(_summary, task, agent, transcript, instruction, shrink)
     cheaper = summariser.handle != model.handle  # a saving and not a need, so its failure ends nothing
     try:
-        reply = await _summary(task, summariser, transcript, shrink)
+        reply = await summary(summariser)
         failed = reply is not None and reply.outcome == "refusal"
     except ProviderError as error:
         if not cheaper:
             raise
-        task.emit(Notice(str(error), "warning"))
+        task.emit(Notice(str(error), "warning", agent=agent))
         reply, failed = None, True
     if cheaper and failed:
-        summariser, reply = model, await _summary(task, model, transcript, shrink)
+        summariser, reply = model, await summary(model)
     if reply is None:
         return "failed"
     head = (User(f"[Summary of the conversation so far]\n{reply.text.strip()}", "summary"), *kept)
@@ -60,20 +72,25 @@ async def compact(task: Task, history: History, model: Model, *, shrink: float =
     history.append(Checkpoint("compaction", start=first_kept, head=head))
     notice = _("Compacted the conversation from {before} to {after} tokens, on {model} via compaction.")
     task.emit(
-        Notice(notice.format(before=count(before), after=count(history.tokens), model=summariser.handle))
+        Notice(
+            notice.format(before=count(before), after=count(history.tokens), model=summariser.handle),
+            agent=agent,
+        )
     )
     return "shorter"
 
 
-async def _summary(task: Task, model: Model, transcript: list[str], shrink: float) -> Reply | None:
+async def _summary(
+    task: Task, agent: str, transcript: list[str], instruction: str, shrink: float, model: Model
+) -> Reply | None:
     """A model's summary of as much of the transcript as it has room for. None if that still overflows."""
     window = model.context_window
     most, limit = sum(map(len, transcript)), _SUMMARY_TOKENS
     if window:
         most, limit = min(most, room(window) * CHARS_PER_TOKEN * 3 // 4), min(limit, window // 8)
-    prompt = "\n".join([*_fitted(transcript, int(most * shrink)), "", _INSTRUCTION])
+    prompt = "\n".join([*_fitted(transcript, int(most * shrink)), "", instruction])
     try:
-        return (await task.ask(model, prompt, "compaction", limit)).reply
+        return (await task.ask(Gear(model), prompt, "compaction", limit, agent)).reply
     except ProviderError as error:
         if error.fault != "overflow":
             raise
@@ -91,20 +108,6 @@ def _tail_start(history: History) -> int:
     return start
 
 
-def _verbatim(messages: list[Message], start: int) -> tuple[User, ...]:
-    """What must outlive the summary: the current task's messages, and the skills loaded for it."""
-    tasks = [
-        at for at, message in enumerate(messages) if isinstance(message, User) and message.kind == "task"
-    ]
-    kept: list[User] = []
-    for message in messages[tasks[-1] if tasks else 0 : start]:
-        if isinstance(message, User) and message.kind in ("task", "message", "skill"):
-            kept.append(message)
-        elif isinstance(message, ToolResult) and message.name == "skill" and not message.is_error:
-            kept.append(User(message.text, "skill"))
-    return tuple(kept)
-
-
 async def _summariser(task: Task, model: Model, tokens: int) -> Model:
     """The cheap tier of the same provider, if it needs no approval and has room; else the model itself."""
     try:
@@ -114,7 +117,7 @@ async def _summariser(task: Task, model: Model, tokens: int) -> Model:
     if not cheap or (cheap.provider, cheap.local) != (model.provider, model.local):
         return model
     fits = not cheap.context_window or tokens <= room(cheap.context_window) * 3 // 4
-    free = not needs_approval(task.registry, cheap, model)
+    free = not needs_approval(task.registry, cheap, Gear(model))
     return cheap if fits and free and task.may_call(cheap) else model
 
 

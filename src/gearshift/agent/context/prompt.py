@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from gearshift.agent.context.instructions import project_instructions
 from gearshift.agent.context.skills import Skill
-from gearshift.catalog.model import Model
 from gearshift.i18n import untranslated
+from gearshift.models.gear import Gear
+from gearshift.models.gears import known_gears
 from gearshift.models.handles import known_tiers
 from gearshift.models.listing import price_label
 from gearshift.models.registry import Registry
@@ -34,9 +35,15 @@ def instructions(settings: Settings, skills: Iterable[Skill]) -> str:
     return well_formed("\n\n".join(parts))
 
 
-def routes(registry: Registry, session_model: Model) -> str:
-    """The starting model and the tiers, with prices, so that routing needs no `list` turn."""
-    models = [("starting model", session_model), *known_tiers(registry, session_model).items()]
+def routes(registry: Registry, session: Gear) -> str:
+    """The starting gear and the others, with prices, so that routing needs no `list` turn."""
+    gears = {"starting model": session} | {
+        str(role): gear for role, gear in known_gears(registry, session).items() if role != "first"
+    }
+    gears |= {tier: Gear(model) for tier, model in known_tiers(registry, session.model).items()}
     with untranslated():
-        rows = [f"{name}: {m.handle} {price_label(m).removesuffix(' per 1M')}" for name, m in models]
+        prices = [price_label(gear.model).removesuffix(" per 1M") for gear in gears.values()]
+    rows = [
+        f"{name}: {gear.handle} {price}" for (name, gear), price in zip(gears.items(), prices, strict=True)
+    ]
     return "\n".join(["Models, with input/output price per 1M tokens:", *rows])

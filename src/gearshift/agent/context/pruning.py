@@ -11,6 +11,7 @@ from gearshift.routing.forecast import KEPT_TURNS, Backlog, pruning_pays
 from gearshift.routing.quote import Pruning
 from gearshift.store.entries import Checkpoint
 from gearshift.store.outputs import Outputs
+from gearshift.text import tool_name
 from gearshift.tools.stubs import START, stub
 
 # In characters. Carrying a line or two costs less than the turn that would fetch it back, and commands and
@@ -102,7 +103,7 @@ def _saving(messages: list[Message]) -> int:
 
 def _pruned(message: Message, keep: _Keep) -> Message:
     """The message with stubs, or the same object if it stays."""
-    if isinstance(message, ToolResult) and message.name.removeprefix("@") != "skill":
+    if isinstance(message, ToolResult) and tool_name(message.name) != "skill":
         if size(message) <= _SHORT_OUTPUT:
             return message
         long = len(message.text) > _SHORT_OUTPUT

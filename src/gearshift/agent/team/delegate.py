@@ -9,16 +9,21 @@ from msgspec import Meta, Struct
 
 from gearshift.agent.context.history import room
 from gearshift.agent.task import Task
-from gearshift.catalog.model import Model
-from gearshift.errors import ProviderError, ToolError
+from gearshift.agent.team.inputs import Inputs
+from gearshift.concurrency import all_of
+from gearshift.errors import LimitError, ProviderError, ToolError
 from gearshift.events import Progress
 from gearshift.i18n import _
 from gearshift.messages import Refusal
+from gearshift.models.gear import Gear
 from gearshift.routing.router import refusal_cause
-from gearshift.text import CHARS_PER_TOKEN
-from gearshift.tools.base import Args, Output, all_of, reporting
+from gearshift.text import CHARS_PER_TOKEN, well_formed
+from gearshift.tools.arguments import Args
+from gearshift.tools.base import Pending
+from gearshift.tools.edit.editor import Editor
+from gearshift.tools.outputs import Output
+from gearshift.workspace import files
 
-MOST_INPUTS = 200
 AT_ONCE = 8
 _UNKNOWN_WINDOW_BYTES = 32 << 20
 _FOR_A_FILE = "Your reply is saved to a file as it is, so give only the file's content."
@@ -29,10 +34,10 @@ class Delegation(Args, frozen=True):
 
     model: str
     prompt: Annotated[str, Meta(min_length=1)]
-    max_tokens: Annotated[int, Meta(gt=0)] | None = None
     inputs: tuple[str, ...] | str = ()
     each: bool = False
     output: str | None = None
+    max_tokens: Annotated[int, Meta(gt=0)] | None = None
 
 
 class _Part(Struct, frozen=True):
@@ -42,67 +47,144 @@ class _Part(Struct, frozen=True):
     output: str | None
 
 
-async def delegate(task: Task, model: Model, order: Delegation) -> Output:
-    """Run a delegation on a model that has been permitted. Whatever can be declined is, before any call."""
-    if not order.prompt.strip():
+async def delegate(task: Task, gear: Gear, delegation: Delegation) -> Pending:
+    """The steps of a delegation to a permitted gear. Whatever can be declined is, before any call is made."""
+    if not delegation.prompt.strip():
         raise ToolError("The prompt is blank. Say what the delegate should do.")
-    patterns = [order.inputs] if isinstance(order.inputs, str) else list(order.inputs)
-    names = await task.workspace.gather(patterns, MOST_INPUTS) if patterns else []
-    if order.each and not names:
-        raise ToolError("each needs inputs: paths, globs or output:N names.")
-    groups = [[name] for name in names] if order.each else [names]
-    parts = [_Part(group, _output_path(order, group)) for group in groups]
-    await _approve_outputs(task, parts)
-    if not order.each:
-        return Output(f"{model.handle}: {await _run(task, model, order, parts[0])}")
-    return await _fan_out(task, model, order, parts)
+    patterns = [delegation.inputs] if isinstance(delegation.inputs, str) else delegation.inputs
+    inputs = Inputs(task.context, patterns)
+    return Pending(inputs.access(), _Delegate(task, gear, delegation, inputs).plan)
 
 
-async def _fan_out(task: Task, model: Model, order: Delegation, parts: list[_Part]) -> Output:
-    """One call for each input, a few at a time. Each fails alone."""
-    slots, answers, failures = asyncio.Semaphore(AT_ONCE), dict[str, str](), dict[str, str]()
-    names = [part.inputs[0] for part in parts]
+class _Delegate:
+    """One delegation under way."""
 
-    async def one(name: str, part: _Part) -> None:
-        async with slots:
-            try:
-                answers[name] = await _run(task, model, order, part)
-            except (ToolError, OSError) as error:
-                failures[name] = str(error)
-        task.emit(Progress(name, len(answers) + len(failures), len(parts), failures.get(name)))
+    def __init__(self, task: Task, gear: Gear, delegation: Delegation, inputs: Inputs) -> None:
+        self._task, self._gear, self._wanted, self._inputs = task, gear, delegation, inputs
+        self._editor = Editor(task.context)
+        self._parts: list[_Part] = []
+        self._approved: dict[str, str] = {}  # the digest of each output when writing it was approved
+        self._answers: dict[str, str] = {}
+        self._failures: dict[str, str] = {}
 
-    def report() -> str:
+    async def plan(self) -> Pending:
+        """Work out the calls, and get permission to write their outputs before paying for the content."""
+        wanted, names = self._wanted, await self._inputs.names()
+        if wanted.each and not names:
+            raise ToolError("each needs inputs: paths, globs or output:N names.")
+        groups = [[name] for name in names] if wanted.each else [names]
+        self._parts = [_Part(group, _output_path(wanted, group)) for group in groups]
+        _check_outputs(self._task.settings.folder, self._parts)
+        access = []
+        for output in filter(None, (part.output for part in self._parts)):
+            before = self._editor.current(output)
+            self._approved[output] = files.digest(before)
+            access.append(self._editor.access(output, before))
+        return Pending(access, self._fan_out, self._report) if wanted.each else Pending(access, self._single)
+
+    async def _single(self) -> Output:
+        return Output(f"{self._gear.handle}: {await self._run(self._parts[0])}")
+
+    async def _fan_out(self) -> Output:
+        """One call for each input, a few at a time. Each fails alone.
+
+        At a limit no more calls begin, but those under way are paid for, so they finish and are kept.
+        """
+        slots, limits = asyncio.Semaphore(AT_ONCE), list[LimitError]()
+
+        async def one(part: _Part) -> None:
+            name = part.inputs[0]
+            async with slots:
+                if limits:
+                    return
+                try:
+                    self._answers[name] = await self._run(part)
+                except (ToolError, OSError) as error:
+                    self._failures[name] = str(error)
+                except LimitError as limit:
+                    limits.append(limit)
+                    return
+            done = len(self._answers) + len(self._failures)
+            self._task.emit(Progress(name, done, len(self._parts), self._failures.get(name)))
+
+        await all_of(map(one, self._parts))
+        if limits:
+            raise limits[0]
+        return Output(self._report(), is_error=not self._answers)
+
+    def _report(self) -> str:
+        names, answers, failures = [part.inputs[0] for part in self._parts], self._answers, self._failures
+        output = self._wanted.output
         tally = (
             _("{model}: {done} of {total} written to {path}.")
-            if order.output
+            if output
             else _("{model}: {done} of {total} answered.")
         )
-        lines = [tally.format(model=model.handle, done=len(answers), total=len(parts), path=order.output)]
+        lines = [tally.format(model=self._gear.handle, done=len(answers), total=len(names), path=output)]
         if left := [name for name in names if name not in answers and name not in failures]:
             lines.append(_("Not done: {names}").format(names=", ".join(left)))
         lines += [f"FAILED {name}: {failures[name]}" for name in names if name in failures]
-        lines += [f"## {name}\n{answers[name]}" for name in names if name in answers and not order.output]
+        lines += [
+            answers[name] if output else f"## {name}\n{answers[name]}" for name in names if name in answers
+        ]
         return "\n".join(lines)
 
-    with reporting(report):
-        await all_of(map(one, names, parts))
-    return Output(report(), is_error=not answers)
+    async def _run(self, part: _Part) -> str:
+        """The answer of one call, or the receipt for writing it."""
+        model = self._gear.model
+        try:
+            served = await self._task.ask(self._gear, self._prompt(part), "delegate", self._wanted.max_tokens)
+        except ProviderError as error:
+            raise ToolError(str(error)) from None
+        reply = served.reply
+        if reply.outcome == "refusal":
+            raise ToolError(refusal_cause(model, reply.refusal or Refusal()))
+        cut_off = reply.outcome == "length"
+        if not reply.text.strip():
+            raise ToolError(f"{model.handle} gave no answer{' within max_tokens' if cut_off else ''}.")
+        if not part.output:
+            return f"{reply.text}\n[Cut off at the output limit.]" if cut_off else reply.text
+        if cut_off:
+            raise ToolError(f"The answer was cut off at the output limit, so {part.output} was not written.")
+        return await self._save(part.output, reply.text)
+
+    async def _save(self, path: str, answer: str) -> str:
+        before, content = self._editor.current(path), _file_content(answer, path)
+        if files.digest(before) != self._approved[path]:
+            raise ToolError(f"{path} changed after it was approved, so it was not written.")
+        if not content.endswith("\n") and files.to_view(before or b"").endswith("\n"):
+            content += "\n"  # a reply says nothing by having no line ending at its end
+        change = await self._editor.apply(await self._editor.propose_text(path, before, content))
+        receipt = _("wrote {path} (+{added} -{removed} lines).")
+        return receipt.format(path=change.path, added=change.added, removed=change.removed)
+
+    def _prompt(self, part: _Part) -> str:
+        prompt, model = self._task.mask(well_formed(self._wanted.prompt)), self._gear.model
+        size, window = len(prompt) + sum(map(self._inputs.size, part.inputs)), model.context_window
+        if size > (room(window) * CHARS_PER_TOKEN if window else _UNKNOWN_WINDOW_BYTES):
+            limit = f"the {window:,}-token window of {model.handle}" if window else "the limit of 32 MiB"
+            raise ToolError(
+                f"The inputs are about {size // CHARS_PER_TOKEN:,} tokens, which with a reply does not fit "
+                f"{limit}. Nothing was sent. Use each, fewer inputs, or a model with a larger window."
+            )
+        texts = {name: self._inputs.load(name, exact=bool(part.output)) for name in part.inputs}
+        attached = [f'<input name="{name}">\n{text}\n</input>' for name, text in texts.items()]
+        return "\n\n".join([*attached, prompt, *([_FOR_A_FILE] if part.output else [])])
 
 
-def _output_path(order: Delegation, inputs: list[str]) -> str | None:
-    if not order.output:
+def _output_path(wanted: Delegation, inputs: list[str]) -> str | None:
+    if not wanted.output:
         return None
     if len(inputs) != 1:
-        if "{path}" in order.output or "{stem}" in order.output:
+        if "{path}" in wanted.output or "{stem}" in wanted.output:
             raise ToolError("{path} and {stem} in output need each=true, or a single input.")
-        return order.output
+        return wanted.output
     stem = PurePosixPath(inputs[0]).stem
-    return inputs[0].join(piece.replace("{stem}", stem) for piece in order.output.split("{path}"))
+    return inputs[0].join(piece.replace("{stem}", stem) for piece in wanted.output.split("{path}"))
 
 
-async def _approve_outputs(task: Task, parts: list[_Part]) -> None:
-    """Get leave to write before paying for the content, and see that no answer would overwrite another."""
-    folder = task.settings.folder
+def _check_outputs(folder: Path, parts: list[_Part]) -> None:
+    """Raise `ToolError` if one answer would overwrite another, or another's input."""
     targets = {
         part.inputs[0]: _identity(folder, part.output) for part in parts if part.output and len(parts) > 1
     }
@@ -117,51 +199,11 @@ async def _approve_outputs(task: Task, parts: list[_Part]) -> None:
             raise ToolError(
                 f"The output for {name} would overwrite the input {sources[path]}. Nothing was sent."
             )
-    for part in parts:
-        if part.output:
-            await task.workspace.approve_write(part.output)
 
 
 def _identity(folder: Path, name: str) -> str:
     """The same for any two names of one file, also where the file system ignores case."""
     return str((folder / name).resolve()).casefold()
-
-
-async def _run(task: Task, model: Model, order: Delegation, part: _Part) -> str:
-    """The answer of one call, or the receipt for writing it."""
-    prompt = await _prompt(task, model, order.prompt, part)
-    try:
-        reply = (await task.ask(model, prompt, "delegate", order.max_tokens)).reply
-    except ProviderError as error:
-        raise ToolError(str(error)) from None
-    if reply.outcome == "refusal":
-        raise ToolError(refusal_cause(model, reply.refusal or Refusal()))
-    cut_off = reply.outcome == "length"
-    if not reply.text.strip():
-        raise ToolError(f"{model.handle} gave no answer{' within max_tokens' if cut_off else ''}.")
-    if not part.output:
-        return f"{reply.text}\n[Cut off at the output limit.]" if cut_off else reply.text
-    if cut_off:
-        raise ToolError(f"The answer was cut off at the output limit, so {part.output} was not written.")
-    change = await task.workspace.save(part.output, _file_content(reply.text, part.output), approved=True)
-    return _("wrote {path} (+{added} -{removed} lines).").format(
-        path=change.path, added=change.added, removed=change.removed
-    )
-
-
-async def _prompt(task: Task, model: Model, prompt: str, part: _Part) -> str:
-    size = len(prompt) + sum(task.workspace.size(name) for name in part.inputs)
-    window = model.context_window
-    if size > (room(window) * CHARS_PER_TOKEN if window else _UNKNOWN_WINDOW_BYTES):
-        limit = f"the {window:,}-token window of {model.handle}" if window else "the limit of 32 MiB"
-        raise ToolError(
-            f"The inputs are about {size // CHARS_PER_TOKEN:,} tokens, which with a reply does not fit "
-            f"{limit}. Nothing was sent. Use each, fewer inputs, or a model with a larger window."
-        )
-    texts = {name: await task.workspace.load(name, exact=bool(part.output)) for name in part.inputs}
-    attached = [f'<input name="{name}">\n{text}\n</input>' for name, text in texts.items()]
-    instructions = [prompt, _FOR_A_FILE] if part.output else [prompt]
-    return "\n\n".join([*attached, *instructions])
 
 
 def _file_content(answer: str, path: str) -> str:

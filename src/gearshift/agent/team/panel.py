@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from gearshift.agent import loop
+from gearshift.agent.agent import Agent, AgentKind
 from gearshift.agent.context.history import History
-from gearshift.agent.loop import Loop
-from gearshift.agent.task import Task
-from gearshift.agent.turns import Turns
-from gearshift.catalog.model import Model
+from gearshift.agent.task import Task, TurnLimit
+from gearshift.concurrency import all_of
 from gearshift.errors import (
     HandleError,
     ProviderError,
@@ -15,18 +15,17 @@ from gearshift.errors import (
     TaskError,
     ToolError,
 )
-from gearshift.events import Notice, Progress, Replied, Routed
+from gearshift.events import LEAD, Notice, Progress, Replied
 from gearshift.i18n import _
 from gearshift.messages import User
-from gearshift.models.handles import default_model, resolve
-from gearshift.routing.route import Route, Routes
-from gearshift.store.entries import Prefix
-from gearshift.tools.base import all_of
-from gearshift.tools.toolbox import Toolbox, builtin_tools
+from gearshift.models.gear import Gear
+from gearshift.models.handles import default_model
+from gearshift.routing.route import Route
+from gearshift.store.entries import Checkpoint, Prefix
 
 MOST_BY_DEFAULT = 4
 ROUNDS = 5
-_WHITELIST = ("read", "search")
+_MEMBER = AgentKind(name="panel", only_tools=("read", "search"), fallbacks=False)
 _ROLE = f"You advise: you can only read and search, for at most {ROUNDS} replies. Then give your answer."
 _MERGE = """\
 Several models answered the question above, each alone. Write the one best answer for the user: keep what \
@@ -38,15 +37,15 @@ async def ask_panel(task: Task, prompt: str, handles: Sequence[str]) -> str:
     members = await _members(task, handles or task.settings.routing.panel)
     finished = 0
 
-    async def one(model: Model) -> str | None:
+    async def one(gear: Gear) -> str | None:
         nonlocal finished
         answer = cause = None
         try:
-            answer = await _advise(task, model, prompt)
+            answer = await _advise(task, gear, prompt)
         except (ProviderError, RefusedError, StuckError, TaskError, HandleError) as error:
             cause = str(error)
         finished += 1
-        task.emit(Progress(model.handle, finished, len(members), cause))
+        task.emit(Progress(gear.handle, finished, len(members), cause))
         return answer
 
     answers = {
@@ -57,14 +56,14 @@ async def ask_panel(task: Task, prompt: str, handles: Sequence[str]) -> str:
     return await _merge(task, prompt, answers)
 
 
-async def _members(task: Task, handles: Sequence[str]) -> list[Model]:
+async def _members(task: Task, handles: Sequence[str]) -> list[Gear]:
     """The models that the user named; else one for each configured provider that the user agrees to."""
-    registry, members = task.registry, dict[str, Model]()
+    registry, members = task.registry, dict[str, Gear]()
     for handle in handles:
         try:
-            model = await resolve(registry, handle, task.model)
-            task.workspace.permissions.check_model(model.handle)
-            members[model.handle] = model
+            gear = await task.resolve(handle)
+            task.context.permissions.check_model(gear.model.handle)
+            members[gear.handle] = gear
         except (HandleError, ToolError) as error:
             task.emit(Notice(f"{handle}: {error}", "warning"))
     if handles:
@@ -74,40 +73,39 @@ async def _members(task: Task, handles: Sequence[str]) -> list[Model]:
             )
         return list(members.values())
     await registry.providers.detect()
-    members[task.model.handle] = task.model
+    members[task.gear.handle] = task.gear
     for name in (provider.name for provider in registry.configured()):
-        if len(members) < MOST_BY_DEFAULT and name != task.model.provider:
+        if len(members) < MOST_BY_DEFAULT and name != task.gear.model.provider:
             try:
                 if default := await default_model(registry, name):
                     await task.permit(
                         default, _("It would join the panel, and can read this folder's files.")
                     )
-                    members[default.handle] = default
+                    members[default.handle] = Gear(default, task.settings.effort)
             except (HandleError, ToolError):
                 task.emit(Notice(_("{provider} is left off the panel.").format(provider=name)))
     return list(members.values())
 
 
-async def _advise(task: Task, model: Model, prompt: str) -> str:
-    workspace = task.workspace.fork()
-    tools = [tool for tool in builtin_tools(workspace) if tool.spec.name in _WHITELIST]
-    toolbox = Toolbox(tools, workspace, task.emit, by=model.handle)
-    history = History(prefix=Prefix(f"{task.instructions}\n\n{_ROLE}", tools=toolbox.specs))
-    history.append(User(prompt))
-    turns = Turns(task, history, Routes(Route(model, "panel")), f"{task.session}-panel", fallbacks=False)
+async def _advise(task: Task, gear: Gear, prompt: str) -> str:
+    member = Agent(task, _MEMBER, Route(gear, "panel"), History())
+    instructions = f"{task.equipment.instructions}\n\n{_ROLE}"
+    member.history.append(Checkpoint("prefix", Prefix(instructions, tools=member.toolbox.specs)))
+    member.history.append(User(prompt))
     try:
-        return await Loop(turns, toolbox, rounds=ROUNDS).run()
+        return await loop.run(member, TurnLimit(ROUNDS, StuckError))
     except StuckError:
-        history.note("No more tool calls. Answer now, from what you have seen.")
-        return await Loop(turns, toolbox, rounds=1).run()
+        member.history.note("No more tool calls. Answer now, from what you have seen.")
+        return await loop.run(member, TurnLimit(1, StuckError))
 
 
 async def _merge(task: Task, prompt: str, answers: dict[str, str]) -> str:
     """One answer from many. If the merge fails, the answers that were paid for are given as they are."""
     labelled = [f'<answer model="{handle}">\n{text}\n</answer>' for handle, text in answers.items()]
-    task.emit(Routed(task.model.handle, "panel", _("merging the answers")))
+    if event := task.announcer.announcement(LEAD, Route(task.gear, "panel", _("merging the answers"))):
+        task.emit(event)
     try:
-        served = await task.ask(task.model, "\n\n".join([prompt, *labelled, _MERGE]), "panel")
+        served = await task.ask(task.gear, "\n\n".join([prompt, *labelled, _MERGE]), "panel")
         text = served.reply.text if served.reply.outcome == "end" else ""
     except ProviderError as error:
         task.emit(Notice(str(error), "warning"))
@@ -115,5 +113,5 @@ async def _merge(task: Task, prompt: str, answers: dict[str, str]) -> str:
     if not text.strip():
         task.emit(Notice(_("The answers could not be merged, so each is given as it is."), "warning"))
         text = "\n\n".join(f"## {handle}\n\n{answer}" for handle, answer in answers.items())
-    task.emit(Replied(text, 0, task.model.context_window))
+    task.emit(Replied(text, 0, task.gear.model.context_window))
     return text

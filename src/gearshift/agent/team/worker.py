@@ -1,187 +1,134 @@
-"""`task` and the cascade: a job in a fresh context, gated by a check, that moves up a tier when it fails."""
+"""A worker: a job in a fresh context, gated by a check, that climbs to a stronger gear when it fails."""
 
-from collections.abc import AsyncIterator
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Annotated
+from typing import cast
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
+from gearshift.agent import loop
+from gearshift.agent.agent import Agent, AgentKind
+from gearshift.agent.changes import changes_since, listed
 from gearshift.agent.context.history import History
-from gearshift.agent.loop import Loop
-from gearshift.agent.skill_tool import SkillTool
+from gearshift.agent.context.skills import Skill
+from gearshift.agent.hooks.check import Check, CheckError
+from gearshift.agent.shifting import SETBACKS
+from gearshift.agent.skill_tool import load_skill, skill_tools
 from gearshift.agent.task import Task
-from gearshift.agent.turns import Turns
-from gearshift.catalog.model import Model
-from gearshift.errors import (
-    HandleError,
-    PolicyError,
-    ProviderError,
-    RefusedError,
-    StuckError,
-    TaskError,
-    ToolError,
-)
-from gearshift.events import Notice, ToolFinished, ToolStarted
+from gearshift.errors import HandleError, PolicyError, RefusedError
+from gearshift.events import Notice
 from gearshift.i18n import _
 from gearshift.messages import User
-from gearshift.models.handles import tier_model
-from gearshift.routing.route import Route, Routes
+from gearshift.models.gear import Gear
+from gearshift.routing.policies.base import Situation
+from gearshift.routing.policies.ladder import Ladder
+from gearshift.routing.ranking import is_below
+from gearshift.routing.route import Route
 from gearshift.settings.schema import TIERS
 from gearshift.store.entries import Checkpoint, Prefix
 from gearshift.text import dollars
-from gearshift.tools.base import Args, Output
-from gearshift.tools.keep import keep
-from gearshift.tools.toolbox import Toolbox
-from gearshift.workspace.diff import Change
+from gearshift.tools.outputs import Output
 
-CHECK_SECONDS = 600
-_SUMMARY_CHARS = 3000
-_LISTED_FILES = 50
+_SUMMARY_TOKENS = 1500
 
 
-class Job(Args, frozen=True):
-    """The arguments of `task`."""
+class Job(Struct, frozen=True):
+    """What a worker is given. `gears` are those that it may use, in order, from the one that it starts in."""
 
-    model: str
-    prompt: Annotated[str, Meta(min_length=1)]
+    brief: User
+    gears: Sequence[Gear]
     check: str | None = None
+    read_only: bool = False
+    skills: Sequence[Skill] = ()
 
 
 class Report(Struct, frozen=True):
-    """How a job ended. `text` is all that the lead is told; `failure` is what stopped the last worker."""
+    """How a job ended. `text` is all that the lead is told, and `failure` is what stopped the worker."""
 
     text: str
     summary: str
     diff: str
     failure: Exception | None
 
-    @property
-    def done(self) -> bool:
-        """Whether the last worker finished and any check passed."""
-        return self.failure is None
 
-
-class CheckError(TaskError):
-    """The check still fails after the model's second try."""
-
-    def __init__(self, command: str, output: str, answer: str) -> None:
-        super().__init__(_("The check `{command}` did not pass.").format(command=command))
-        self.command, self.output, self.answer = command, output, answer
-
-
-async def run_checked(task: Task, loop: Loop, check: str | None) -> str:
-    """Run a loop to its answer. If the check then fails, the model sees why and tries once more."""
-    answer = await loop.run()
-    if check and (output := await _failure(task, check)) is not None:
-        loop.history.note(f"The check `{check}` failed. Fix the cause, not the check.\n{output}")
-        answer = await loop.run()
-        if (output := await _failure(task, check)) is not None:
-            raise CheckError(check, output, answer)
-    return answer
-
-
-async def run_job(task: Task, first: Model | None, job: Job) -> Report:
-    """Give a job to a worker, then to stronger ones while it fails. With no `first`, start at the bottom."""
-    watch, earlier_calls = await task.workspace.watch(), len(task.gateway.calls)
-    tried: list[str] = []
-    summary = ""
+async def run_job(task: Task, job: Job) -> Report:
+    """Set a worker to a job, and report what it did and cost."""
+    worker, ladder = await _new_worker(task, job)
     failure: Exception | None = None
-    async for model in _ladder(task, first, job.model):
-        brief = job.prompt + (f"\n\nWhen you finish, `{job.check}` must pass." if job.check else "")
-        if failure:
-            notice = _("{cause} The job moves up to {model}.")
-            task.emit(Notice(notice.format(cause=failure, model=model.handle)))
-            brief += _handover(task, failure, await watch.changes())
-        tried.append(model.handle)
-        try:
-            summary, failure = await run_checked(task, _worker(task, model, brief), job.check), None
-        except PolicyError:
-            raise
-        except (TaskError, StuckError, ProviderError, RefusedError) as error:
-            summary, failure = error.answer if isinstance(error, CheckError) else "", error
-        if failure is None or isinstance(failure, RefusedError):
-            break
+    try:
+        summary = await loop.run(worker)
+    except PolicyError:
+        raise
+    except (*SETBACKS, RefusedError) as error:
+        summary, failure = error.answer if isinstance(error, CheckError) else "", error
 
-    changes, calls = await watch.changes(), task.gateway.calls[earlier_calls:]
-    costs = [call.cost_usd for call in calls if call.cost_usd is not None]
-    cost = dollars(sum(costs, Decimal(0)) if len(costs) == len(calls) else None)
-    diff = task.workspace.mask("".join(change.diff for change in changes))
+    keep = task.context.outputs.keep
+    changes = [] if job.read_only else await changes_since(worker.context, worker.since)
+    diff = "".join(change.diff for change in changes)
+    gears = _(" then ").join(gear.handle for gear in (job.gears[0], *(route.gear for route in ladder.climbs)))
     verdict = _("Worker {models}: not done, {cost}.") if failure else _("Worker {models}: done, {cost}.")
-    lines = [
-        verdict.format(models=_(" then ").join(tried), cost=cost),
-        summary[:_SUMMARY_CHARS],
-    ]
-    lines.append(_("Changed: {files}").format(files=_listed(changes)))
+    lines = [verdict.format(models=gears, cost=_cost(worker))]
+    lines += [route.reason for route in ladder.climbs if route.cause == "weakened tests"]
+    if summary:
+        is_long = len(summary) > _SUMMARY_TOKENS
+        lines.append(keep(Output(summary, limit=_SUMMARY_TOKENS))[0] if is_long else summary)
+    if not job.read_only:
+        lines.append(_("Changed: {files}").format(files=listed(changes)))
     if diff:
-        lines.append(f"Diff: output:{keep(task.workspace, Output(diff))[1]}")
+        lines.append(f"Diff: output:{keep(Output(diff))[1]}")
     if failure:
-        lines.append(_what_failed(failure))
+        lines.append(failure.detail if isinstance(failure, CheckError) else str(failure))
     elif job.check:
         lines.append(_("The check `{command}` passed.").format(command=job.check))
-    return Report("\n".join(filter(None, lines)), summary, diff, failure)
+    return Report("\n".join(lines), summary, diff, failure)
 
 
-def _worker(task: Task, model: Model, brief: str) -> Loop:
-    """A loop in a fresh context, with every tool but `model`. That is what keeps workers one level deep."""
-    history, workspace = History(), task.workspace.fork()
-    turns = Turns(task, history, Routes(Route(model, "task")), f"{task.session}-task")
-    tools = task.tools(workspace)
-    if task.lists_skills:
-        tools.append(SkillTool(task.skills, turns))
-    toolbox = Toolbox(tools, workspace, task.emit, by=model.handle)
-    history.append(Checkpoint("prefix", Prefix(task.instructions, tools=toolbox.specs)))
-    history.append(User(brief))
-    return Loop(turns, toolbox)
+async def gears_from(task: Task, first: Gear | None, asked_as: str = "") -> list[Gear]:
+    """The gears of a job that starts in `first`, or else at the bottom, and may climb to the session's.
 
-
-async def _ladder(task: Task, first: Model | None, asked_as: str) -> AsyncIterator[Model]:
-    """The first model, each tier between it and the session model, and then the session model."""
-    session, seen = task.model, set[str]()
-    top = TIERS.index(session.tier) if session.tier in TIERS else len(TIERS) - 1
-    start = 0
-    if first:
-        seen.add(first.handle)
-        yield first
-        tier = asked_as.lower() if asked_as.lower() in TIERS else first.tier
+    Tiers that the user has set are the rungs in between. Without those there is one step, since a third rung
+    gained nothing in published runs.
+    """
+    session, gears = task.gear, [first] if first else []
+    if task.settings.tiers:
+        top = TIERS.index(session.model.tier) if session.model.tier in TIERS else len(TIERS) - 1
+        tier = asked_as.lower() if asked_as.lower() in TIERS else first.model.tier if first else None
         start = next((n + 1 for n, name in enumerate(TIERS) if name == tier), 0)
-    for tier in TIERS[start:top]:
-        try:
-            model = await tier_model(task.registry, tier, session)
-            if model and model.handle not in (*seen, session.handle):
-                await task.permit(model)
-                seen.add(model.handle)
-                yield model
-        except (HandleError, ToolError) as error:
-            task.emit(Notice(_("Skipped the {tier} tier: {cause}").format(tier=tier, cause=error), "warning"))
-    stronger = first and first.price and session.price and first.price.base.output > session.price.base.output
-    if session.handle not in seen and not stronger:
-        yield session
+        for name in TIERS[start:top]:
+            try:
+                gear = await task.resolve(name)
+            except HandleError as error:
+                notice = _("Skipped the {tier} tier: {cause}")
+                task.emit(Notice(notice.format(tier=name, cause=error), "warning"))
+                continue
+            if all(gear.handle != other.handle for other in (*gears, session)):
+                gears.append(gear)
+    return gears if first and not is_below(first, session) else [*gears, session]
 
 
-def _handover(task: Task, failure: Exception, changes: list[Change]) -> str:
-    """What the next worker is told. The transcript is left out: it would cost more, and mislead."""
-    edits = keep(task.workspace, Output("".join(change.diff for change in changes)))[0] if changes else ""
-    head = f"\n\nAn earlier attempt failed. Its edits are still in place: {_listed(changes)}"
-    return "\n".join([head, edits, _what_failed(failure)])
+async def _new_worker(task: Task, job: Job) -> tuple[Agent, Ladder]:
+    """A worker has every tool but `model`, which is what keeps workers one level deep."""
+    since = None if job.read_only else await task.context.worktree.snapshots.mark()
+
+    def policy(situation: Situation) -> Ladder:
+        return Ladder(situation, job.gears[1:], recalled=lambda: bool(task.inbox))
+
+    def checks(agent: Agent) -> list[Check]:
+        return [Check(job.check, agent.context, agent.emit, agent.is_cheaper, since)] if job.check else []
+
+    kind = AgentKind(name="worker", policy=policy, tools=skill_tools, hooks=checks, read_only=job.read_only)
+    worker = Agent(task, kind, Route(job.gears[0], "task"), History(), since)
+    history = worker.history
+    history.append(Checkpoint("prefix", Prefix(task.equipment.instructions, tools=worker.toolbox.specs)))
+    terms = [f"When you finish, `{job.check}` must pass."] if job.check else []
+    terms += ["You cannot change files. Report what you find."] if job.read_only else []
+    history.append(User("\n\n".join([job.brief.text, *terms]), images=job.brief.images))
+    for skill in job.skills:
+        history.append(User(await load_skill(skill, worker), "skill"))
+    return worker, cast(Ladder, worker.policy)
 
 
-def _what_failed(failure: Exception) -> str:
-    if isinstance(failure, CheckError):
-        return f"The check `{failure.command}` failed.\n{failure.output}"
-    return str(failure)
-
-
-def _listed(changes: list[Change]) -> str:
-    shown = [f"{change.path} +{change.added} -{change.removed}" for change in changes[:_LISTED_FILES]]
-    if more := len(changes) - len(shown):
-        shown.append(_("and {count} more").format(count=more))
-    return ", ".join(shown) or _("no files")
-
-
-async def _failure(task: Task, check: str) -> str | None:
-    """Run a check in full view. Returns what the model should see if it fails."""
-    task.emit(ToolStarted("check", "check", check, {"command": check}))
-    ran = await task.workspace.run(check, CHECK_SECONDS)
-    output, number = keep(task.workspace, Output.of_command(ran))
-    task.emit(ToolFinished("check", "check", output, ran.exit_code != 0, output=number))
-    return None if ran.exit_code == 0 else output
+def _cost(worker: Agent) -> str:
+    costs = [call.cost_usd for call in worker.task.gateway.calls if call.agent == worker.id]
+    known = [cost for cost in costs if cost is not None]
+    return dollars(sum(known, Decimal(0)) if len(known) == len(costs) else None)

@@ -9,7 +9,8 @@ from gearshift.cli.options import json_option, settings_from
 from gearshift.display.tables import sessions_table
 from gearshift.events import to_json
 from gearshift.i18n import _
-from gearshift.metering.ledger import Ledger, Scope
+from gearshift.metering.ledgers.reports import LocalReports
+from gearshift.metering.totals import Scope
 from gearshift.store.database import Store
 from gearshift.store.sessions import delete_session, find_session, list_sessions
 
@@ -36,7 +37,7 @@ def command(everywhere: bool, limit: int, delete: tuple[str, ...], as_json: bool
                 click.echo(_("Deleted session {id}.").format(id=session))
             return
         found = list_sessions(store, None if everywhere else settings.folder, limit)
-        rows = [(info, Ledger(store).total(Scope(info.id))) for info in found]
+        rows = [(info, LocalReports(store).total(Scope(info.id))) for info in found]
     if as_json:
         click.echo(
             to_json([asdict(i) | {"cost_usd": t.cost_usd, "unpriced_calls": t.unpriced} for i, t in rows])

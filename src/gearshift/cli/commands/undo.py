@@ -12,7 +12,8 @@ from gearshift.i18n import _
 from gearshift.store.database import Store
 from gearshift.store.log import SessionLog
 from gearshift.store.sessions import find_session
-from gearshift.store.snapshots import Snapshots, last_to_change
+from gearshift.store.snapshots import last_to_change
+from gearshift.workspace.snapshots.snapshots import Snapshots
 from gearshift.workspace.snapshots.undo import Undone
 
 
@@ -24,6 +25,6 @@ def command(session: str | None, skip: bool) -> int:
     with closing(Store(settings.paths.data)) as store:
         if chosen := find_session(store, session).id if session else last_to_change(store, settings.folder):
             with closing(SessionLog(store, chosen)) as log:
-                undone = undo_task(History(log), Snapshots(store, chosen), settings.folder, skip=skip)
+                undone = undo_task(History(log), Snapshots(settings, store, chosen), skip=skip)
     click.echo(undo_text(undone, None if skip else "gearshift undo --skip"))
     return 1 if undone.declined and not skip else 0

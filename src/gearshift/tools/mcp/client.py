@@ -18,8 +18,10 @@ from gearshift.i18n import _
 from gearshift.messages import Image, Json, ToolSpec
 from gearshift.settings.schema import McpServer
 from gearshift.text import one_line
-from gearshift.tools.base import Effect, Output, Tool
-from gearshift.tools.workspace import Workspace
+from gearshift.tools.base import Effect, Tool
+from gearshift.tools.outputs import Output
+from gearshift.workspace.permissions.access import Access, McpAccess
+from gearshift.workspace.worktree import Worktree
 
 if TYPE_CHECKING:
     from mcp import Client, types
@@ -32,12 +34,12 @@ _KEPT_ERRORS = 4096
 class McpTools:
     """The connections to all configured servers. `open` and `aclose` may be called from different tasks."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        configured = sorted(workspace.settings.mcp_servers.items())
-        self._servers = [_Server(name, config, workspace) for name, config in configured]
+    def __init__(self, worktree: Worktree) -> None:
+        self._worktree = worktree
+        configured = sorted(worktree.settings.mcp_servers.items())
+        self._servers = [_Server(name, config, worktree) for name, config in configured]
 
-    async def open(self) -> tuple[list[Tool], list[str]]:
+    async def open(self) -> tuple[list[Tool[Json]], list[str]]:
         """Start the servers together. Gives their tools, sorted, and a warning for each that failed."""
         if not self._servers:
             return [], []
@@ -47,9 +49,7 @@ class McpTools:
         await asyncio.gather(*(server.start() for server in self._servers))
         found = {(s.name, tool.name): (s, tool) for s in self._servers for tool in s.tools}
         names = _legal_names(list(found))
-        tools = [
-            _McpTool(name, *pair, self._workspace) for name, pair in zip(names, found.values(), strict=True)
-        ]
+        tools = [_McpTool(name, *pair) for name, pair in zip(names, found.values(), strict=True)]
         warning = _("The MCP server {name} did not start, so its tools are left out: {cause}")
         warnings = [warning.format(name=s.name, cause=s.failure) for s in self._servers if s.failure]
         return sorted(tools, key=lambda tool: tool.spec.name), warnings
@@ -62,12 +62,12 @@ class McpTools:
 class _Server:
     """One connection. A task of its own holds it, as the SDK must be entered and left in the same task."""
 
-    def __init__(self, name: str, config: McpServer, workspace: Workspace) -> None:
+    def __init__(self, name: str, config: McpServer, worktree: Worktree) -> None:
         self.name = name
         self.tools: list[types.Tool] = []
         self.failure = ""
         self._config = config
-        self._workspace = workspace
+        self._worktree = worktree
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
         self._errors = b""
@@ -127,7 +127,7 @@ class _Server:
         from mcp.client.stdio import StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
-        config, settings = self._config, self._workspace.settings
+        config, settings = self._config, self._worktree.settings
         if config.url:
             token = settings.env.get(config.token_env or "", "").strip()
             if config.token_env and not token:
@@ -136,9 +136,9 @@ class _Server:
             http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=None))
             transport = streamable_http_client(config.url, http_client=http, keep_open_on_network_error=True)
         else:
-            keyless = self._workspace.commands.keyless_env.items()
+            keyless = self._worktree.commands.keyless_env.items()
             env = {
-                name: value for name, value in keyless if self._workspace.mask(value) == value
+                name: value for name, value in keyless if self._worktree.masker.text(value) == value
             } | config.env
             program, *args = config.command
             parameters = StdioServerParameters(command=program, args=args, env=env, cwd=settings.folder)
@@ -152,7 +152,7 @@ class _Server:
 
         def read() -> None:
             with suppress(BlockingIOError):
-                masked = self._workspace.masker.data(self._errors + os.read(ours, 1 << 16))
+                masked = self._worktree.masker.data(self._errors + os.read(ours, 1 << 16))
                 self._errors = masked[-_KEPT_ERRORS:]
 
         loop = asyncio.get_running_loop()
@@ -168,13 +168,13 @@ class _Server:
         cause = str(error) or type(error).__name__
         if self._errors.strip() and "closed" in cause.lower():
             cause += f" ({self._errors.strip().splitlines()[-1].decode(errors='replace')})"
-        return one_line(self._workspace.mask(cause), 400)
+        return one_line(self._worktree.masker.text(cause), 400)
 
 
-class _McpTool(Tool):
+class _McpTool(Tool[Json]):
     in_read_only_mode = False  # a server's own hints about its tools are not to be trusted, says the protocol
 
-    def __init__(self, name: str, server: _Server, tool: "types.Tool", workspace: Workspace) -> None:
+    def __init__(self, name: str, server: _Server, tool: "types.Tool") -> None:
         parameters = {
             key: value for key, value in tool.input_schema.items() if key not in ("$schema", "title")
         }
@@ -183,13 +183,17 @@ class _McpTool(Tool):
         )
         self._server = server
         self._name = tool.name
-        self._workspace = workspace
 
     def effect(self, args: Json) -> Effect:
         return "write"
 
+    def parse(self, args: Json) -> Json:
+        return args
+
+    def access(self, args: Json) -> list[Access]:
+        return [McpAccess(self.spec.name, msgspec.json.encode(args).decode())]
+
     async def run(self, args: Json) -> Output:
-        await self._workspace.permissions.require_tool(self.spec.name, msgspec.json.encode(args).decode())
         result = await self._server.call(self._name, args)
         parts = [_part(block) for block in result.content]
         texts = [part for part in parts if isinstance(part, str)]

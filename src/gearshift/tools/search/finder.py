@@ -5,18 +5,15 @@ import re
 from collections.abc import Callable
 from fnmatch import translate
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from gearshift.errors import ToolError
+from gearshift.tools.base import ToolContext
 from gearshift.workspace.capture import MOST_KEPT
 from gearshift.workspace.permissions.rules import escape
 from gearshift.workspace.places import within
 from gearshift.workspace.process import Process, find_program
-
-if TYPE_CHECKING:
-    from gearshift.tools.workspace import Workspace
 
 _SECONDS = 30
 _WIDTH = 300
@@ -86,20 +83,20 @@ class Finder:
     With `ignored`, it also covers the files that git ignores.
     """
 
-    def __init__(self, workspace: "Workspace", target: Path, glob: str, *, ignored: bool = False) -> None:
+    def __init__(self, context: ToolContext, target: Path, glob: str, *, ignored: bool = False) -> None:
         self.notes: list[str] = []
-        self._workspace = workspace
+        self._worktree, self._permissions = context.worktree, context.permissions
         self._target = target
         self._ignored = ignored
         self._single = not target.is_dir()
         self._glob = Glob(glob) if glob and not self._single else None
-        root = workspace.settings.root
+        root = context.worktree.settings.root
         # From the repository's root, both programs see all the ignore files above the target.
         self._base = root if within(str(target), str(root)) else target.parent if self._single else target
         self._relative = os.path.relpath(target, self._base)
         self._prefix = str(self._base).rstrip("/") + "/"
         self._anchored = glob.startswith("/")
-        self._rg = find_program("rg", workspace.settings)
+        self._rg = find_program("rg", context.worktree.settings)
         self._complaint = ""
 
     async def files(self, most: int) -> list[Path]:
@@ -160,7 +157,7 @@ class Finder:
         return [str(self._rg), *common, *types, *options, "--", self._relative]
 
     async def _git_grep(self, *options: str) -> list[str]:
-        git = find_program("git", self._workspace.settings)
+        git = find_program("git", self._worktree.settings)
         if git is None:
             raise ToolError("search needs rg or git, and neither is installed. Use shell.")
         start = [git, "-c", "core.fsmonitor=false", "-c", "grep.fullName=false"]
@@ -181,13 +178,13 @@ class Finder:
         if self._glob and not self._glob.matches(inner):
             return None
         path = self._prefix + relative
-        return None if self._workspace.permissions.hides(path) else path
+        return None if self._permissions.hides(path) else path
 
     def _excerpt(self, line: bytes, column: int) -> str:
-        masked = self._workspace.masker.data(line.rstrip(b"\r"))
+        masked = self._worktree.masker.data(line.rstrip(b"\r"))
         if len(masked) <= _WIDTH:
             return masked.decode(errors="replace")
-        start = max(0, len(self._workspace.masker.data(line[:column])) - _WIDTH // 3)
+        start = max(0, len(self._worktree.masker.data(line[:column])) - _WIDTH // 3)
         text = masked[start : start + _WIDTH].decode(errors="ignore")
         before, after = "…" if start > 0 else "", "…" if start + _WIDTH < len(masked) else ""
         return before + text + after
@@ -208,7 +205,7 @@ class Finder:
                 full = True
                 process.interrupt()
 
-        process = Process(argv, self._base, self._workspace.commands.env, sink)
+        process = Process(argv, self._base, self._worktree.commands.env, sink)
         code = await process.wait(_SECONDS)
         if full or code is None:
             self.notes.append(

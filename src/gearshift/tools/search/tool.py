@@ -5,11 +5,13 @@ from itertools import groupby
 from pathlib import Path
 
 from gearshift.errors import ToolError
-from gearshift.messages import Json, ToolSpec
+from gearshift.messages import Json
 from gearshift.text import one_line
-from gearshift.tools.base import Args, Effect, Output, Tool, parse_args, schema
-from gearshift.tools.workspace import Workspace
+from gearshift.tools.arguments import Args
+from gearshift.tools.base import BuiltinTool, Effect
+from gearshift.tools.outputs import Output, output_number
 from gearshift.workspace import files
+from gearshift.workspace.permissions.access import Access, ReadAccess
 from gearshift.workspace.places import shown
 
 _MOST_FILES = 5000
@@ -22,18 +24,15 @@ class _Args(Args, frozen=True):
     glob: str = ""
 
 
-class Search(Tool):
+class Search(BuiltinTool[_Args]):
     """Finds lines by pattern, or files by name."""
 
-    spec = ToolSpec(
-        "search",
+    name = "search"
+    description = (
         "Find lines by regex under path (a folder, file or output:N), in files matching glob. "
-        "Without pattern, list the files. Skips ignored files.",
-        schema(pattern="string", path="string", glob="string"),
+        "Without pattern, list the files. Skips ignored files."
     )
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    arguments = _Args
 
     def effect(self, args: Json) -> Effect:
         return "read"
@@ -41,11 +40,14 @@ class Search(Tool):
     def summary(self, args: Json) -> str:
         return one_line(" ".join(str(args[name]) for name in ("pattern", "path", "glob") if args.get(name)))
 
-    async def run(self, args: Json) -> Output:
-        wanted = parse_args(args, _Args)
+    def access(self, args: _Args) -> list[Access]:
+        is_file = output_number(args.path) is None
+        return [ReadAccess(self.context.worktree.path(args.path or "."))] if is_file else []
+
+    async def run(self, wanted: _Args) -> Output:
         if "\n" in wanted.pattern or "\0" in wanted.pattern + wanted.glob:
             raise ToolError("pattern must be one line of text.")
-        if (kept := self._workspace.kept(wanted.path)) is not None:
+        if (kept := self.context.outputs.named(wanted.path)) is not None:
             import tempfile
 
             if not wanted.pattern:
@@ -54,8 +56,7 @@ class Search(Tool):
                 copy = Path(folder, "output").resolve()
                 copy.write_bytes(kept)
                 return await self._search(copy, wanted.pattern, "")
-        path = self._workspace.path(wanted.path or ".")
-        await self._workspace.permissions.require_read(path)
+        path = self.context.worktree.path(wanted.path or ".")
         if not path.exists():
             raise files.missing(path, wanted.path)
         if not path.is_dir():
@@ -65,7 +66,7 @@ class Search(Tool):
     async def _search(self, target: Path, pattern: str, glob: str) -> Output:
         from gearshift.tools.search.finder import Finder
 
-        finder, folder = Finder(self._workspace, target, glob), self._workspace.settings.folder
+        finder, folder = Finder(self.context, target, glob), self.context.worktree.folder
         if pattern:
             lines = []
             for path, matches in groupby(await finder.matches(pattern, _MOST_MATCHES), lambda m: m.path):

@@ -3,19 +3,24 @@
 import asyncio
 import os
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from gearshift.errors import ToolError
 from gearshift.events import Approve, Denial, Question
 from gearshift.i18n import _
-from gearshift.settings.schema import Settings
-from gearshift.store.database import Store
-from gearshift.store.grants import grant, grants
 from gearshift.text import one_line
+from gearshift.workspace.permissions.access import (
+    Access,
+    McpAccess,
+    ModelAccess,
+    ReadAccess,
+    ShellAccess,
+    WriteAccess,
+)
+from gearshift.workspace.permissions.rulebook import Rulebook
 from gearshift.workspace.permissions.rules import RuleSet, escape
-from gearshift.workspace.places import Places, is_secret, shown, within
+from gearshift.workspace.places import is_secret, shown, within
 
 Mode = Literal["coder", "agent", "ask"]
 """The defaults; the defaults with a question before each edit; read-only."""
@@ -25,31 +30,49 @@ _FORBIDDEN = "A deny rule forbids {what}. Do not try another way."
 
 
 class Permissions:
-    """The permissions of one session, shared with its workers.
+    """The permissions of one task, shared with its workers.
 
-    Each `require_` method returns, or raises `ToolError` with what the model should be told. `denied` holds
-    the calls that needed an answer when there was nobody to ask.
+    `denied` collects the calls that needed an answer when there was nobody to ask. `check` is the command
+    that the user gave as the task's check, which the model may therefore run as it is.
     """
 
     def __init__(
         self,
-        settings: Settings,
-        store: Store,
+        rulebook: Rulebook,
         *,
         approve: Approve | None,
         yes: bool = False,
         mode: Mode = "coder",
+        check: str | None = None,
     ) -> None:
         self.mode = mode
         self.approve = approve
         self.denied: list[Denial] = []
-        self._settings = settings
-        self._store = store
+        self._rulebook = rulebook
+        self._settings, self._places, self._deny = rulebook.settings, rulebook.places, rulebook.deny
         self._yes = yes
-        self._places = Places(settings)
-        self._configured = RuleSet(settings.permissions.allow, settings, deny=False)
-        self._deny = RuleSet(settings.permissions.deny, settings, deny=True)
+        self._check = check
         self._asking = asyncio.Lock()
+
+    def read_only(self) -> "Permissions":
+        """The same permissions in `ask` mode, for an agent of this task that must change nothing."""
+        narrowed = Permissions(self._rulebook, approve=self.approve, yes=self._yes, mode="ask")
+        narrowed.denied, narrowed._asking = self.denied, self._asking
+        return narrowed
+
+    async def require(self, access: Access) -> None:
+        """Get a permission, or raise `ToolError` with what the model should be told."""
+        match access:
+            case ReadAccess():
+                await self._require_read(access.path)
+            case WriteAccess():
+                await self._require_write(access.path, access.diff, reading=access.reading)
+            case ShellAccess():
+                await self._require_shell(access.command)
+            case ModelAccess():
+                await self._require_model(access.handle, free=access.free, detail=access.detail)
+            case McpAccess():
+                await self._require_tool(access.name, access.detail)
 
     def may_read(self, path: Path) -> bool:
         """Whether this path can be read without a question."""
@@ -64,7 +87,7 @@ class Permissions:
         private = is_secret(real) or (self._places.personal(real) and not self._places.readable(real))
         return self._deny.has_path("read", real) or (private and not self._allow.has_path("read", real))
 
-    async def require_read(self, path: Path) -> None:
+    async def _require_read(self, path: Path) -> None:
         """Get permission to read a file or folder."""
         if self.may_read(path):
             return
@@ -78,7 +101,7 @@ class Permissions:
         question = Question("path", title.format(path=name), str(real), (self._rule("read", real),))
         await self._ask(f"read {name}", question, lambda: self.may_read(path))
 
-    async def require_write(self, path: Path, diff: str = "", *, reading: bool = False) -> None:
+    async def _require_write(self, path: Path, diff: str = "", *, reading: bool = False) -> None:
         """Get permission to change a file. With `reading`, the one answer also covers reading it."""
         if self.mode == "ask":
             raise ToolError(READ_ONLY)
@@ -102,7 +125,7 @@ class Permissions:
         question = Question("diff" if diff else "path", title.format(path=name), diff or real, rules)
         await self._ask(f"write {name}", question, lambda: not own and self._allow.has_path("write", real))
 
-    async def require_shell(self, command: str) -> None:
+    async def _require_shell(self, command: str) -> None:
         """Get permission to run a command line."""
         guarded = any(self._deny.globs[kind] for kind in ("shell", "read", "write"))
         if self._yes and not guarded and self.mode != "ask":
@@ -115,7 +138,7 @@ class Permissions:
         if self.mode == "ask" and not review.read_only():
             raise ToolError(f"{READ_ONLY} Only plain reading commands such as ls, cat and git log can run.")
         doubtful = guarded and review.doubtful()
-        if self._yes and not doubtful:
+        if (self._yes and not doubtful) or command.strip() == (self._check or "").strip():
             return
         if rules := review.missing_rules(doubtful=doubtful):
             await self._ask(
@@ -130,7 +153,7 @@ class Permissions:
         if self._deny.has_name("model", handle):
             raise ToolError(_FORBIDDEN.format(what=handle))
 
-    async def require_model(self, handle: str, *, free: bool, detail: str) -> None:
+    async def _require_model(self, handle: str, *, free: bool, detail: str) -> None:
         """Get permission to call a model. One that is `free` needs none, unless a rule denies it."""
         self.check_model(handle)
         if not free:
@@ -138,7 +161,7 @@ class Permissions:
             question = Question("model", title, detail, (f"model({escape(handle)})",))
             await self._ask(f"model {handle}", question, lambda: self._allow.has_name("model", handle))
 
-    async def require_tool(self, name: str, detail: str) -> None:
+    async def _require_tool(self, name: str, detail: str) -> None:
         """Get permission to call an MCP tool."""
         if self._deny.has_name("mcp", name):
             raise ToolError(_FORBIDDEN.format(what=name))
@@ -147,11 +170,9 @@ class Permissions:
         question = Question("tool", _("Call {tool}?").format(tool=name), detail, (f"mcp({escape(name)})",))
         await self._ask(name, question, lambda: self._allow.has_name("mcp", name))
 
-    @cached_property
+    @property
     def _allow(self) -> RuleSet:
-        for rule in grants(self._store, self._settings.root):
-            self._configured.add(rule, rooted=True)
-        return self._configured
+        return self._rulebook.allow
 
     def _check_deny(self, kind: str, path: Path) -> None:
         if any(self._deny.has_path(kind, form) for form in _forms(path)):
@@ -185,9 +206,7 @@ class Permissions:
             if answer not in ("once", "session", "always"):
                 raise ToolError("The user declined this.")
             for rule in question.rules if answer != "once" else ():
-                self._allow.add(rule, rooted=True)
-                if answer == "always":
-                    grant(self._store, self._settings.root, rule)
+                self._rulebook.add(rule, always=answer == "always")
 
 
 def _forms(path: Path) -> tuple[str, str]:

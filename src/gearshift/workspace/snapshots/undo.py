@@ -1,15 +1,13 @@
 """Puts back the files that a task wrote. What its commands did is not undone."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from gearshift.errors import ToolError
-from gearshift.store.snapshots import Snapshot, Snapshots
+from gearshift.store.snapshots import SavedFile, SavedFiles
 from gearshift.workspace import files
-from gearshift.workspace.diff import describe
 from gearshift.workspace.places import shown
 
 
@@ -20,7 +18,7 @@ class Undone(Struct, frozen=True):
     declined: list[str]
 
 
-def undo(snapshots: Snapshots, folder: Path, *, skip: bool = False) -> Undone:
+def undo(snapshots: SavedFiles, folder: Path, *, skip: bool = False) -> Undone:
     """Undo the latest task that still has files to put back; the next call undoes the one before it.
 
     A declined file keeps its snapshot, and so keeps its task the latest, unless `skip` gives it up.
@@ -37,17 +35,7 @@ def undo(snapshots: Snapshots, folder: Path, *, skip: bool = False) -> Undone:
     return undone
 
 
-def task_diff(snapshots: Snapshots, folder: Path) -> str:
-    """A unified diff from before the latest task to now, for the files that it wrote."""
-    task, diffs = snapshots.latest_task(), []
-    for snapshot in [] if task is None else snapshots.of_task(task):
-        name = shown(snapshot.path, folder)
-        with suppress(OSError, ToolError):  # it has since become something that cannot be compared
-            diffs.append(describe(name, snapshot.before, files.contents(snapshot.path, name)).diff)
-    return "".join(diffs)
-
-
-def _restore(snapshot: Snapshot) -> bool:
+def _restore(snapshot: SavedFile) -> bool:
     path = snapshot.path
     try:
         now = files.contents(path, path.name)

@@ -4,17 +4,13 @@ import asyncio
 import io
 import os
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from gearshift.errors import ToolError
 from gearshift.settings.schema import Settings
 from gearshift.workspace import files
-from gearshift.workspace.diff import Change, describe
+from gearshift.workspace.files import FileEdit
 from gearshift.workspace.git import runs_no_programs
-from gearshift.workspace.places import shown
 from gearshift.workspace.process import find_program
 
 _MOST_HELD = 32 << 20
@@ -29,13 +25,9 @@ class Watch:
         self,
         settings: Settings,
         env: dict[bytes, bytes],
-        may_read: Callable[[Path], bool],
-        mask: Callable[[str], str],
     ) -> None:
         self._settings = settings
         self._env = env | {b"GIT_OPTIONAL_LOCKS": b"0"}
-        self._may_read = may_read
-        self._mask = mask
         self._program = find_program("git", settings)
         self._base = ""
         self._stamps: dict[Path, files.Stamp] = {}  # of files that differed at the start
@@ -60,23 +52,17 @@ class Watch:
         """Take note of a file that a tool is about to write."""
         self._written.setdefault(path, before)
 
-    async def changes(self) -> list[Change]:
-        """The net changes so far, by path. A file that may not be read has line counts but no diff."""
-        found = await asyncio.to_thread(self._compare, dict(self._written))
-        return [replace(c, diff=self._mask(c.diff) if self._may_read(path) else "") for path, c in found]
+    async def edits(self) -> list[FileEdit]:
+        """The net changes so far, by path."""
+        return await asyncio.to_thread(self._compare, dict(self._written))
 
-    def _compare(self, written: dict[Path, bytes | None]) -> list[tuple[Path, Change]]:
+    def _compare(self, written: dict[Path, bytes | None]) -> list[FileEdit]:
         touched = {path for path, stamp in self._stamps.items() if files.stamp(path) != stamp}
         fresh = [path for path in self._differing() if path not in self._stamps]
         before = written | self._committed(fresh[:_MOST_COMPARED]) | self._held
-        found = []
-        for path in sorted({*touched, *fresh, *written}):
-            name = shown(path, self._settings.folder)
-            if path not in before:
-                found.append((path, Change(name, 0, 0, "")))
-            elif (after := _contents(path)) != before[path]:
-                found.append((path, describe(name, before[path], after)))
-        return found
+        paths = sorted({*touched, *fresh, *written})
+        edits = (FileEdit(path, before.get(path, bytes(1)), _contents(path)) for path in paths)
+        return [edit for edit in edits if edit.before != edit.after]
 
     def _differing(self) -> list[Path]:
         if not self._base:

@@ -1,13 +1,16 @@
 """The `edit` tool: an exact replacement that leaves every other byte alone."""
 
 from gearshift.errors import ToolError
-from gearshift.messages import Json, ToolSpec
+from gearshift.messages import Json
 from gearshift.text import common_start, one_line
-from gearshift.tools.base import Args, Effect, Output, Tool, parse_args, schema
-from gearshift.tools.workspace import Workspace
+from gearshift.tools.arguments import Args
+from gearshift.tools.base import BuiltinTool, Effect, Pending
+from gearshift.tools.edit.editor import Editor
+from gearshift.tools.outputs import Output
 from gearshift.workspace import files
 from gearshift.workspace.diff import describe
 from gearshift.workspace.document import Document
+from gearshift.workspace.permissions.access import Access, WriteAccess
 
 _MOST_PLACES = 10
 _MOST_NEAR_LINES = 12
@@ -22,17 +25,12 @@ class _Args(Args, frozen=True):
     all: bool = False
 
 
-class Edit(Tool):
+class Edit(BuiltinTool[_Args]):
     """Replaces text in a file."""
 
-    spec = ToolSpec(
-        "edit",
-        "Replace exact text in a file. old must match once, unless all is set; keep it short.",
-        schema("path", "old", "new", path="string", old="string", new="string", all="boolean"),
-    )
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    name = "edit"
+    description = "Replace exact text in a file. old must match once, unless all is set; keep it short."
+    arguments = _Args
 
     def effect(self, args: Json) -> Effect:
         return "write"
@@ -40,19 +38,21 @@ class Edit(Tool):
     def summary(self, args: Json) -> str:
         return one_line(str(args.get("path", "")))
 
-    async def run(self, args: Json) -> Output:
-        wanted, workspace = parse_args(args, _Args), self._workspace
-        name, old, new = wanted.path, wanted.old, wanted.new
-        if not old:
+    def access(self, args: _Args) -> list[Access]:
+        """Whether an edit matches gives away some of a file, so an unreadable one is asked about first."""
+        if not args.old:
             raise ToolError("old is empty. Give the text to replace, or use write.")
-        if old == new:
+        if args.old == args.new:
             raise ToolError("old and new are the same.")
-        path = workspace.target(name)
-        # Whether an edit matches gives away some of a file, so for an unreadable one the question is first.
-        if asked := not workspace.permissions.may_read(path):
-            preview = describe(name, f"{old}\n".encode(), f"{new}\n".encode()).diff
-            await workspace.permissions.require_write(path, preview, reading=True)
-        before = workspace.current(name)
+        path = Editor(self.context).target(args.path)
+        if self.context.permissions.may_read(path):
+            return []
+        preview = describe(args.path, f"{args.old}\n".encode(), f"{args.new}\n".encode()).diff
+        return [WriteAccess(path, preview, reading=True)]
+
+    async def run(self, wanted: _Args) -> Pending:
+        editor, name, old, new = Editor(self.context), wanted.path, wanted.old, wanted.new
+        path, before = editor.target(name), editor.current(name)
         if before is None:
             raise files.missing(path, name)
         if files.is_binary(before):
@@ -72,11 +72,17 @@ class Edit(Tool):
             )
         if len(before) + len(starts) * (len(new) - len(old)) > files.MOST_EDITED:
             raise ToolError(f"{name} would pass the limit of 32 MiB.")
-        change = await workspace.change(name, before, document.edited(starts, old, new), approved=asked)
-        return Output(f"Edited {len(starts)} places." if len(starts) > 1 else "Edited.", diff=change.diff)
+        proposal = await editor.propose(name, before, document.edited(starts, old, new))
+
+        async def edit() -> Output:
+            change = await editor.apply(proposal)
+            return Output(f"Edited {len(starts)} places." if len(starts) > 1 else "Edited.", diff=change.diff)
+
+        asked = not self.context.permissions.may_read(path)
+        return Pending([] if asked else [proposal.access], edit)
 
     def _no_match(self, document: Document, text: str, old: str) -> str:
-        masked = self._workspace.mask(text)
+        masked = self.context.worktree.masker.text(text)
         if old in masked and old not in text:
             return "old holds a masked key. Edit around it."
         if document.has_legacy_bytes and old in text:

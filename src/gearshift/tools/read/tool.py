@@ -13,12 +13,14 @@ from msgspec import Meta, Struct
 
 from gearshift import images
 from gearshift.errors import ToolError
-from gearshift.messages import Image, Json, ToolSpec
+from gearshift.messages import Image, Json
 from gearshift.text import CHARS_PER_TOKEN, one_line
-from gearshift.tools.base import Args, Effect, Output, Tool, parse_args, schema
-from gearshift.tools.workspace import Workspace, output_number
+from gearshift.tools.arguments import UNLISTED, Args
+from gearshift.tools.base import BuiltinTool, Effect
+from gearshift.tools.outputs import Output, output_number
 from gearshift.workspace import files
 from gearshift.workspace.capture import Capture, Excerpt
+from gearshift.workspace.permissions.access import Access, ReadAccess
 
 _ROOM = 8000 * CHARS_PER_TOKEN
 _END = _ROOM // 16
@@ -30,7 +32,7 @@ class _Args(Args, frozen=True):
     path: str
     offset: Annotated[int, Meta(ge=0)] = 1
     limit: Annotated[int, Meta(ge=0)] = 0
-    column: Annotated[int, Meta(ge=0)] = 0  # only offered by the note on a line that is too long to show
+    column: Annotated[int, Meta(ge=0), UNLISTED] = 0  # offered by the note on a line that is too long
 
 
 class _Lines(Struct, frozen=True):
@@ -43,17 +45,12 @@ class _Lines(Struct, frozen=True):
     digest: str | None
 
 
-class Read(Tool):
+class Read(BuiltinTool[_Args]):
     """Reads a file, a folder's entries or a kept output."""
 
-    spec = ToolSpec(
-        "read",
-        "Read a file, an image or a kept output:N. offset (from 1) and limit count lines.",
-        schema("path", path="string", offset="integer", limit="integer"),
-    )
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    name = "read"
+    description = "Read a file, an image or a kept output:N. offset (from 1) and limit count lines."
+    arguments = _Args
 
     def effect(self, args: Json) -> Effect:
         return "read"
@@ -61,14 +58,16 @@ class Read(Tool):
     def summary(self, args: Json) -> str:
         return one_line(f"{args.get('path', '')}" + (f":{args['offset']}" if args.get("offset") else ""))
 
-    async def run(self, args: Json) -> Output:
-        wanted = parse_args(args, _Args)
-        if (kept := self._workspace.kept(wanted.path)) is not None:
+    def access(self, args: _Args) -> list[Access]:
+        is_file = output_number(args.path) is None
+        return [ReadAccess(self.context.worktree.path(args.path))] if is_file else []
+
+    async def run(self, wanted: _Args) -> Output:
+        if (kept := self.context.outputs.named(wanted.path)) is not None:
             if kind := images.media_type(kept[:8000]):
                 return _picture(kind, io.BytesIO(kept), len(kept), wanted.path)
             return self._shown(_lines(io.BytesIO(kept), len(kept), wanted), wanted)
-        path = self._workspace.path(wanted.path)
-        await self._workspace.permissions.require_read(path)
+        path = self.context.worktree.path(wanted.path)
         if path.is_dir():
             return self._folder(path)
         if not path.exists():
@@ -86,12 +85,12 @@ class Read(Tool):
                 lines = _lines(file, size, wanted)
         output = self._shown(lines, wanted)
         if lines.digest:
-            self._workspace.saw(path, lines.digest)
+            self.context.seen.saw(files.real_path(path), lines.digest)
         return output
 
     def _folder(self, path: Path) -> Output:
         with os.scandir(os.path.realpath(path)) as entries:
-            visible = (entry for entry in entries if not self._workspace.permissions.hides(entry.path))
+            visible = (entry for entry in entries if not self.context.permissions.hides(entry.path))
             names = sorted(f"{e.name}/" if e.is_dir() else e.name for e in islice(visible, _MOST_LISTED + 1))
         more = ["[and more; use search]"] if len(names) > _MOST_LISTED else []
         return Output("\n".join([*names[:_MOST_LISTED], *more]) or "(empty folder)")
@@ -101,7 +100,7 @@ class Read(Tool):
             return Output("(empty)")
         if lines.first > lines.last:
             raise ToolError(f"offset is past the end: {wanted.path} has {lines.total} lines.")
-        masker = self._workspace.masker
+        masker = self.context.worktree.masker
         data = lines.capture.value(lambda part: masker.data(part.replace(b"\r\n", b"\n")), masker.longest)
         data = data[wanted.column :]
         partial = lines.first > 1 or lines.last != lines.total
@@ -109,7 +108,7 @@ class Read(Tool):
         header = f"[lines {lines.first}-{lines.last}{of_total}]\n" if partial else ""
         if len(data) <= _ROOM:
             return Output(header + data.decode(errors="replace"), limit=None)
-        number = output_number(wanted.path) or self._workspace.outputs.keep(data)
+        number = output_number(wanted.path) or self.context.outputs.stored.keep(data)
         excerpt = Excerpt.of(data, _ROOM - _END, _END)
         offset = lines.first + excerpt.start.count(b"\n")
         resume = f"offset {offset}"

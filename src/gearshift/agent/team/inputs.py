@@ -1,0 +1,84 @@
+"""A delegate's inputs: files and kept outputs, which reach it by name and never enter the lead's context."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from gearshift.errors import ToolError
+from gearshift.tools.base import ToolContext
+from gearshift.tools.outputs import output_number
+from gearshift.workspace import files
+from gearshift.workspace.document import Document
+from gearshift.workspace.permissions.access import ReadAccess
+from gearshift.workspace.permissions.rules import literal_start
+
+MOST_INPUTS = 200
+
+
+class Inputs:
+    """Finds and loads what some paths, globs and `output:N` names stand for, under the rule for `read`."""
+
+    def __init__(self, context: ToolContext, patterns: Sequence[str]) -> None:
+        self._context, self._worktree = context, context.worktree
+        self._patterns = patterns
+
+    def access(self) -> list[ReadAccess]:
+        """What must be permitted before `names`: each file that is named, and the folder of each glob."""
+        starts = (self._split(pattern)[0] for pattern in self._patterns if output_number(pattern) is None)
+        return [ReadAccess(path) for path in starts if os.path.lexists(path)]
+
+    async def names(self) -> list[str]:
+        """The inputs, each once.
+
+        A glob leaves out secrets and denied files. A folder or `**` also leaves out what git ignores, unless
+        nothing else matches.
+        """
+        names: dict[str, None] = {}
+        for pattern in self._patterns:
+            found = [pattern.strip()] if self._context.outputs.named(pattern) is not None else None
+            if not (found := found or await self._files(pattern)):
+                raise ToolError(f"No file matches {pattern}.")
+            names |= dict.fromkeys(found)
+            if len(names) > MOST_INPUTS:
+                raise ToolError(f"There are more than {MOST_INPUTS} inputs. Narrow them, or split the job.")
+        return list(names)
+
+    def size(self, name: str) -> int:
+        """The bytes in an input."""
+        data = self._context.outputs.named(name)
+        return self._worktree.path(name).stat().st_size if data is None else len(data)
+
+    def load(self, name: str, *, exact: bool = False) -> str:
+        """The whole text of an input. With `exact`, a file is declined if any of its bytes would be lost."""
+        data = self._context.outputs.named(name)
+        if data is None:
+            data = files.contents(self._worktree.path(name), name)
+            if data is None:
+                raise ToolError(f"{name} does not exist.")
+            if files.is_binary(data):
+                raise ToolError(f"{name} is not text.")
+            if exact and Document(data, name).has_legacy_bytes:
+                raise ToolError(f"{name} is not UTF-8, so its accents would be lost. Convert it with iconv.")
+        return self._worktree.masker.text(files.to_view(data))
+
+    def _split(self, pattern: str) -> tuple[Path, str]:
+        """The file or folder that a pattern starts from, and the glob below that, if any."""
+        if os.path.lexists(path := self._worktree.path(pattern)):
+            return path, ""
+        fixed = literal_start(pattern.partition("{")[0])
+        folder = fixed[: fixed.rfind("/") + 1]
+        return self._worktree.path(folder or "."), "/" + pattern[len(folder) :]
+
+    async def _files(self, pattern: str) -> list[str]:
+        from gearshift.tools.search.finder import Finder
+
+        path, glob = self._split(pattern)
+        if not path.is_dir():
+            if glob:
+                return []
+            files.open_file(path, pattern).close()
+            return [self._worktree.name(path)]
+        folder, most = files.real_path(path), MOST_INPUTS + 1
+        found = await Finder(self._context, folder, glob).files(most) if not glob or "**" in glob else []
+        found = found or await Finder(self._context, folder, glob, ignored=True).files(most)
+        return list(map(self._worktree.name, found))

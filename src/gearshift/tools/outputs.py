@@ -1,0 +1,75 @@
+"""What a call returns, and how that is kept whole under a name such as `output:12`."""
+
+from msgspec import Struct
+
+from gearshift.errors import ToolError
+from gearshift.messages import Image
+from gearshift.store.outputs import Outputs
+from gearshift.text import CHARS_PER_TOKEN, well_formed
+from gearshift.workspace.capture import MOST_KEPT, Capture, Excerpt
+from gearshift.workspace.commands import Ran
+from gearshift.workspace.worktree import Worktree
+
+_NOTE_BYTES = 120  # a cut that saves less than its own note is not made
+
+
+class Output(Struct, frozen=True):
+    """What a call returned.
+
+    `limit` is how many tokens of it may enter the prompt; with None it is never cut. `kept` is its number
+    when it is in the store already. `size` is its length in bytes when `text` has lost its middle.
+    """
+
+    text: str
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+    diff: str = ""
+    limit: int | None = 2000
+    kept: int | None = None
+    size: int | None = None
+
+    @classmethod
+    def of_command(cls, ran: Ran) -> "Output":
+        """What a command printed. It is an error unless the command exited with 0."""
+        return cls(ran.text, is_error=ran.exit_code != 0, size=ran.size)
+
+
+def output_number(name: str) -> int | None:
+    """The number in a name such as `output:12`."""
+    kind, _, number = name.strip().partition(":")
+    return int(number) if kind == "output" and number.isdecimal() and len(number) < 16 else None
+
+
+class OutputKeeper:
+    """Keeps a session's outputs, and finds them again by name. `stored` holds their bytes."""
+
+    def __init__(self, stored: Outputs, worktree: Worktree) -> None:
+        self.stored = stored
+        self._worktree = worktree
+
+    def named(self, name: str) -> bytes | None:
+        """The output that `output:N` names, or None when the name is a path."""
+        if (number := output_number(name)) is None:
+            return None
+        data = self._worktree.commands.so_far(number) or self.stored.get(number)
+        if data is None:
+            raise ToolError(f"{name} does not exist, or is no longer kept.")
+        return data
+
+    def keep(self, output: Output) -> tuple[str, int]:
+        """Store an output. Returns its masked text, cut to the output's limit, and its number."""
+        text = well_formed(self._worktree.masker.text(output.text))
+        data = text.encode()
+        size = max(len(data), output.size or 0)
+        if len(data) > MOST_KEPT:
+            capture = Capture()
+            capture.add(data)
+            data = capture.value()
+        number = self.stored.keep(data) if output.kept is None else output.kept
+        if output.limit is not None and len(data) > (room := output.limit * CHARS_PER_TOKEN) + _NOTE_BYTES:
+            excerpt = Excerpt.of(data, room // 2, room // 2)
+            offset = excerpt.start.count(b"\n") + 1
+            text = excerpt.around(
+                f"cut from {size:,} bytes; search output:{number}, or read it at offset {offset}"
+            )
+        return text, number

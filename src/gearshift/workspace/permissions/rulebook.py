@@ -1,0 +1,33 @@
+"""The rules that hold for a session: those in the settings, and those that the user's answers add."""
+
+from functools import cached_property
+
+from gearshift.settings.schema import Settings
+from gearshift.store.database import Store
+from gearshift.store.grants import grant, grants
+from gearshift.workspace.permissions.rules import RuleSet
+from gearshift.workspace.places import Places
+
+
+class Rulebook:
+    """The allow and deny rules of one session. A rule that cannot be read raises `SettingsError`."""
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings = settings
+        self.places = Places(settings)
+        self.deny = RuleSet(settings.permissions.deny, settings, deny=True)
+        self._configured = RuleSet(settings.permissions.allow, settings, deny=False)
+        self._store = store
+
+    @cached_property
+    def allow(self) -> RuleSet:
+        """The allow rules, with those that the user has granted in this repository."""
+        for rule in grants(self._store, self.settings.root):
+            self._configured.add(rule, rooted=True)
+        return self._configured
+
+    def add(self, rule: str, *, always: bool) -> None:
+        """Allow a rule for the rest of the session or, with `always`, in this repository from now on."""
+        self.allow.add(rule, rooted=True)
+        if always:
+            grant(self._store, self.settings.root, rule)
