@@ -38,6 +38,7 @@ class Workbench:
             "HOME": str(self.home),
             "GEARSHIFT_HOME": str(self.home),
             "GEARSHIFT_MODEL": f"CLAUDEAI:{SONNET}",
+            "GEARSHIFT_SANDBOX": "off",  # so that the tests ask the same questions on every machine
             **sim.env,
             **sim.env_for("OLLAMA"),
         }

@@ -6,19 +6,22 @@ The names here are the public API. Each loads when first used, so that the comma
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gearshift import errors, events
+    from gearshift.agent.runtime import Runtime
     from gearshift.agent.session import Session, result_of
     from gearshift.errors import GearshiftError
-    from gearshift.events import Answer, Event, Question, Result
+    from gearshift.events import Answer, Decision, Event, Question, Result
     from gearshift.settings.load import load_settings
     from gearshift.tools.function import read_only
 
 __version__ = "0.1.0"
 __all__ = [
     "Answer",
+    "Decision",
     "Event",
     "GearshiftError",
     "Question",
     "Result",
+    "Runtime",
     "Session",
     "errors",
     "events",
@@ -28,6 +31,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Runtime": "agent.runtime",
     "Session": "agent.session",
     "result_of": "agent.session",
     "GearshiftError": "errors",

@@ -257,14 +257,34 @@ class Question(Struct, frozen=True):
     or `always` would allow from now on; with none, only `once` and `no` make sense.
     """
 
-    kind: Literal["command", "diff", "path", "model", "tool", "spend"]
+    kind: Literal["command", "diff", "path", "model", "tool", "web", "spend"]
     title: str
     detail: str = ""
     rules: tuple[str, ...] = ()
 
 
 Answer = Literal["no", "once", "session", "always"]
-Approve = Callable[[Question], Awaitable[Answer]]
+
+
+class Decision(Struct, frozen=True):
+    """An answer that says more than its word.
+
+    With `session` or `always`, `rules` are allowed in place of the question's own. With `no`, `instead`
+    tells the model what to do.
+    """
+
+    answer: Answer
+    rules: tuple[str, ...] | None = None
+    instead: str = ""
+
+
+Approve = Callable[[Question], Awaitable[Answer | Decision]]
+
+
+def decision(answer: Answer | Decision) -> Decision:
+    """Whatever an `Approve` callback returned, as a `Decision`."""
+    return answer if isinstance(answer, Decision) else Decision(answer)
+
 
 _encoder = msgspec.json.Encoder(decimal_format="number")
 # Legal inside JSON strings, but some readers end a line at them and some terminals obey them.

@@ -18,6 +18,7 @@ Via = Literal[
     "compaction",
     "shift",
     "relay",
+    "retry",
     "keep-alive",
     "tune",
     "doctor",

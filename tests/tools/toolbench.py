@@ -34,6 +34,7 @@ class ToolBench:
             "HOME": str(top / "home"),
             "GEARSHIFT_HOME": str(top / "gearshift"),
             "ANTHROPIC_API_KEY": self.key,
+            "GEARSHIFT_SANDBOX": "off",
             **dict(env),
         }
         self.settings = load_settings(self.folder, env=env, flags={"permissions": rules, **dict(config)})
