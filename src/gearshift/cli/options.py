@@ -23,7 +23,7 @@ def config_option(command: F) -> F:
     )(command)
 
 
-def policy_options(command: F) -> F:
+def control_options(command: F) -> F:
     """What a task may do and spend."""
     options = [
         click.option(
@@ -42,6 +42,7 @@ def policy_options(command: F) -> F:
             type=click.Choice(get_args(Effort), case_sensitive=False),
             help=_("How hard models reason."),
         ),
+        click.option("--policy", metavar=_("NAME"), help=_("How tasks shift gears: auto, relay or manual.")),
         config_option,
     ]
     for option in reversed(options):
@@ -57,7 +58,7 @@ def session_options(command: F) -> F:
             "-m",
             metavar="HANDLE",
             shell_complete=_complete,
-            help=_("The session model: a handle, family or tier."),
+            help=_("The session's gear: a model, family or tier, with an optional @effort."),
         ),
         click.option(
             "--continue", "-c", "latest", is_flag=True, help=_("Continue this folder's latest session.")
@@ -66,7 +67,7 @@ def session_options(command: F) -> F:
             "--resume", metavar="ID", shell_complete=_complete, help=_("Continue the session with this id.")
         ),
         click.option("--read-only", is_flag=True, help=_("Change no files.")),
-        policy_options,
+        control_options,
     ]
     for option in reversed(options):
         command = option(command)
@@ -96,6 +97,8 @@ def settings_from(options: Mapping[str, Any], *, quiet: bool = False) -> Setting
     flags: Json = {key: options[key] for key in ("max_turns", "effort") if options.get(key)}
     if rules := {key: list(options[key]) for key in ("allow", "deny") if options.get(key)}:
         flags["permissions"] = rules
+    if options.get("policy"):
+        flags["routing"] = {"policy": options["policy"]}
     if options.get("budget") is not None:
         flags["budget"] = {"task_usd": _amount(options["budget"])}
     settings = load_settings(config=options.get("config"), flags=flags)

@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from gearshift.cli.options import policy_options, settings_from
+from gearshift.cli.options import control_options, settings_from
 from gearshift.i18n import _
 
 
 @click.command("mcp", help=_("Serve Gearshift to another agent, over MCP on stdio."))
 @click.option("--model", "-m", metavar="HANDLE", help=_("The model of calls that name none."))
-@policy_options
+@control_options
 def command(**options: Any) -> None:
     from gearshift.workspace.permissions.rules import check_rules
 

@@ -6,7 +6,7 @@ import click
 
 from gearshift.agent.session import Session
 from gearshift.cli.headless import perform
-from gearshift.cli.options import policy_options, settings_from, task_options
+from gearshift.cli.options import control_options, settings_from, task_options
 from gearshift.cli.piped import task_and_attachment
 from gearshift.i18n import _
 
@@ -16,7 +16,7 @@ from gearshift.i18n import _
 @click.option(
     "--model", "-m", "members", multiple=True, metavar="HANDLE", help=_("A member of the panel. Repeat it.")
 )
-@policy_options
+@control_options
 @task_options
 def command(words: tuple[str, ...], members: tuple[str, ...], **options: Any) -> int:
     session = Session(settings=settings_from(options, quiet=True), yes=options["yes"])
