@@ -15,9 +15,10 @@ from gearshift.errors import GearshiftError, ProviderError
 from gearshift.events import Call
 from gearshift.i18n import _
 from gearshift.messages import Assistant, Message, Reply, Request, ToolResult, ToolSpec, User
-from gearshift.metering.gateway import Gateway, Order
+from gearshift.metering.gateway import Gateway
 from gearshift.metering.ledgers.base import Ledger
 from gearshift.metering.ledgers.opening import open_ledger
+from gearshift.metering.order import Order
 from gearshift.models.gear import Gear
 from gearshift.models.gears import provider_gear
 from gearshift.models.registry import Registry
@@ -57,7 +58,7 @@ async def _check(
     if gear is None:
         fix = _("Name one: gearshift doctor {name}:MODEL --live").format(name=name)
         return Finding(name, "warning", _("not called: it has no default model"), fix)
-    gateway = Gateway.for_task(
+    gateway = Gateway(
         settings=replace(registry.settings, retries=0),  # a failure is the finding
         registry=registry,
         ledger=ledger,

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gearshift.catalog.caching import cached_usage
 from gearshift.catalog.model import Model
+from gearshift.errors import ProviderError
 from gearshift.events import Call, Emit
 from gearshift.messages import Outcome, Reply, Usage
 from gearshift.metering.exposure import OUTPUT_FLOOR, Exposure, may_reason
@@ -37,6 +38,7 @@ class Attempt:
         self.stream = Stream(emit if order.shown else None)
         self.stream.price_factor = exposure.factor or Decimal(1)
         self.reply: Reply | None = None
+        self.error: ProviderError | None = None
         self.outcome: Outcome = "interrupted"
         self.order, self.exposure = order, exposure
         self._registry = registry
@@ -92,6 +94,8 @@ class Attempt:
             output=usage.output,
             cost_usd=cost,
             estimated=estimated,
+            status=self.error.status if self.error else None,
+            fault=self.error.fault if self.error else None,
             alone_usd=self._alone(usage, cost, factor),
         )
 

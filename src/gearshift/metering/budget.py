@@ -35,13 +35,11 @@ class Ticket(Struct, frozen=True):
 class Budget:
     """The caps that hold for one task. All its calls share them, and other processes share the wider ones."""
 
-    def __init__(
-        self, settings: Settings, ledger: Ledger, task: Scope, emit: Emit, approve: Approve | None
-    ) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger, task: Scope, approve: Approve | None) -> None:
         given = asdict(settings.budget)
         self.caps: dict[str, Decimal] = {key: cap for key, cap in given.items() if cap is not None}
-        self.settings = settings
-        self.ledger = ledger
+        self._root = settings.root
+        self._ledger = ledger
         self._task = task
         self._held = Decimal(0)
         self._warned: set[str] = set()
@@ -96,14 +94,14 @@ class Budget:
 
     def revise(self, ticket: Ticket, estimate: Call) -> None:
         """Change how a call's row should read if this process dies."""
-        self.ledger.revise(ticket.reservation, estimate)
+        self._ledger.revise(ticket.reservation, estimate)
 
     def book(self, ticket: Ticket, call: Call, emit: Emit) -> None:
         """Close a call's row without waiting. Warn of each cap that it took to 80%, or past its end."""
         self._pause.under_way -= ticket.exposure.full
         self._pause.count(ticket.exposure.model, call)
         self._held -= ticket.reservation.amount
-        self.ledger.book(ticket.reservation, call)
+        self._ledger.book(ticket.reservation, call)
         if not (ticket.standings and call.cost_usd):
             return
         standings = self._standings()
@@ -119,7 +117,7 @@ class Budget:
     async def _attempt(self, exposure: Exposure, estimate: Call) -> tuple[Ticket | None, Standings]:
         claim = Claim(
             estimate=replace(estimate, time=time.time()),
-            root=self.settings.root,
+            root=self._root,
             caps=self.caps,
             least=exposure.least,
             most=exposure.most,
@@ -127,7 +125,7 @@ class Budget:
         reservation = None
         self._pause.under_way += exposure.full  # before the wait, so that the next call counts this one
         try:
-            reservation, standings = await self.ledger.reserve(claim)
+            reservation, standings = await self._ledger.reserve(claim)
         finally:
             if reservation is None:
                 self._pause.under_way -= exposure.full
@@ -137,7 +135,7 @@ class Budget:
         return Ticket(reservation, exposure, standings), standings
 
     def _standings(self) -> Standings:
-        return self.ledger.standings(self.caps, self._task)
+        return self._ledger.standings(self.caps, self._task)
 
     def _explain_wait(self, standings: Standings, emit: Emit) -> bool:
         """Say when other sessions are the cause, since a suspended one would otherwise look like a hang."""

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from decimal import Decimal
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -22,8 +23,6 @@ from gearshift.models.registry import Registry
 from gearshift.settings.schema import Settings
 from gearshift.text import count
 
-__all__ = ["Gateway", "Order", "Served"]
-
 LONGEST_WAIT = 120
 REVISION_SECONDS = 2
 """How often an open row's estimate is brought up to date, in case the process is killed."""
@@ -34,24 +33,13 @@ _LARGE_PROMPT = 4096
 
 
 class Gateway:
-    """Makes the calls of one task, and books each attempt to the model that served it."""
+    """Makes the calls of one task, and books each attempt to the model that served it.
+
+    Caps, retries and the project come from the task's own `settings`, since the registry is shared.
+    """
 
     def __init__(
-        self, registry: Registry, budget: Budget, session: str, task: int, session_model: Model, emit: Emit
-    ) -> None:
-        self.budget = budget
-        self.calls: list[Call] = []
-        self._registry = registry
-        self._session, self._task = session, task
-        self._session_model = session_model
-        self._emit = emit
-        self._sizes = PromptSizes()
-        self._factors: dict[str, Decimal] = {}
-        self._cutters: set[str] = set()
-
-    @classmethod
-    def for_task(
-        cls,
+        self,
         *,
         settings: Settings,
         registry: Registry,
@@ -61,10 +49,21 @@ class Gateway:
         session_model: Model,
         emit: Emit,
         approve: Approve | None,
-    ) -> "Gateway":
-        """A task's gateway. Caps, retries and the project come from `settings`, not from the registry."""
-        budget = Budget(settings, ledger, Scope(session, task), emit, approve)
-        return cls(registry, budget, session, task, session_model, emit)
+    ) -> None:
+        self.budget = Budget(settings, ledger, Scope(session, task), approve)
+        self.calls: list[Call] = []
+        self._settings, self._registry, self._ledger = settings, registry, ledger
+        self._session, self._task = session, task
+        self._session_model = session_model
+        self._emit = emit
+        self._sizes = PromptSizes()
+        self._factors: dict[str, Decimal] = {}
+        self._cutters: set[str] = set()
+
+    @classmethod
+    def for_task(cls, **arguments: Any) -> "Gateway":
+        """The same as the constructor, until its callers have moved to that."""
+        return cls(**arguments)
 
     def check(self, model: Model) -> None:
         """Raise HandleError unless policy and budget let this model be called."""
@@ -74,7 +73,7 @@ class Gateway:
 
     async def call(self, order: Order) -> Served:
         """Make a call, retrying what may pass. Raises ProviderError once nothing more is worth trying."""
-        settings, emit, retried = self.budget.settings, self._emitter(order), 0
+        settings, emit, retried = self._settings, self._emitter(order), 0
         self.check(order.model)
         while True:
             attempt = self._prepare(order)
@@ -121,7 +120,7 @@ class Gateway:
             cache=order.request.cache,
             output=output,
             bounded=bounded,
-            factor=self.budget.ledger.price_factor(model.handle),
+            factor=self._ledger.price_factor(model.handle),
         )
         return Attempt(
             order,
@@ -144,8 +143,8 @@ class Gateway:
         try:
             reply = attempt.reply = await self._registry.providers.send(model, request, attempt.stream)
             attempt.outcome = reply.outcome
-        except ProviderError:
-            attempt.outcome = "error"
+        except ProviderError as error:
+            attempt.outcome, attempt.error = "error", error
             raise
         finally:
             revising.cancel()
@@ -168,7 +167,7 @@ class Gateway:
             return
         self._factors[handle] = max(reply.price_factor, self._factors.get(handle, Decimal(1)))
         with suppress(StoreError):  # the reply is paid for, and the next write reports the failure
-            self.budget.ledger.learn_price_factor(handle, self._factors[handle])
+            self._ledger.learn_price_factor(handle, self._factors[handle])
         self._sizes.counted(order, reply.usage)
         own_server = order.model.local or self._registry.providers.all[order.model.provider].like in (
             "",

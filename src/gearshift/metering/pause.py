@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from gearshift.catalog.model import Model
 from gearshift.errors import LimitError
-from gearshift.events import Approve, Call, Question
+from gearshift.events import Approve, Call, Question, decision
 from gearshift.i18n import _
 from gearshift.metering.exposure import presumed_cost
 from gearshift.settings.schema import PAUSE_USD
@@ -61,7 +61,10 @@ class Pause:
             spent = guess.format(spent=dollars(likely))
             advice = _("It pauses at each $10. To go further, give the model's price under [models].")
         question = Question("spend", _("Go on spending?"), spent)
-        if self._declined or not self._approve or await self._approve(question) == "no":
+        answer = (
+            decision(await self._approve(question)).answer if self._approve and not self._declined else "no"
+        )
+        if answer not in ("once", "session", "always"):
             self._declined = True  # also for the calls that wait behind this one
             raise LimitError(f"{spent} {advice}", "pause")
         self._next = (likely // PAUSE_USD + 1) * PAUSE_USD

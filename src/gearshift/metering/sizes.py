@@ -79,6 +79,12 @@ def _of_json(value: object) -> Size:
 
 
 def _of_text(text: str) -> Size:
-    """No token is shorter than a byte. Beyond ASCII, each further byte is likely to add half a token."""
-    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
-    return Size(estimated_tokens(len(text)) + (size - len(text) + 1) // 2, size)
+    """No token is shorter than a byte.
+
+    A character is likely to take 0.75 tokens in Cyrillic, 1.25 in Japanese and 2.75 as an emoji.
+    """
+    if text.isascii():
+        return Size(estimated_tokens(len(text)), len(text))
+    size = len(text.encode(errors="replace"))
+    emoji = len(text.encode("utf-16-le", "replace")) // 2 - len(text)
+    return Size(estimated_tokens(len(text)) + (size - len(text) + 1) // 2 + emoji, size)

@@ -10,7 +10,9 @@ from gearshift.store.database import Row
 _PICO = Decimal(10) ** 12
 HEAD_COLUMNS = "session, task, time, requested, effort, via, agent"
 """What is known of a call before it is sent."""
-RESULT_COLUMNS = "seconds, model, outcome, input, cache_read, cache_write, output, cost, estimated, alone"
+RESULT_COLUMNS = (
+    "seconds, model, outcome, status, fault, input, cache_read, cache_write, output, cost, estimated, alone"
+)
 """What changes while a call is under way."""
 CALL_COLUMNS = f"{HEAD_COLUMNS}, {RESULT_COLUMNS}"
 SUM_COLUMNS = "calls, input, cache_read, cache_write, output, cost, unpriced, estimated, alone, uncompared"
@@ -39,7 +41,7 @@ def result_of(call: Call) -> Row:
     """The values of `RESULT_COLUMNS`."""
     counts = (call.input, call.cache_read, call.cache_write, call.output)
     money = (to_pico(call.cost_usd), call.estimated, to_pico(call.alone_usd))
-    return (call.seconds, call.model, call.outcome, *counts, *money)
+    return (call.seconds, call.model, call.outcome, call.status, call.fault, *counts, *money)
 
 
 def to_call(row: Sequence[Any]) -> Call:
