@@ -11,6 +11,9 @@ from decimal import Decimal
 import pytest
 from postgres import sql
 
+from gearshift import load_settings
+from gearshift.doctor.examine import examine
+from gearshift.doctor.finding import Finding
 from gearshift.metering.team import ledger as team_ledger
 from gearshift.metering.team import link
 from gearshift.simulator import call
@@ -71,3 +74,15 @@ def test_without_the_url_psycopg_is_never_imported(bench):
     assert "gearshift.metering.gateway" in done.stderr
     assert "psycopg" not in done.stderr
     assert "metering.team" not in done.stderr
+
+
+async def test_doctor_says_whether_the_ledger_can_be_booked_to(bench, team_env, postgres):
+    async def finding(url, **options):
+        settings = load_settings(bench.work, env=bench.env | {"GEARSHIFT_LEDGER_URL": url})
+        return (await examine(settings, **options))["setup"][-1]
+
+    assert await finding(team_env["GEARSHIFT_LEDGER_URL"]) == Finding("team", "ok", "connected; no cap")
+    assert "gearshift team init" in (await finding(postgres.url())).detail
+    for_a_bug = await finding(postgres.url(user="quince"), live=True)
+    assert for_a_bug.status == "broken"
+    assert "quince" not in for_a_bug.detail

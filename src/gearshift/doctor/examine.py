@@ -10,6 +10,7 @@ from gearshift.doctor.models import check_models
 from gearshift.doctor.privacy import anonymous
 from gearshift.doctor.providers import check_provider, check_providers
 from gearshift.doctor.setup import check_setup
+from gearshift.doctor.team import check_team
 from gearshift.errors import SettingsError, StoreError
 from gearshift.models.registry import Registry
 from gearshift.providers.client import Providers
@@ -28,6 +29,7 @@ async def examine(settings: Settings, only: str | None = None, *, live: bool = F
         if only is None:
             checks = check_providers(registry), asyncio.to_thread(check_setup, settings)
             report["providers"], report["setup"] = await asyncio.gather(*checks)
+            report["setup"] += await check_team(settings, private=live)
             broken = [finding.name for finding in report["providers"] if finding.status == "broken"]
             report["models"] = await check_models(registry, broken)
         else:

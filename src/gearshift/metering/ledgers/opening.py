@@ -14,11 +14,16 @@ from gearshift.store.database import Store
 def open_ledger(settings: Settings, store: Store) -> Ledger:
     """The ledger for these settings. This does no I/O. Await its `aclose` before closing the store."""
     local = LocalLedger(store, user_name(settings.env))
-    if not settings.env.get("GEARSHIFT_LEDGER_URL", "").strip():
+    if not has_team(settings):
         return local
     from gearshift.metering.team.ledger import TeamLedger
 
     return TeamLedger(local, settings.env)
+
+
+def has_team(settings: Settings) -> bool:
+    """Whether calls are also booked in a team's ledger."""
+    return bool(settings.env.get("GEARSHIFT_LEDGER_URL", "").strip())
 
 
 async def catch_up_with_team(settings: Settings, store: Store) -> Standings:
