@@ -3,7 +3,8 @@
     python scripts/screenshot_dashboard.py [--dark] [--width N] [--height N] [--output FILE]
 
 Three real sessions run against the simulator, whose replies and token counts are scripted here. The
-earlier days are copies of their calls. It needs Playwright, and Chromium on PATH.
+earlier days are copies of their calls, a few marked as shifts or retries.
+It needs Playwright, and Chromium on PATH.
 """
 
 import argparse
@@ -54,10 +55,10 @@ async def work(stack, sim, root, env):
         return Session(model, settings=load_settings(root / name, env=env), yes=True)
 
     sim.script(turn(14, 0, "search", pattern="TODO"), *delegation(GEMINI, 0), turn(45, 0))
-    async with session("handbook", GPT) as docs:
+    async with session("handbook", f"{GPT}@medium") as docs:
         await docs.run("Update the handbook.")
 
-    shop = await stack.enter_async_context(session("storefront", SONNET))
+    shop = await stack.enter_async_context(session("storefront", f"{SONNET}@high"))
     sim.script(turn(22, 0, "shell", command="ls"), *delegation(HAIKU, 0), turn(96, 0), turn(118, 0))
     await shop.run("Find the flaky test.")
     await shop.run("Explain the cause.")
@@ -73,17 +74,17 @@ async def work(stack, sim, root, env):
         turn(18, 0.9, "search", pattern="charge"),
         turn(32, 0.6, "shell", command="sleep 0.3"),
         *delegation(GEMINI, 0.7),
-        turn(44, 0.6, "model", cmd="task", model=HAIKU, prompt="Rename the module."),
+        turn(44, 0.6, "model", cmd="task", model=HAIKU, prompt="Rename the module.", check="test -f b.py"),
         turn(20, 0.3, "write", path="a.py", content="a = 1\n"),
-        turn(28, 0.3, "write", path="b.py", content="b = 1\n"),
-        turn(35, 0.3, "shell", command="sleep 0.2"),
+        turn(28, 0.3),
+        turn(35, 0.3, "write", path="b.py", content="b = 1\n"),
         turn(38, 0.3),
         error(529, "Overloaded", retry_after=0.4),
         turn(212, 0.8, "shell", command="true"),
         refusal("cyber", delay=0.4),
         last,
     )
-    payments = await stack.enter_async_context(session("payments-api", FABLE))
+    payments = await stack.enter_async_context(session("payments-api", f"{FABLE}@high"))
     task = asyncio.create_task(payments.run("Harden the webhook."))
     await asyncio.wait([task, asyncio.create_task(waiting.wait())], return_when=asyncio.FIRST_COMPLETED)
     await asyncio.sleep(0.2)
@@ -135,6 +136,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--dark", action="store_true")
     parser.add_argument("--width", type=int, default=1500)
-    parser.add_argument("--height", type=int, default=1376)
+    parser.add_argument("--height", type=int, default=1596)
     parser.add_argument("--output", default=Path(__file__).parents[1] / "docs/images/dashboard.png")
     asyncio.run(main(parser.parse_args()))

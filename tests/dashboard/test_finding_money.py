@@ -11,10 +11,10 @@ from decimal import Decimal
 
 import pytest
 from playwright.async_api import expect
-from workbench import HAIKU, SONNET
+from workbench import HAIKU, OPUS
 
-from gearshift.dashboard.words import LIMITS, SETBACKS, VIAS
-from gearshift.events import Checked, Result, Routed, Started
+from gearshift.dashboard.words import CAUSES, FAULTS, LIMITS, VIAS
+from gearshift.events import Result, Started
 from gearshift.i18n import _, use_language
 from gearshift.simulator import Reply, Usage, call, error
 
@@ -188,26 +188,22 @@ async def test_each_call_has_its_cache_counts_and_says_why_it_failed(bench, page
     await expect(first.locator("td:nth-child(n + 4):not(:last-child)")).to_have_text(
         ["40", "52,000", "6,100", "900"]
     )
-    await expect(second).to_contain_text(_("Call failed"))
+    await expect(second).to_contain_text(f"HTTP 401{_(FAULTS['auth'])}")
     await expect(page.locator("#timeline .legend")).to_contain_text(_("Failed, refused or cut off"))
 
 
-async def test_routing_shows_checks_shifts_and_delegates_with_their_reasons(bench, dash, page, show):
-    bench.script(call("model", cmd="delegate", model=HAIKU, prompt="Hi"))
+async def test_routing_shows_checks_shifts_and_delegates_with_their_reasons(bench, page, show):
+    delegate = call("model", cmd="delegate", model=HAIKU, prompt="Hi")
+    bench.script(delegate, "Hello.", "Done.")
     await bench.run()
-    shift = Routed(f"CLAUDEAI:{SONNET}", "shift", cause="check", effort="max", agent="worker-1")
-    dash.add_session("abc", DONE[0], Checked(passed=False), shift, Checked(passed=True), DONE[1])
-    dash.book("1", session="abc")
+    bench.script("Done.", "Really.", call("write", path="ok", content=""), "Fixed.")
+    await bench.run(model=f"{OPUS}@high", check="test -f ok", cascade=True)
     await show("topic=routing")
-    await expect(page.locator("#feed li")).to_contain_text(
-        [
-            _("Check passed"),
-            f"{SONNET}@maxvia shiftworker-1{_(SETBACKS['check'])}",
-            _("Check failed"),
-            "via delegate",
-        ]
-    )
-    await expect(page.locator(".track .check_failed")).to_be_visible()
+    shifted = re.compile(f"@high.*{_(CAUSES['check'])}")
+    lines = [_("Check passed"), shifted, _("Check failed"), _("Check failed"), "via delegate"]
+    await expect(page.locator("#feed li")).to_contain_text(lines)
+    await expect(page.locator(".track .check_failed").first).to_be_visible()
+    await expect(page.locator(".track .tool_error")).to_have_count(0)
     await page.locator(".vias summary").click()
     await expect(page.locator(".vias dt")).to_have_text([f"via {via}" for via in VIAS])
     assert await page.evaluate(UNREADABLE) == []

@@ -9,11 +9,11 @@ from typing import get_args
 import pytest
 from workbench import FABLE, HAIKU, OPUS_5_5, SONNET, use
 
-from gearshift.dashboard.words import FAULTS, LIMITS, SETBACKS, VIAS
+from gearshift.dashboard.words import CAUSES, FAULTS, LIMITS, VIAS
 from gearshift.errors import Fault, Limit
-from gearshift.events import Result, Routed, Setback, Started
+from gearshift.events import Cause, Result, Started
 from gearshift.messages import Via
-from gearshift.simulator import Reply, call, error, refusal
+from gearshift.simulator import Reply, Usage, call, error, refusal
 from gearshift.store.database import Store
 from gearshift.text import dollars
 
@@ -100,8 +100,38 @@ async def test_a_long_task_that_ends_after_newer_ones_keeps_its_card(bench, dash
     assert dash.data()["sessions"][0]["id"] == dash.data()["timeline"]["session"] == result.session
 
 
-def test_every_reason_limit_fault_and_setback_has_its_own_words():
-    for names, table in ((Via, VIAS), (Limit, LIMITS), (Fault, FAULTS), (Setback, SETBACKS)):
+@pytest.mark.parametrize(
+    ("config", "options", "ending"),
+    [
+        ("[budget]\ntask_usd = 0.00001", {}, "stopped by a budget"),
+        ("", {}, "stopped at the spending pause"),
+        ("max_turns = 1", {}, "stopped at the turn limit"),
+        ("", {"timeout": 0.5}, "timed out"),
+    ],
+)
+async def test_the_limit_that_stopped_a_task_is_named(bench, dash, config, options, ending):
+    bench.config(config)
+    output = 5_000_000 if "pause" in ending else 10
+    bench.script(
+        Reply(calls=[("read", {"path": "missing"})], usage=Usage(10, output=output)), Reply(delay=60)
+    )
+    await bench.run(**options)
+    data = dash.data()
+    assert data["sessions"][0]["task"] == data["feed"][0]["text"] == f"Task 1: {ending}"
+
+
+async def test_a_tasks_effort_is_shown_wherever_its_model_is(bench, dash):
+    bench.script(error(529, "Overloaded", retry_after=0))
+    await bench.run(model=f"{SONNET}@low")
+    data = dash.data()
+    [card], with_models = data["sessions"], [line for line in data["feed"] if line["model"]]
+    places = [card, card["route"], *with_models, *data["timeline"]["lanes"], *data["timeline"]["calls"]]
+    places += [*data["spend"]["gears"], *data["session_list"]["rows"]]
+    assert [place["effort"] for place in places] == ["low"] * 11
+
+
+def test_every_reason_limit_fault_and_cause_has_its_own_words():
+    for names, table in ((Via, VIAS), (Limit, LIMITS), (Fault, FAULTS), (Cause, CAUSES)):
         assert set(get_args(names)) <= set(table)
         assert len(set(table.values())) == len(table)
 
@@ -128,7 +158,7 @@ async def test_the_feed_tells_of_turns_tools_retries_refusals_and_routes_in_orde
     await bench.run(model=FABLE)
     assert [(line["text"], line.get("tag") or line.get("via")) for line in dash.data()["feed"][::-1]] == [
         ("Task 1 began", None),
-        ("Call failed", "session"),
+        ("Call failed", "HTTP 529"),
         ("Retry 1 in 0.0 s", "HTTP 529"),
         ("Reply with tool calls", "session"),
         ("Tool read failed", None),
@@ -223,12 +253,12 @@ def test_spend_is_split_by_gear_and_counts_the_tasks_that_shifted_or_were_retrie
     assert spend["shifts"] == {"value": "25%", "notes": ["1 of 4 tasks shifted up", "1 was retried (25%)"]}
 
 
-def test_the_words_of_a_routes_reason_are_not_recorded(dash):
-    dash.add_session(
-        "abc", Routed("WORK:big", "shift", "PRIVATE output", "check", "max"), Result(status="done")
-    )
-    assert dash.data(topic="routing")["feed"][0]["reason"] == "The check kept failing."
-    assert not any(b"PRIVATE" in path.read_bytes() for path in dash.paths.data.glob("gearshift.db*"))
+async def test_a_checks_command_and_output_are_not_recorded(bench, dash):
+    await bench.run("PRIVATE prompt", OPUS_5_5, check="echo PRIVATE; false", cascade=True)
+    with closing(Store(dash.paths.data)) as store:
+        rows = store.execute("SELECT kind, data FROM activity")
+    assert {"check", "route"} <= {kind for kind, _data in rows}
+    assert "PRIVATE" not in json.dumps([rows, dash.data()])
 
 
 async def test_an_unknown_price_is_never_shown_as_zero(bench, dash):

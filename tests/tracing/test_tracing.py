@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import threading
-from contextlib import AsyncExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -14,8 +13,6 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.trace import get_current_span
 from workbench import GPT, HAIKU, SONNET, use
 
-from gearshift import events
-from gearshift.agent.tracing.setup import open_tracing
 from gearshift.simulator import Reply, call, error, refusal
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -200,43 +197,44 @@ async def test_spans_nest_inside_an_application_and_around_its_tools(bench, coll
 
 
 async def test_workers_side_by_side_keep_their_own_spans_efforts_and_ids(bench, collector):
-    both_began = asyncio.Barrier(2)
-    row = {"session": "s", "task": 1, "time": 1, "via": "task", "outcome": "end", "cost_usd": None}
+    both_asked = asyncio.Barrier(2)
 
-    async def work(agent, effort):
-        observe(events.ToolStarted(agent, "model", "", {}))
-        observe(events.Routed("WORK:small", "task", "PRIVATE", effort=effort, agent=agent))
-        observe(events.ToolStarted("same", "read", "", {}, agent=agent))
-        await both_began.wait()
-        observe(events.ToolFinished("same", "read", "", agent=agent))
-        observe(events.Call(model="WORK:small", requested="WORK:small", effort=effort, agent=agent, **row))
-        observe(events.Checked(passed=False, agent=agent))
-        observe(events.ToolFinished(agent, "model", ""))
+    async def explore(_request):
+        await asyncio.wait_for(both_asked.wait(), 20)
+        return call("read", path="missing")
 
-    async with AsyncExitStack() as stack:
-        observe = open_tracing(stack, bench.env, pytest.fail)("s", 1, list)
-        observe(events.Started("s", "WORK:big", effort="high"))
-        await asyncio.gather(work("worker-1", "low"), work("worker-2", None))
-        observe(events.Result(status="limit", limit="turns"))
+    jobs = [
+        ("model", {"cmd": "task", "model": f"{SONNET}@{effort}", "prompt": "Look.", "read_only": True})
+        for effort in ("low", "medium")
+    ]
+    bench.script(Reply(calls=jobs), explore, explore)
+    await bench.run(model=f"{SONNET}@high")
 
     (task,) = collector.named("invoke_agent")
     level = "gen_ai.request.reasoning.level"
-    assert (task.attributes[level], task.attributes["gearshift.limit"]) == ("high", "turns")
-    handovers = [span for span in collector.spans if span.parent == task.id]
-    found = {
-        handover.events[0][1]["gearshift.agent"]: [
-            (span.attributes["gearshift.agent"], span.attributes.get(level))
-            for span in collector.spans
-            if span.parent == handover.id
+    assert (task.attributes[level], task.attributes["gearshift.agent"]) == ("high", "lead")
+    handovers = collector.named("execute_tool model")
+    assert [span.parent for span in handovers] == [task.id] * 2
+    nested = [
+        [
+            (s.attributes["gearshift.agent"], s.attributes.get(level))
+            for s in collector.spans
+            if s.parent == h.id
         ]
-        for handover in handovers
-    }
-    assert found == {
-        "worker-1": [("worker-1", None), ("worker-1", "low")],
-        "worker-2": [("worker-2", None), ("worker-2", None)],
-    }
-    assert [span.events[1][1]["gearshift.passed"] for span in handovers] == [False, False]
-    assert b"PRIVATE" not in b"".join(post.body for post in collector.posts)
+        for h in handovers
+    ]
+    assert sorted(nested) == [
+        [("worker-1", "low"), ("worker-1", None), ("worker-1", "low")],
+        [("worker-2", "medium"), ("worker-2", None), ("worker-2", "medium")],
+    ]
+
+
+async def test_a_check_and_the_limit_that_stopped_a_task_are_on_its_span(bench, collector):
+    bench.config("max_turns = 1")
+    await bench.run(check="false")
+    (task,) = collector.named("invoke_agent")
+    assert task.attributes["gearshift.limit"] == "turns"
+    assert task.events == [("gearshift.check", {"gearshift.passed": False, "gearshift.agent": "lead"})]
 
 
 async def test_an_interrupted_task_ends_all_its_spans(bench, collector):

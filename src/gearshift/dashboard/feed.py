@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from gearshift.dashboard.choice import FeedFilter
 from gearshift.dashboard.projects import ProjectNames
 from gearshift.dashboard.reader import Activity, KilledTask, LedgerRow, StoreReader
-from gearshift.dashboard.words import OUTCOMES, SETBACKS, VIAS, task_ending
+from gearshift.dashboard.words import CAUSES, FAULTS, OUTCOMES, VIAS, task_ending
 from gearshift.display.tables import call_cost
 from gearshift.events import LEAD, Call
 from gearshift.i18n import _
@@ -38,7 +38,11 @@ def feed(
     else:
         activity = reader.activity(scope, _ROUTING_EVENTS + _OTHER_EVENTS, _MOST_LINES)
         calls = reader.latest_calls(scope, _MOST_LINES)
-    lines = [event_line(item) for item in activity]
+    lines = []
+    for item in activity:
+        lines.append(event_line(item))
+        if item.kind in ("retry", "refusal"):
+            lines[-1]["effort"] = reader.effort_before(item)
     lines += [call_line(row, (row.call.session, row.call.task) in running) for row in calls]
     lines = _newest_first(lines)[:_MOST_LINES]
     if topic == "everything":  # a killed task keeps its line, however many newer ones there are
@@ -65,6 +69,8 @@ def call_line(row: LedgerRow, task_runs: bool) -> Json:
     return line | {
         "kind": "call" if call.outcome in ("end", "tool_calls") else "broken",
         "text": _(OUTCOMES[call.outcome]),
+        "tag": call.status and f"HTTP {call.status}",
+        "reason": _(FAULTS[call.fault]) if call.fault in FAULTS else None,
         "detail": _sizes(call),
         "cost": call_cost(call),
     }
@@ -83,7 +89,7 @@ def _describe(item: Activity) -> Json:
         case "start":
             return {"text": _("Task {number} began").format(number=item.task)}
         case "route":
-            reason = SETBACKS.get(data.get("cause", "")) or VIAS.get(data["via"])
+            reason = CAUSES.get(data.get("cause", "")) or VIAS.get(data["via"])
             text = _("Shifted up") if data["via"] == "shift" else _("Route changed")
             return {"text": text, "via": data["via"], "reason": reason and _(reason)}
         case "check" if data["passed"]:
@@ -94,7 +100,7 @@ def _describe(item: Activity) -> Json:
             text = _("Tool {name} failed") if data["is_error"] else _("Tool {name}")
             name = "@model" if data["name"] == "model" else data["name"]
             kind = "tool_error" if data["is_error"] else "tool"
-            return {"kind": kind, "text": text.format(name=name), "model": data.get("by")}
+            return {"kind": kind, "text": text.format(name=name)}
         case "retry":
             text = _("Retry {attempt} in {wait:.1f} s").format(attempt=data["attempt"], wait=data["wait"])
             return {"text": text, "tag": data["status"] and f"HTTP {data['status']}"}

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gearshift.events import Call, Total
+from gearshift.events import LEAD, Call, Total
 from gearshift.messages import Effort, Json, Via
 from gearshift.metering.ledgers.reports import LocalReports
 from gearshift.metering.ledgers.rows import CALL_COLUMNS, GEAR, SUM_COLUMNS, SUMS, to_call, to_total, to_usd
@@ -207,6 +207,14 @@ class StoreReader:
         return self._calls(
             f"id IN ({overall}) OR id IN (SELECT id FROM ({of_each}))", (*values, most, *values)
         )
+
+    def effort_before(self, item: Activity) -> Effort | None:
+        """The effort of the call that a retry or a refusal is about. Those events name only its model."""
+        sql = """SELECT effort FROM calls WHERE session = ? AND task = ? AND time <= ? AND agent = ?
+            AND ? IN (model, requested) ORDER BY id DESC LIMIT 1"""
+        values = (item.session, item.task, item.time, item.data.get("agent", LEAD), item.data["model"])
+        rows = self._store.execute(sql, values)
+        return rows[0][0] if rows else None
 
     def _calls(self, condition: str, values: Sequence[object]) -> list[LedgerRow]:
         sql = f"SELECT id, reserved IS NOT NULL, {CALL_COLUMNS} FROM calls WHERE {condition}"

@@ -46,7 +46,7 @@ FAULTS = {
     "stale_reasoning": N_("The provider rejected earlier reasoning."),
     "invalid": N_("The request was rejected, or the reply could not be read."),
 }
-SETBACKS = {
+CAUSES = {
     "check": N_("The check kept failing."),
     "weakened tests": N_("The check passed only because tests were weakened."),
     "loop": N_("The model kept repeating itself."),

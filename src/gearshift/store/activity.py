@@ -24,8 +24,10 @@ def metadata(event: events.Event) -> Json | None:
         case events.Replied() if event.context and event.agent == events.LEAD:
             # Only the lead's replies say how large the session's own conversation is.
             return {"context": event.context, "window": event.window}
+        case events.ToolFinished(id="check", name="check"):
+            return None  # the `Checked` event that follows says the same
         case events.ToolFinished():
-            return {"name": _label(event.name), "is_error": event.is_error, "by": event.by}
+            return {"name": _label(event.name), "is_error": event.is_error}
         case events.Retrying():
             return {
                 "model": event.model,

@@ -1,6 +1,6 @@
 // The feed, newest first.
 import { choose, link } from "./address.js";
-import { el, icon, moment, projectName, section, switcher, who, withCode, words } from "./parts.js";
+import { agentTag, el, gear, icon, moment, projectName, section, switcher, via, withCode, words } from "./parts.js";
 
 const ICONS = { tool_error: "tool", done: "check", check_passed: "check" };
 
@@ -18,7 +18,7 @@ export function feed({ feed: lines, topic }) {
 }
 
 function row(line) {
-  const showVia = Boolean(line.via) && (line.kind === "route" || line.via !== "session");
+  const showVia = line.via && (line.kind === "route" || line.via !== "session");
   const shifted = line.kind === "route" && line.via === "shift";
   // Tab skips these links, of which there can be 150. The list of sessions leads to the same places.
   const attributes = { title: line.session, tabIndex: -1 };
@@ -27,9 +27,9 @@ function row(line) {
     "li",
     { key: line.key, class: line.kind },
     icon(shifted ? "shift" : (ICONS[line.kind] ?? line.kind)),
-    el("p.what", el("b", line.text), line.tag && el("span.tag.warn", line.tag)),
+    el("p.what", el("b", line.text), line.tag && el("span.tag.warn", line.tag), agentTag(line)),
     el("p.when", session, moment(line.time)),
-    (line.model || line.agent) && who(line, showVia),
+    line.model && el("p.who", gear(line), showVia && via(line.via)),
     line.reason && el("p.reason", withCode(line.reason)),
     line.detail && el("p.figures", el("span", line.detail), el("span", line.cost)),
   );

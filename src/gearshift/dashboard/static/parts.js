@@ -42,10 +42,8 @@ export function via(reason) {
   return el("span.tag.via", { class: tone, title: words.vias[reason] }, `via ${reason}`);
 }
 
-/** Who made a call or an event: the gear, the reason for it, and the agent unless it is the lead. */
-export function who(line, showVia = true) {
-  return el("p.who", line.model && gear(line), showVia && via(line.via), line.agent && el("span.tag", line.agent));
-}
+/** The agent behind a call or an event. The lead has no tag. */
+export const agentTag = ({ agent }) => agent && el("span.tag", agent);
 
 /** A project's name, which wraps after a slash before it wraps anywhere else. */
 export const projectName = (name) => name.split(/(?<=\/)/).map((part) => [part, el("wbr")]);

@@ -1,6 +1,6 @@
 // One task's calls along an axis of time, in a lane for each gear.
 import { choose } from "./address.js";
-import { colour, el, gear, moment, percent, section, stepButton, table, via, who, words } from "./parts.js";
+import { agentTag, colour, el, gear, moment, percent, section, stepButton, table, via, words } from "./parts.js";
 
 const STEPS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
 const MOST_TICKS = 6;
@@ -93,7 +93,7 @@ function callList(task) {
       "tr",
       { key: call.key },
       el("td", moment(call.time)),
-      el("td", who(call)),
+      el("td", el("p.who", gear(call), via(call.via), agentTag(call))),
       el("td", call.text, " ", call.tag && el("span.tag.warn", call.tag), call.reason && el("p.muted", call.reason)),
       [...call.tokens, call.cost].map((figure) => el("td", figure)),
     );
