@@ -98,7 +98,7 @@ def book_earlier_days(data):
         calls = [call for call in LocalReports(store).calls(Scope()) if call.outcome in ("end", "tool_calls")]
         for day in range(1, 30):
             for call in chance.choices(calls, k=chance.randint(*(4, 12) if day % 7 > 4 else (30, 80))):
-                session = f"{day:02x}{call.session[2:]}"
+                session = f"{call.session}-{day}"
                 copy = replace(call, session=session, task=chance.randint(1, 3), time=call.time - day * 86400)
                 if copy.via == "session" and chance.random() < 0.04:
                     copy = replace(copy, via=chance.choice(["shift", "shift", "retry"]), effort="xhigh")

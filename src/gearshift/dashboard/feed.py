@@ -110,6 +110,7 @@ def _describe(item: Activity) -> Json:
 
 
 def _killed_line(killed: KilledTask) -> Json:
+    reason = _("Its process died. `gearshift --resume {id}` goes on from there.")
     return {
         "key": f"k{killed.session}.{killed.task}",
         "session": killed.session,
@@ -117,9 +118,7 @@ def _killed_line(killed: KilledTask) -> Json:
         "time": killed.time,
         "kind": "killed",
         "text": task_ending(killed.task, {"status": "killed"}),
-        "reason": _("Its process died. `gearshift --resume {id}` goes on from there.").format(
-            id=killed.session
-        ),
+        "reason": reason.format(id=killed.session),
     }
 
 

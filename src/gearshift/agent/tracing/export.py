@@ -16,8 +16,8 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from opentelemetry.util.re import parse_env_headers
 
 from gearshift import __version__
-from gearshift.agent.tracing.setup import otlp_option
 from gearshift.agent.tracing.spans import TaskTrace
+from gearshift.agent.tracing.variables import otlp_option
 from gearshift.errors import SettingsError
 from gearshift.events import Emit
 from gearshift.i18n import _

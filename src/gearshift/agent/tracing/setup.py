@@ -1,9 +1,10 @@
-"""Decides from the standard `OTEL_*` variables whether a session is traced."""
+"""Sets up a session's tracing, if the environment asks for it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
+from gearshift.agent.tracing.variables import tracing_requested
 from gearshift.errors import SettingsError
 from gearshift.events import Emit
 from gearshift.i18n import _
@@ -14,32 +15,6 @@ if TYPE_CHECKING:
 
 Observe = Callable[[str, int, Callable[[], Iterable[ToolSpec]]], Emit]
 """Begins the trace of a task, given its session, its number and a way to learn which tools exist."""
-
-
-def otlp_option(env: Mapping[str, str], option: str) -> str:
-    """An option of the OTLP exporter. The variable for traces wins over the one for all signals."""
-    names = (f"OTEL_EXPORTER_OTLP_TRACES_{option}", f"OTEL_EXPORTER_OTLP_{option}")
-    return next((env[name].strip() for name in names if env.get(name, "").strip()), "")
-
-
-def tracing_requested(env: Mapping[str, str]) -> bool:
-    """Whether the variables ask for traces. Raises `SettingsError` if they ask for what cannot be done."""
-    named = env.get("OTEL_TRACES_EXPORTER", "").strip() or (
-        "otlp" if otlp_option(env, "ENDPOINT") else "none"
-    )
-    exporters = {name.strip() for name in named.lower().split(",")}
-    if "none" in exporters or env.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
-        return False
-    if "otlp" not in exporters:
-        raise SettingsError(_("Gearshift exports only OTLP. Set OTEL_TRACES_EXPORTER to otlp, or to none."))
-    if otlp_option(env, "PROTOCOL").lower() == "grpc":
-        raise SettingsError(
-            _(
-                "Gearshift exports over HTTP, not gRPC. Set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf "
-                "and OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://HOST:4318/v1/traces."
-            )
-        )
-    return True
 
 
 def open_tracing(
