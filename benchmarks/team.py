@@ -24,7 +24,7 @@ from benchmarks.timing import GEARSHIFT, machine, table
 from gearshift import load_settings
 from gearshift.events import Call
 from gearshift.metering.ledgers.base import Claim
-from gearshift.metering.ledgers.opening import open_ledger
+from gearshift.metering.opening import open_ledger
 from gearshift.metering.team.admin import set_caps, set_up
 from gearshift.store.database import Store
 from tests.postgres import running_postgres, sql

@@ -8,8 +8,8 @@ from postgres import programs, running_postgres
 from gearshift import load_settings
 from gearshift.events import Call
 from gearshift.metering.ledgers.base import Claim
-from gearshift.metering.ledgers.opening import open_ledger
 from gearshift.metering.ledgers.reports import LocalReports
+from gearshift.metering.opening import open_ledger
 from gearshift.store.database import Store
 
 

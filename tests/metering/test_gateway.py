@@ -15,8 +15,8 @@ from gearshift.images import checked_image
 from gearshift.messages import Request, User
 from gearshift.metering import gateway as gateway_module
 from gearshift.metering.gateway import Gateway
-from gearshift.metering.ledgers.opening import open_ledger
 from gearshift.metering.ledgers.reports import LocalReports
+from gearshift.metering.opening import open_ledger
 from gearshift.metering.order import Order
 from gearshift.metering.totals import Scope
 from gearshift.models.registry import Registry

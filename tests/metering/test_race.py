@@ -12,7 +12,7 @@ from postgres import sql
 from workbench import COMMAND
 
 from gearshift import load_settings
-from gearshift.metering.ledgers.opening import catch_up_with_team
+from gearshift.metering.opening import catch_up_with_team
 from gearshift.metering.totals import Scope
 from gearshift.simulator import Reply
 from gearshift.store.database import Store

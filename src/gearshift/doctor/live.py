@@ -17,7 +17,7 @@ from gearshift.i18n import _
 from gearshift.messages import Assistant, Message, Reply, Request, ToolResult, ToolSpec, User
 from gearshift.metering.gateway import Gateway
 from gearshift.metering.ledgers.base import Ledger
-from gearshift.metering.ledgers.opening import open_ledger
+from gearshift.metering.opening import open_ledger
 from gearshift.metering.order import Order
 from gearshift.models.gear import Gear
 from gearshift.models.gears import provider_gear

@@ -6,7 +6,7 @@ from gearshift.doctor.finding import Finding
 from gearshift.errors import GearshiftError
 from gearshift.i18n import _
 from gearshift.metering.ledgers.base import CAPS
-from gearshift.metering.ledgers.opening import catch_up_with_team, has_team
+from gearshift.metering.opening import catch_up_with_team, has_team
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
 

@@ -19,8 +19,8 @@ from gearshift.events import Call, Total, to_json
 from gearshift.i18n import _
 from gearshift.messages import Json
 from gearshift.metering.ledgers.base import Reports
-from gearshift.metering.ledgers.opening import catch_up_with_team
 from gearshift.metering.ledgers.reports import LocalReports
+from gearshift.metering.opening import catch_up_with_team
 from gearshift.metering.totals import Grouping, Scope, first_of_last, grand_total
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store

@@ -12,7 +12,7 @@ from gearshift.display.tables import caps_table
 from gearshift.errors import UsageError
 from gearshift.events import to_json
 from gearshift.i18n import _
-from gearshift.metering.ledgers.opening import catch_up_with_team
+from gearshift.metering.opening import catch_up_with_team
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
 
