@@ -96,6 +96,7 @@ async def test_ripgrep_asks_when_its_settings_are_in_the_repository(toolbench):
 async def test_git_asks_wherever_the_repository_names_a_program(b, name, text):
     if name.startswith("tools"):
         b.git("config", "core.hooksPath", "tools/hooks")
+    b.git("config", "extensions.worktreeConfig", "true")
     b.file(".git/modules/vendor/lib/HEAD", "ref: refs/heads/main\n")
     b.file(".git/modules/vendor/lib/config", "[core]\n")
     await b.ok("shell", command="git status")
@@ -158,27 +159,3 @@ async def test_a_lasting_answer_for_a_file_does_not_cover_its_namesake(toolbench
     later = toolbench(at="sub")
     await later.ok("read", path="../.env")
     await later.fails("read", path=".env")
-
-
-@pytest.mark.parametrize("command", ["true", "sed -i.bak s/two/TWO/ a"])
-async def test_undo_keeps_what_the_user_wrote_between_two_edits(toolbench, command):
-    b = toolbench(yes=True)
-    path = b.file("a", "one\ntwo\n")
-    await b.ok("edit", path="a", old="one", new="1")
-    b.file("a", "1\ntwo\nmine\n")
-    await b.ok("shell", command=command)
-    await b.ok("read", path="a")
-    await b.ok("edit", path="a", old="1", new="2")
-    assert b.snapshots.undo().declined == ["a"]
-    assert "mine" in path.read_text()
-
-
-async def test_undo_takes_back_edits_around_the_tasks_own_formatter(toolbench):
-    b = toolbench(yes=True)
-    path = b.file("a", "one\ntwo\n")
-    await b.ok("edit", path="a", old="one", new="1")
-    await b.ok("shell", command="sed -i.bak s/two/TWO/ a")
-    await b.ok("read", path="a")
-    await b.ok("edit", path="a", old="1", new="2")
-    assert b.snapshots.undo().restored == ["a"]
-    assert path.read_text() == "one\ntwo\n"

@@ -34,6 +34,7 @@ _UNATTENDED = {
     "NO_COLOR": "1",
 }
 _DROPPED = ("GPG_TTY", "SUDO_ASKPASS", "CDPATH")  # ways to the user's terminal, and to another folder
+_NEEDED = ("HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "HOSTNAME", "CONDA_DEFAULT_ENV")
 _ANSI = rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B])"
 
 
@@ -61,11 +62,15 @@ class Commands:
 
     @cached_property
     def keyless_env(self) -> dict[str, str]:
-        """The user's environment without credentials, under any name, except those in `pass_env`."""
+        """The user's environment without credentials, under any name, except those in `pass_env`.
+
+        What programs need to work stays, even if a stand-in key such as `lm-studio` is a part of it.
+        """
         return {
             name: value
             for name, value in self._settings.env.items()
             if name in self._settings.permissions.pass_env
+            or (name not in self._secrets and _is_needed(name, value))
             or (name not in self._secrets and self._masker.text(value) == value)
         }
 
@@ -137,6 +142,11 @@ class Commands:
         if b"\x1b" in data:
             data = re.sub(_ANSI, b"", data)
         return self._masker.data(data)
+
+
+def _is_needed(name: str, value: str) -> bool:
+    """Whether a variable holds a search path, a location or the user's identity, and so no credential."""
+    return name in _NEEDED or name.endswith("PATH") or name.startswith("LC_") or value.startswith("/")
 
 
 def _ending(code: int | None, timeout: float | None) -> str:

@@ -1,114 +1,213 @@
-"""What a reading git command may do: run something that the folder chose, or print files it does not name."""
+"""Questions that the permissions and the sandbox put to git. All of them block, so ask them in a thread."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
-# Settings with which `status`, `diff`, `log` or `show` start a program, and those that load more settings.
-_PROGRAM_SETTINGS = ("fsmonitor", "external", "textconv", "command", "showsignature", "[filter", "[include")
+from gearshift.settings.schema import Settings
+from gearshift.workspace.process import find_program
+
+# Settings with which `status`, `diff`, `log` or `show` start a program.
+_PROGRAM_KEYS = re.compile(
+    r"core\.fsmonitor|diff\.external|diff\..+\.(command|textconv)|filter\..+\.(clean|smudge|process)"
+    r"|log\.showsignature|lfs\.(extension|customtransfer)\..+"
+)
+_LFS_FILTER = re.compile(r"git-lfs (clean|smudge|filter-process)( --skip)?( --)?( %f)?")
+_OFF = ("", "false", "no", "off", "0")
+# The hooks that `add`, `mv`, `commit` and `switch` run.
+_COMMIT_HOOKS = (
+    *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-checkout"),
+    *("post-index-change", "reference-transaction", "pre-auto-gc"),
+)
+_LFS_HOOK = re.compile(r'#!/bin/sh\ncommand -v git-lfs [^\n]*\ngit lfs post-(commit|checkout) "\$@"\n?')
 _PATCHES = ("-p", "-u", "-U", "--patch", "--unified", "--word-diff", "--check")
 _SUMMARIES = ("-s", "--no-patch", "--stat", "--numstat", "--shortstat", "--summary", "--name-", "--quiet")
 _LAYOUTS = ("--oneline", "--pretty", "--format", "--graph", "--check")
-_SECONDS = 2
+_SECONDS = 5
 
 
-def runs_no_programs(folder: Path) -> bool:
-    """Whether the folder is in an ordinary repository whose own settings name no program for reading it."""
-    for place in (folder, *folder.parents):
-        if os.path.lexists(place / ".git"):
-            try:
-                text = "\n".join(map(_text, _settings_files(place))).lower()
-                if any((hooks / "post-index-change").exists() for hooks in _hook_folders(place)):
-                    return False  # `status` and `diff` refresh the index
-            except (OSError, ValueError):
-                return False
-            names = [line.partition("=")[0].replace("sshcommand", "") for line in text.splitlines()]
-            return not any(setting in name for name in names for setting in _PROGRAM_SETTINGS)
-        if os.path.lexists(place / "HEAD"):  # files that `write` can make would pass for a bare repository
+class Git:
+    """Git, with the user's settings. Where it is missing or slow, each answer is the safe one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._configs: dict[Path, list[tuple[str, str, str]] | None] = {}
+
+    def runs_no_programs(self, folder: Path) -> bool:
+        """Whether the folder is in a working tree whose own settings name no program for reading it."""
+        top = _top(folder)
+        if top is None or (config := self._config(top)) is None:
             return False
-    return False
+        own = [(key, value) for scope, key, value in config if scope in ("local", "worktree")]
+        for file in _submodule_settings(top):
+            listed = self._run(top, "config", "--list", "-z", "--includes", "--file", str(file))
+            if listed is None:
+                return False
+            own += map(_key_and_value, listed)
+        if any(_names_program(key, value) for key, value in own):
+            return False
+        return not (self._hook_folder(top) / "post-index-change").exists()  # `status` refreshes the index
 
+    def commits_plainly(self, top: Path) -> bool:
+        """Whether a commit here would run no hook, and need no key to sign it."""
+        if not self.runs_no_programs(top) or self._value(top, "commit.gpgsign").lower() not in _OFF:
+            return False
+        hooks = (self._hook_folder(top) / name for name in _COMMIT_HOOKS)
+        return all(_LFS_HOOK.fullmatch(_text(hook)) for hook in hooks if os.access(hook, os.X_OK))
 
-def git_folders(top: Path) -> list[Path]:
-    """Where the repository at `top` keeps its settings and hooks, which need not be under `.git`."""
-    try:
+    def steering_paths(self, top: Path) -> list[Path]:
+        """Where the repository at `top` keeps its settings and hooks, which need not be under `.git`."""
+        if not os.path.lexists(top / ".git"):
+            return []
+        hooks, folders = self._hook_folder(top), git_folders(top)
+        included = [
+            folders[1] / self._expanded(value)
+            for scope, key, value in self._config(top) or ()
+            if scope == "local" and key.startswith("include") and key.endswith(".path")
+        ]
         # Husky's hooks, in a folder named `_`, run the scripts beside that folder.
-        return [*_own_folders(top), *(p.parent if p.name == "_" else p for p in _hook_folders(top))]
-    except (OSError, ValueError):
-        return []
+        return [*folders, *included, hooks.parent if hooks.name == "_" else hooks]
 
+    def tracked(self, top: Path, names: Sequence[str]) -> set[str]:
+        """Those of these paths, relative to `top`, that the repository or a submodule tracks."""
+        if not names:
+            return set()
+        return set(self._listed(top, names, "--recurse-submodules") or ())
 
-def patched_files(git: str, argv: Sequence[str], folder: Path, env: Mapping[str, str]) -> list[Path] | None:
-    """The files whose lines a read-only `git diff`, `log` or `show` would print, as git itself lists them.
+    def ignored(self, top: Path, names: Sequence[str]) -> list[str] | None:
+        """The ignored paths at or below these, with a whole folder as `name/`. None if git cannot say."""
+        return self._listed(top, names, "--others", "--ignored", "--exclude-standard", "--directory")
 
-    None when that cannot be known in time.
-    """
-    name, *args = argv[2:] if argv[1] == "--no-pager" else argv[1:]
-    flags = [arg for arg in args[: args.index("--") if "--" in args else None] if arg.startswith("-")]
-    grouped = (flag for flag in flags if not flag.startswith(("--", "-S", "-G")))
-    asked = any(flag.startswith(_PATCHES) for flag in flags) or any(
-        set(flag) & set("puU") for flag in grouped
-    )
-    usual = name != "log" and not any(flag.startswith(_SUMMARIES) for flag in flags)
-    if name not in ("diff", "log", "show") or not (asked or usual):
-        return []
-    blobs = [arg for arg in args if name == "show" and arg[:1] != "-" and re.match("[^:{]+:", arg)]
-    args = [
-        arg
-        for arg in args
-        if arg not in blobs and not (arg in flags and arg.startswith(_LAYOUTS + _SUMMARIES))
-    ]
-    if blobs and all(arg in flags for arg in args):
-        return []  # `HEAD:a` names its file
-    import subprocess
+    def patched_files(self, argv: Sequence[str], folder: Path) -> list[Path] | None:
+        """The files whose lines a read-only `git diff`, `log` or `show` would print, as git lists them.
 
-    listing = ["--name-only", "-z", "--no-renames", "--no-relative"]
-    if name != "diff":
-        listing.append("--format=")
-    own = {k: v for k, v in env.items() if k in ("PATH", "HOME", "XDG_CONFIG_HOME") or k.startswith("GIT_")}
-    try:
-        listed = subprocess.run(
-            [git, name, *listing, *args],
-            cwd=folder,
-            env=own,
-            input=b"",
-            capture_output=True,
-            timeout=_SECONDS,
-            check=False,
+        None when that cannot be known in time.
+        """
+        name, *args = argv[2:] if argv[1] == "--no-pager" else argv[1:]
+        flags = [arg for arg in args[: args.index("--") if "--" in args else None] if arg.startswith("-")]
+        grouped = (flag for flag in flags if not flag.startswith(("--", "-S", "-G")))
+        asked = any(flag.startswith(_PATCHES) for flag in flags) or any(
+            set(flag) & set("puU") for flag in grouped
         )
-    except (OSError, ValueError, subprocess.TimeoutExpired):
+        usual = name != "log" and not any(flag.startswith(_SUMMARIES) for flag in flags)
+        if name not in ("diff", "log", "show") or not (asked or usual):
+            return []
+        blobs = [arg for arg in args if name == "show" and arg[:1] != "-" and re.match("[^:{]+:", arg)]
+        args = [
+            arg
+            for arg in args
+            if arg not in blobs and not (arg in flags and arg.startswith(_LAYOUTS + _SUMMARIES))
+        ]
+        if blobs and all(arg in flags for arg in args):
+            return []  # `HEAD:a` names its file
+        listing = ["--name-only", "-z", "--no-renames", "--no-relative"]
+        if name != "diff":
+            listing.append("--format=")
+        ran, top = self._ran(folder, name, *listing, *args), _top(folder)
+        # `--name-only` can be at odds with another flag. Other errors stop the command itself too.
+        if ran is None or top is None or b"--name-only" in ran.stderr:
+            return None
+        return [top / os.fsdecode(path) for path in set(ran.stdout.split(b"\0")) if path]
+
+    def _listed(self, top: Path, names: Sequence[str], *flags: str) -> list[str] | None:
+        options = ("-c", "core.fsmonitor=false", "--literal-pathspecs")
+        return self._run(top, *options, "ls-files", "-z", *flags, "--", *names)
+
+    def _config(self, top: Path) -> list[tuple[str, str, str]] | None:
+        """Each setting's scope, key and value, with the one that wins last."""
+        if top not in self._configs:
+            self._configs[top] = None
+            if (fields := self._run(top, "config", "--list", "-z", "--show-scope")) is not None:
+                pairs = zip(fields[::2], fields[1::2], strict=False)
+                self._configs[top] = [(scope, *_key_and_value(entry)) for scope, entry in pairs]
+        return self._configs[top]
+
+    def _value(self, top: Path, wanted: str) -> str:
+        return {key: value for _, key, value in self._config(top) or ()}.get(wanted, "")
+
+    def _hook_folder(self, top: Path) -> Path:
+        named = self._value(top, "core.hookspath")
+        return top / self._expanded(named) if named else git_folders(top)[1] / "hooks"
+
+    def _expanded(self, path: str) -> str:
+        return self._settings.env.get("HOME", "") + path[1:] if path.startswith("~/") else path
+
+    @cached_property
+    def _program(self) -> str | None:
+        return find_program("git", self._settings)
+
+    def _run(self, folder: Path, *args: str) -> list[str] | None:
+        """The fields that git prints with `-z`, or None if it fails."""
+        ran = self._ran(folder, *args)
+        return None if ran is None or ran.returncode else os.fsdecode(ran.stdout).split("\0")[:-1]
+
+    def _ran(self, folder: Path, *args: str) -> subprocess.CompletedProcess[bytes] | None:
+        env = {
+            name: value
+            for name, value in self._settings.env.items()
+            if name in ("PATH", "HOME", "XDG_CONFIG_HOME") or name.startswith("GIT_")
+        }
+        with suppress(OSError, ValueError, subprocess.TimeoutExpired):
+            if self._program:
+                argv = [self._program, *args]
+                return subprocess.run(
+                    argv, cwd=folder, env=env, input=b"", capture_output=True, timeout=_SECONDS, check=False
+                )
         return None
-    if b"--name-only" in listed.stderr:  # at odds with another flag; other errors stop the command itself too
-        return None
-    top = next(place for place in (folder, *folder.parents) if os.path.lexists(place / ".git"))
-    return [top / os.fsdecode(path) for path in set(listed.stdout.split(b"\0")) if path]
 
 
-def _own_folders(top: Path) -> tuple[Path, Path]:
+def git_folders(top: Path) -> tuple[Path, Path]:
     """This working tree's git folder, and the one that it shares with other worktrees."""
     git = top / ".git"
     if git.is_file():  # a linked worktree or a submodule
         git = top / _text(git).removeprefix("gitdir:").strip()
-    return git, git / _text(git / "commondir").strip() if (git / "commondir").is_file() else git
+    return git, git / _text(git / "commondir").strip()
 
 
-def _settings_files(top: Path) -> Iterator[Path]:
-    """Those of the repository, of this worktree, and of the submodules, which `status` and `diff` enter."""
-    own, shared = _own_folders(top)
-    yield shared / "config"
-    yield from filter(Path.exists, [own / "config.worktree"])
-    for folder, inner, names in os.walk(own / "modules"):
+def _top(folder: Path) -> Path | None:
+    """The top of the working tree that this folder is in."""
+    for place in (folder, *folder.parents):
+        if os.path.lexists(place / ".git"):
+            return place
+        if os.path.lexists(place / "HEAD"):  # files that `write` can make would pass for a bare repository
+            break
+    return None
+
+
+def _key_and_value(entry: str) -> tuple[str, str]:
+    key, has_value, value = entry.partition("\n")
+    return key, value if has_value else "true"
+
+
+def _names_program(key: str, value: str) -> bool:
+    if not _PROGRAM_KEYS.fullmatch(key) or (key.startswith("filter.") and _LFS_FILTER.fullmatch(value)):
+        return False
+    built_in = key == "core.fsmonitor" and value.lower() == "true"
+    return value.lower() not in _OFF and not built_in
+
+
+def _submodule_settings(top: Path) -> Iterator[Path]:
+    """The settings of the submodules, which `status` and `diff` enter."""
+    for folder, inner, names in os.walk(git_folders(top)[0] / "modules"):
         if "HEAD" in names:
             inner[:] = {"modules"}.intersection(inner)
             yield from (Path(folder, name) for name in names if name in ("config", "config.worktree"))
 
 
-def _hook_folders(top: Path) -> list[Path]:
-    shared = _own_folders(top)[1]
-    named = re.findall(r'(?im)^\s*hookspath\s*=\s*"?([^"\n]*[^"\s])', _text(shared / "config"))
-    return [shared / "hooks", *(top / name for name in named)]
-
-
 def _text(path: Path) -> str:
-    return path.read_text(errors="replace")
+    """A small file's text, which is empty if it cannot be read."""
+    try:
+        return os.fsdecode(path.read_bytes()) if path.is_file() else ""
+    except OSError:
+        return ""
+
+
+def runs_no_programs(folder: Path) -> bool:
+    """`Git.runs_no_programs`, with the process's own settings."""
+    from gearshift.settings.load import load_settings
+
+    return Git(load_settings(folder)).runs_no_programs(folder)

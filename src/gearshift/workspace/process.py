@@ -5,18 +5,22 @@ event loop watches the pipe and a pidfd directly, and a program is over when it 
 """
 
 import asyncio
+import contextvars
 import fcntl
 import os
 import signal
 import subprocess
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 from gearshift.settings.schema import Settings
-from gearshift.workspace.places import Places
+from gearshift.workspace.places import Boundary
 
+R = TypeVar("R")
 _USUAL_PIPE, _LARGE_PIPE = 1 << 16, 1 << 20
 _GRACE_SECONDS = 0.5
 
@@ -24,7 +28,7 @@ _GRACE_SECONDS = 0.5
 def find_program(name: str, settings: Settings) -> str | None:
     """Where a program is on the PATH, leaving out any that the project supplies."""
     found = on_path(name, settings, settings.folder)
-    return next((file for file in found if not Places(settings).supplies(file)), None)
+    return next((file for file in found if not Boundary(settings).supplies(file)), None)
 
 
 def on_path(name: str, settings: Settings, folder: Path) -> Iterator[str]:
@@ -42,7 +46,14 @@ class Process:
     """
 
     def __init__(
-        self, argv: Sequence[str], folder: Path, env: Mapping[bytes, bytes], sink: Callable[[bytes], None]
+        self,
+        argv: Sequence[str],
+        folder: Path,
+        env: Mapping[bytes, bytes],
+        sink: Callable[[bytes], None],
+        *,
+        stdin: BinaryIO | None = None,
+        stdout: BinaryIO | None = None,
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._sink: Callable[[bytes], None] | None = sink
@@ -54,8 +65,8 @@ class Process:
         try:
             self._child = subprocess.Popen(
                 argv,
-                stdin=subprocess.DEVNULL,
-                stdout=theirs,
+                stdin=stdin or subprocess.DEVNULL,
+                stdout=stdout or theirs,
                 stderr=theirs,
                 cwd=folder,
                 env=env,
@@ -154,3 +165,18 @@ class Process:
         self._sink = None  # what its children print from now on is read and dropped, so they do not block
         self.exited.set_result(code if code >= 0 else 128 - code)
         self.interrupt()
+
+
+async def in_thread(question: Callable[[], R]) -> R:
+    """Like `asyncio.to_thread`, but after Ctrl-C the process exits without waiting for a slow git."""
+    answer: Future[R] = Future()
+
+    def ask() -> None:
+        if answer.set_running_or_notify_cancel():
+            try:
+                answer.set_result(question())
+            except BaseException as error:
+                answer.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(ask,), daemon=True).start()
+    return await asyncio.wrap_future(answer)

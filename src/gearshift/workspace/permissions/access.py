@@ -20,9 +20,16 @@ class WriteAccess(Struct, frozen=True):
 
 
 class ShellAccess(Struct, frozen=True):
-    """Running a command line."""
+    """Running a command line. With `outside`, it asks to run outside the sandbox."""
 
     command: str
+    outside: bool = False
+
+
+class WebAccess(Struct, frozen=True):
+    """Fetching a URL. Each host is asked for, so a redirect to another host needs an access of its own."""
+
+    url: str
 
 
 class ModelAccess(Struct, frozen=True):
@@ -40,4 +47,4 @@ class McpAccess(Struct, frozen=True):
     detail: str
 
 
-Access = ReadAccess | WriteAccess | ShellAccess | ModelAccess | McpAccess
+Access = ReadAccess | WriteAccess | ShellAccess | WebAccess | ModelAccess | McpAccess

@@ -5,9 +5,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
-from gearshift.errors import ToolError
-from gearshift.events import Approve, Denial, Question
+from msgspec.structs import replace
+
+from gearshift.errors import SettingsError, ToolError
+from gearshift.events import Approve, Denial, Question, decision
 from gearshift.i18n import _
 from gearshift.text import one_line
 from gearshift.workspace.permissions.access import (
@@ -16,16 +19,21 @@ from gearshift.workspace.permissions.access import (
     ModelAccess,
     ReadAccess,
     ShellAccess,
+    WebAccess,
     WriteAccess,
 )
 from gearshift.workspace.permissions.rulebook import Rulebook
 from gearshift.workspace.permissions.rules import RuleSet, escape
 from gearshift.workspace.places import is_secret, shown, within
+from gearshift.workspace.process import in_thread
 
 Mode = Literal["coder", "agent", "ask"]
 """The defaults; the defaults with a question before each edit; read-only."""
 
 READ_ONLY = "This task is read-only."
+_PRIVATE = "{what} is in Gearshift's own store or credentials, which no tool may open."
+_DECLINED = "The user declined this."
+_MOST_ATTEMPTS = 3
 _FORBIDDEN = "A deny rule forbids {what}. Do not try another way."
 
 
@@ -49,7 +57,7 @@ class Permissions:
         self.approve = approve
         self.denied: list[Denial] = []
         self._rulebook = rulebook
-        self._settings, self._places, self._deny = rulebook.settings, rulebook.places, rulebook.deny
+        self._settings, self._boundary, self._deny = rulebook.settings, rulebook.boundary, rulebook.deny
         self._yes = yes
         self._check = check
         self._asking = asyncio.Lock()
@@ -69,6 +77,8 @@ class Permissions:
                 await self._require_write(access.path, access.diff, reading=access.reading)
             case ShellAccess():
                 await self._require_shell(access.command)
+            case WebAccess():
+                await self._require_web(access.url)
             case ModelAccess():
                 await self._require_model(access.handle, free=access.free, detail=access.detail)
             case McpAccess():
@@ -79,12 +89,17 @@ class Permissions:
         named, real = _forms(path)
         if self._deny.has_path("read", named) or self._deny.has_path("read", real):
             return False
-        plain = self._places.readable(real) and not is_secret(named) and not is_secret(real)
+        if self._boundary.is_private(real):
+            return False
+        opened = any(within(real, folder) for folder in self._rulebook.readable_folders)
+        plain = (opened or self._boundary.readable(real)) and not is_secret(named) and not is_secret(real)
         return plain or self._allow.has_path("read", real)
 
     def hides(self, real: str) -> bool:
         """Whether a search must skip this file, which it found without following a link."""
-        private = is_secret(real) or (self._places.personal(real) and not self._places.readable(real))
+        if self._boundary.is_private(real):
+            return True
+        private = is_secret(real) or (self._boundary.personal(real) and not self._boundary.readable(real))
         return self._deny.has_path("read", real) or (private and not self._allow.has_path("read", real))
 
     async def _require_read(self, path: Path) -> None:
@@ -94,7 +109,7 @@ class Permissions:
         self._check_deny("read", path)
         real = Path(os.path.realpath(path))
         name = shown(real, self._settings.folder)
-        secret = is_secret(str(path)) or is_secret(str(real)) or self._places.personal(str(real))
+        secret = is_secret(str(path)) or is_secret(str(real)) or self._boundary.personal(str(real))
         title = (
             _("Read {path}, which may hold secrets?") if secret else _("Read {path}, outside the workspace?")
         )
@@ -109,12 +124,12 @@ class Permissions:
         if reading:
             self._check_deny("read", path)
         named, real = _forms(path)
-        own = self._places.is_own(real)
+        own = self._boundary.is_own(real)
         if own:
             title = _("Change {path}, one of Gearshift's own files?")
-        elif not within(real, self._places.top):
+        elif not within(real, self._boundary.top):
             title = _("Change {path}, outside the workspace?")
-        elif self._places.steers(named) or self._places.steers(real):
+        elif await in_thread(lambda: any(map(self._rulebook.steering.steers, {named, real}))):
             title = _("Change {path}, which steers git or the agent?")
         elif self.mode == "agent" or (reading and not self.may_read(path)):
             title = _("Change {path}?")
@@ -148,6 +163,19 @@ class Permissions:
                 doubtful=doubtful,
             )
 
+    async def _require_web(self, url: str) -> None:
+        """Get permission to fetch from a URL's host."""
+        try:
+            host = (urlsplit(url).hostname or "").rstrip(".")
+        except ValueError:
+            host = ""
+        if not host:
+            raise ToolError(f"{one_line(url)} is not a URL with a host.")
+        if self._deny.has_name("web", host):
+            raise ToolError(_FORBIDDEN.format(what=host))
+        question = Question("web", _("Fetch from {host}?").format(host=host), url, (f"web({escape(host)})",))
+        await self._ask(f"web {host}", question, lambda: self._allow.has_name("web", host))
+
     def check_model(self, handle: str) -> None:
         """Raise `ToolError` if a rule denies this model, which holds even for one that the user picked."""
         if self._deny.has_name("model", handle):
@@ -175,6 +203,8 @@ class Permissions:
         return self._rulebook.allow
 
     def _check_deny(self, kind: str, path: Path) -> None:
+        if self._boundary.is_private(os.path.realpath(path)):
+            raise ToolError(_PRIVATE.format(what=shown(path, self._settings.folder)))
         if any(self._deny.has_path(kind, form) for form in _forms(path)):
             raise ToolError(_FORBIDDEN.format(what=f"{kind} of {shown(path, self._settings.folder)}"))
 
@@ -202,11 +232,28 @@ class Permissions:
         async with self._asking:
             if allowed():  # by the answer to the question before this one
                 return
-            answer = await self.approve(question)
-            if answer not in ("once", "session", "always"):
-                raise ToolError("The user declined this.")
-            for rule in question.rules if answer != "once" else ():
-                self._rulebook.add(rule, always=answer == "always")
+            await self._put(question, self.approve)
+
+    async def _put(self, question: Question, approve: Approve) -> None:
+        """Put a question to the user, and keep the rules of a lasting answer. A faulty rule asks again."""
+        asked = question
+        for _attempt in range(_MOST_ATTEMPTS):
+            decided = decision(await approve(asked))
+            if decided.answer not in ("once", "session", "always"):
+                instead = decided.instead.strip()
+                raise ToolError(f"The user declined this, and said: {instead}" if instead else _DECLINED)
+            if decided.answer == "once" or not question.rules:
+                return
+            rules = question.rules if decided.rules is None else decided.rules
+            try:
+                RuleSet(rules, self._settings, deny=False)
+            except SettingsError as error:
+                asked = replace(question, title=f"{error} {question.title}")
+                continue
+            for rule in rules:
+                self._rulebook.add(rule.strip(), always=decided.answer == "always")
+            return
+        raise ToolError("Not done: the rule that the user gave with the approval cannot be read.")
 
 
 def _forms(path: Path) -> tuple[str, str]:

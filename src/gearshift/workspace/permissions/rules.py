@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase, translate
 from pathlib import Path
@@ -10,7 +11,7 @@ from gearshift.errors import SettingsError
 from gearshift.i18n import _
 from gearshift.settings.schema import Settings
 
-_KINDS = {"shell": "shell", "read": "read", "write": "write", "edit": "write", "model": "model", "mcp": "mcp"}
+_KINDS = {kind: kind for kind in ("shell", "read", "write", "web", "model", "mcp")} | {"edit": "write"}
 _ESCAPES = {ord(c): f"[{c}]" for c in "*?["}
 
 
@@ -27,8 +28,13 @@ def literal_start(glob: str) -> str:
 def absolute(name: str, folder: Path, settings: Settings) -> Path:
     """A path as it was typed in `folder`, with `~` expanded and links left as they are."""
     if (name == "~" or name.startswith("~/")) and (home := settings.env.get("HOME")):
-        return Path(home + name[1:])
-    return folder / name
+        return Path(home + native(name[1:]))
+    return folder / native(name)
+
+
+def native(name: str) -> str:
+    """A name as Python's file functions need it, which differs only where the locale is not UTF-8."""
+    return name if name.isascii() else os.fsdecode(name.encode(errors="surrogateescape"))
 
 
 def check_rules(settings: Settings) -> None:
@@ -54,8 +60,8 @@ class RuleSet:
         kind = _KINDS.get(name.strip().lower())
         if kind is None or not rest.endswith(")") or not rest[:-1].strip() or "\0" in rest:
             message = _(
-                "{rule!r} is not a permission rule. Write shell(GLOB), read(GLOB), write(GLOB), model(GLOB) "
-                "or mcp(GLOB), as in 'shell(pytest *)'."
+                "{rule!r} is not a permission rule. Write shell(GLOB), read(GLOB), write(GLOB), web(GLOB), "
+                "model(GLOB) or mcp(GLOB), as in 'shell(pytest *)'."
             )
             raise SettingsError(message.format(rule=rule))
         if rooted and rest[:-1] not in self.globs[kind]:
@@ -64,7 +70,7 @@ class RuleSet:
         self._paths.pop(kind, None)
 
     def has_name(self, kind: str, name: str) -> bool:
-        """Whether a rule names this model or MCP tool, in any letter case."""
+        """Whether a rule names this model, host or MCP tool, in any letter case."""
         return any(fnmatchcase(name.lower(), glob.lower()) for glob in self.globs[kind])
 
     def has_command(self, text: str) -> bool:
@@ -80,9 +86,26 @@ class RuleSet:
         if kind not in self._paths:
             globs = {variant for glob in self.globs[kind] for variant in self._path_globs(kind, glob)}
             self._paths[kind] = re.compile(
-                "|".join(map(translate, globs)), re.IGNORECASE if self._deny else 0
+                "|".join(translate(self._comparable(glob)) for glob in globs),
+                re.IGNORECASE if self._deny else 0,
             )
+        path = self._comparable(path)
         return bool(self._paths[kind].match(path) or self._paths[kind].match(path + "/"))
+
+    def starts(self, kind: str) -> set[str]:
+        """The paths at or below which the rules of this kind match, other than those for any folder."""
+        globs = (variant for glob in self.globs[kind] for variant in self._path_globs(kind, glob))
+        starts = {
+            glob if (start := literal_start(glob)) == glob else start.rpartition("/")[0] for glob in globs
+        }
+        return starts - {""}
+
+    def _comparable(self, path: str) -> str:
+        """A path as a deny rule sees it. In an ASCII locale, Python escapes each byte of an accent."""
+        if path.isascii() or not self._deny:
+            return path
+        text = path.encode(errors="surrogateescape").decode(errors="surrogateescape")
+        return unicodedata.normalize("NFC", text)
 
     def _path_globs(self, kind: str, glob: str) -> Iterator[str]:
         root = self._settings.root

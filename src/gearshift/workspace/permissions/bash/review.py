@@ -1,7 +1,9 @@
 """Holds a command line against the rules and the read-only list."""
 
 import glob
+import hashlib
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -10,32 +12,31 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from gearshift.settings.schema import Settings
-from gearshift.workspace.git import patched_files, runs_no_programs
+from gearshift.workspace.git import Git
 from gearshift.workspace.permissions.bash.parse import Command, Line, Word
 from gearshift.workspace.permissions.bash.readonly import is_reader, read_only_paths, reads_folders
-from gearshift.workspace.permissions.bash.wrappers import Reach, Words, program
-from gearshift.workspace.permissions.rules import RuleSet, absolute, escape, literal_start
-from gearshift.workspace.places import Places
-from gearshift.workspace.process import find_program, on_path
+from gearshift.workspace.permissions.bash.wrappers import Unwrapped, Words, program
+from gearshift.workspace.permissions.rules import RuleSet, absolute, escape, literal_start, native
+from gearshift.workspace.places import Boundary
+from gearshift.workspace.process import on_path
 
 _MOST_ENTRIES = 10_000
 _MOST_FOLDERS = 32
 _MOST_OPTIONS = 32  # arguments before a subcommand
 _LONGEST_PATH = 4096
 _WRITERS = ("chmod", "cp", "ln", "mv", "rm", "rmdir", "tee", "touch", "truncate", "unlink")
-# An approval for the session covers these with any arguments, and anything else only as it was written.
-_FAMILIES = (
-    *(
-        "pytest",
-        "python -m pytest",
-        "python3 -m pytest",
-        "uv run pytest",
-        "mypy",
-        "ruff check",
-        "ruff format",
-    ),
-    *("npm test", "cargo test", "cargo check", "cargo build", "go test", "go build", "go vet"),
-    *("git add", "git commit"),
+_LONGEST_RULE = 160
+# A lasting approval covers a command that starts like this with any arguments. It covers any other command
+# only as it was written, though the user can edit the rule.
+_FAMILY = re.compile(
+    r"""(
+        ((python3?[ ]-m|uv[ ]run|poetry[ ]run)[ ])?(pytest|mypy|ruff[ ](check|format))
+        | (npm|pnpm|yarn|bun)[ ](test|ci|install|run[ ]\w[\w:.-]*)
+        | (python3?[ ]-m[ ]|uv[ ])?pip3?[ ]install | uv[ ](sync|add|lock) | poetry[ ](install|add|lock)
+        | cargo[ ](test|check|build|clippy|fmt|fetch|add) | go[ ](test|build|vet|get|mod[ ](tidy|download))
+        | git[ ](add|commit)
+    )(?=[ ]|$)""",
+    re.VERBOSE,
 )
 
 
@@ -51,32 +52,41 @@ class Review:
         self._allow = allow
         self._deny = deny
         self._may_read = may_read
+        self._git = Git(settings)
 
     def forbidden(self) -> str | None:
         """What the line plainly does against a deny rule, if anything."""
         if "*" in self._deny.globs["shell"] or escape(self._source) in self._deny.globs["shell"]:
             return "this command"
-        for command in (command for line in self._reach.lines for command in line.commands):
+        for command in (command for line in self._unwrapped.lines for command in line.commands):
             if self._deny.has_command(command.source):
                 return f"`{command.source}`"
-        for words in self._reach.commands:
+        for words in self._unwrapped.commands:
             for text in _spellings(words):
                 if self._deny.has_command(text):
                     return f"`{text}`"
         for kind, named in (("read", self._words_read()), ("write", self._words_written())):
             for word in dict.fromkeys(named) if self._deny.globs[kind] else ():
-                for folder in self._folders:
-                    names = _path_forms(self._expand([word], folder) or [word.text]) if word.text else []
-                    if any(self._denied(kind, self._path(name, folder)) for name in names):
-                        return f"{kind} of {word.text}"
+                if any(self._denied(kind, path) for path in self.paths(word)):
+                    return f"{kind} of {word.text}"
         return None
+
+    def named_words(self) -> list[Word]:
+        """The words that may name a file which the line reads or writes."""
+        return list(dict.fromkeys([*self._words_read(), *self._words_written()]))
+
+    def paths(self, word: Word) -> Iterator[Path]:
+        """Each path that a word may stand for, in any folder that the line may be in."""
+        for folder in self._folders if word.text else ():
+            for name in _path_forms(self._expand([word], folder) or [word.text]):
+                yield self._path(name, folder)
 
     def doubtful(self) -> bool:
         """Whether the line could break a deny rule through something that cannot be seen."""
-        if self._reach.unclear or len(self._folders) > _MOST_FOLDERS:
+        if self._unwrapped.unclear or len(self._folders) > _MOST_FOLDERS:
             return True
         starts = [literal_start(rule) for rule in self._deny.globs["shell"]]
-        for command in self._reach.commands:
+        for command in self._unwrapped.commands:
             words = tuple(
                 Word(literal_start(word.glob), known=False) if word.glob else word for word in command
             )
@@ -86,8 +96,8 @@ class Review:
                     return True
         if not self._deny.globs["read"]:
             return False
-        unseen = any(not word.known for line in self._reach.lines for word in line.reads)
-        return unseen or any(self._may_reach_denied(words) for words in self._reach.commands)
+        unseen = any(not word.known for line in self._unwrapped.lines for word in line.reads)
+        return unseen or any(self._may_reach_denied(words) for words in self._unwrapped.commands)
 
     def read_only(self) -> bool:
         """Whether the line can only read."""
@@ -96,8 +106,8 @@ class Review:
 
     def missing_rules(self, *, doubtful: bool) -> tuple[str, ...]:
         """The allow rules that the line still needs; none when it is allowed."""
-        line, whole = self._line, escape(self._source)
-        if {whole, self._source} & set(self._allow.globs["shell"]):
+        line, whole = self._line, _whole_line_glob(self._source)
+        if {whole, escape(self._source), self._source} & set(self._allow.globs["shell"]):
             return ()
         if not doubtful and "*" in self._allow.globs["shell"]:
             return ()
@@ -105,19 +115,22 @@ class Review:
             return (f"shell({whole})",)
         missing = [c for c in line.commands if not self._only_reads(c) and not self._allowed(c)]
         # What `rm *` or `sh` does depends on its folder or its input, so a rule for it alone says too much.
-        if any((c.piped or line.reads or len(self._folders) > 1) and not _family(c) for c in missing):
+        if any(
+            (c.piped or line.reads or _is_long(c.source) or len(self._folders) > 1) and not _family(c)
+            for c in missing
+        ):
             return (f"shell({whole})",)
         return tuple(dict.fromkeys(map(_rule_for, missing)))
 
     @cached_property
-    def _reach(self) -> Reach:
-        return Reach(self._line)
+    def _unwrapped(self) -> Unwrapped:
+        return Unwrapped(self._line)
 
     @cached_property
     def _folders(self) -> list[Path]:
         """Every folder in which a command of the line may run, since any `cd` may fail or be skipped."""
         folders = [self._settings.folder]
-        for words in self._reach.commands:
+        for words in self._unwrapped.commands:
             if program(words) in ("cd", "pushd") and len(folders) <= _MOST_FOLDERS:
                 moved = [
                     Path(form(self._path(name, folder)))
@@ -131,7 +144,7 @@ class Review:
 
     @cached_property
     def _moves_unseen(self) -> bool:
-        moves = (words for words in self._reach.commands if program(words) in ("cd", "pushd"))
+        moves = (words for words in self._unwrapped.commands if program(words) in ("cd", "pushd"))
         return any(not word.known for words in moves for word in words)
 
     def _allowed(self, command: Command) -> bool:
@@ -151,8 +164,8 @@ class Review:
         """Whether files of the project decide what this program is, or what it runs."""
         found = next(on_path(name, self._settings, folder), None)
         config = self._settings.env.get("RIPGREP_CONFIG_PATH") if name == "rg" else None
-        supplied = any(map(Places(self._settings).supplies, filter(None, (found, config))))
-        return supplied or (name == "git" and not runs_no_programs(folder))
+        supplied = any(map(Boundary(self._settings).supplies, filter(None, (found, config))))
+        return supplied or (name == "git" and not self._git.runs_no_programs(folder))
 
     def _paths_pass(self) -> bool:
         """Whether all that the line names may be read, in whichever folder it runs."""
@@ -193,8 +206,8 @@ class Review:
 
     def _unnamed_pass(self, argv: list[str], folder: Path, passes: Callable[[Path], bool]) -> bool:
         """Whether the files that a command reads without naming them pass."""
-        if _reads_history(argv) and runs_no_programs(folder) and (git := find_program("git", self._settings)):
-            found = patched_files(git, argv, folder, self._settings.env)
+        if _reads_history(argv) and self._git.runs_no_programs(folder):
+            found = self._git.patched_files(argv, folder)
             if found is None or not all(map(passes, found)):
                 return False
         return not reads_folders(argv) or self._all_within(argv, folder, passes)
@@ -217,9 +230,9 @@ class Review:
         return True
 
     def _words_read(self) -> Iterator[Word]:
-        for line in self._reach.lines:
+        for line in self._unwrapped.lines:
             yield from (*line.reads, *line.others)
-        for words in self._reach.commands:
+        for words in self._unwrapped.commands:
             named = set(_operands([word.text for word in words]))
             passed_on = self._piped and program(words) == "echo"
             yield from (word for word in words[1:] if passed_on or word.text in named)
@@ -227,12 +240,12 @@ class Review:
     @cached_property
     def _piped(self) -> bool:
         """Whether what one command prints may become another's arguments."""
-        return not self._line.plain or any(program(words) == "xargs" for words in self._reach.commands)
+        return not self._line.plain or any(program(words) == "xargs" for words in self._unwrapped.commands)
 
     def _words_written(self) -> Iterator[Word]:
-        for line in self._reach.lines:
+        for line in self._unwrapped.lines:
             yield from line.writes
-        for words in self._reach.commands:
+        for words in self._unwrapped.commands:
             name = program(words)
             if name in _WRITERS or (
                 name == "sed" and any(w.text.startswith(("-i", "--in-place")) for w in words)
@@ -260,7 +273,7 @@ class Review:
                     return None  # before bash 5.2, `.*` also matches `..`
                 if word.home:
                     pattern = escape(self._settings.env["HOME"]) + pattern[1:]
-                found = sorted(islice(glob.iglob(pattern, root_dir=folder), _MOST_ENTRIES + 1))  # noqa: PTH207
+                found = sorted(islice(glob.iglob(native(pattern), root_dir=folder), _MOST_ENTRIES + 1))  # noqa: PTH207
                 if len(found) > _MOST_ENTRIES:
                     return None
             argv += found or ["./" + word.text if word.text.startswith("~") and not word.home else word.text]
@@ -309,7 +322,19 @@ def _spellings(words: Words) -> list[str]:
 
 
 def _family(command: Command) -> str | None:
-    return next((name for name in _FAMILIES if f"{command.source} ".startswith(name + " ")), None)
+    found = _FAMILY.match(command.source)
+    return found[0] if found else None
+
+
+def _is_long(source: str) -> bool:
+    return len(source) > _LONGEST_RULE or "\n" in source
+
+
+def _whole_line_glob(source: str) -> str:
+    """What a rule holds to allow exactly this line. A script is named by its hash, to keep the rule short."""
+    if _is_long(source):
+        return "script " + hashlib.sha256(source.encode(errors="replace")).hexdigest()[:32]
+    return escape(source)
 
 
 def _rule_for(command: Command) -> str:

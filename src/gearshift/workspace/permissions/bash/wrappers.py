@@ -23,7 +23,7 @@ def program(words: Words) -> str:
     return words[0].text.rpartition("/")[2].lower()
 
 
-class Reach:
+class Unwrapped:
     """Every command that a line may run, and the lines nested in it.
 
     Wrappers differ in their flags, so any of a wrapper's arguments is taken as a command's start. It is
