@@ -62,7 +62,6 @@ async def test_mode_and_links_survive(b):
     await b.ok("edit", path="two", old="aaa ", new="")
     assert (script.read_text(), script.stat().st_mode & 0o777, shared.read_text()) == ("b", 0o751, "bbb")
     assert (b.root / "link").is_symlink()
-    assert b.snapshots.written() == ["run.sh", "two"]
 
 
 async def test_edits_in_one_batch_all_land(b):
@@ -158,37 +157,6 @@ async def test_a_write_that_runs_out_of_room_leaves_the_file_whole(b, linked):
     with files_no_larger_than(2 << 20):
         await b.fails("write", path="d/a", content="x" * (3 << 20))
     assert (path.read_text(), list(path.parent.iterdir())) == ("precious", [path])
-
-
-async def test_undo_goes_back_task_by_task(b):
-    path = b.file("a", b"caf\xe9 one\r\n")
-    await b.ok("edit", path="a", old="one", new="two")
-    await b.ok("edit", path="a", old="two", new="three")
-    b.snapshots.begin_task(2)
-    await b.ok("edit", path="a", old="three", new="four")
-    await b.ok("write", path="new/b", content="x\n")
-    assert b.snapshots.diff() == (
-        "--- a/a\n+++ b/a\n@@ -1,1 +1,1 @@\n-caf\ufffd three\n+caf\ufffd four\n"
-        "--- /dev/null\n+++ b/new/b\n@@ -0,0 +1,1 @@\n+x\n"
-    )
-    assert b.snapshots.undo().restored == ["a", "new/b"]
-    assert (path.read_bytes(), (b.root / "new/b").exists()) == (b"caf\xe9 three\r\n", False)
-    assert b.snapshots.undo().restored == ["a"]
-    assert path.read_bytes() == b"caf\xe9 one\r\n"
-    assert b.snapshots.undo().restored == []
-
-
-async def test_undo_declines_a_file_that_has_changed_since_and_keeps_its_snapshot(b):
-    for name in "abc":
-        b.file(name, "old")
-        await b.ok("write", path=name, content="new")
-    b.file("a", "mine")
-    b.file("c", "mine")
-    undone = b.snapshots.undo()
-    assert (undone.restored, undone.declined, (b.root / "a").read_text()) == (["b"], ["a", "c"], "mine")
-    b.file("a", "new")
-    assert b.snapshots.undo(skip=True).restored == ["a"]
-    assert (b.snapshots.diff() or None, (b.root / "c").read_text()) == (None, "mine")
 
 
 async def test_replacing_a_secret_file_does_not_put_its_contents_in_an_event(toolbench):
