@@ -1,9 +1,12 @@
-"""Runs coroutines side by side."""
+"""Runs coroutines side by side, and blocking work off the event loop."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
-from typing import Any, TypeVar
+import threading
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Future
+from typing import Any, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 R = TypeVar("R")
 
 
@@ -18,3 +21,21 @@ async def all_of(work: Iterable[Coroutine[Any, Any, R]]) -> list[R]:
                 task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
         raise
+
+
+async def in_daemon_thread(work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+    """Like `asyncio.to_thread`, except that the process does not wait for the thread before it exits.
+
+    After a cancellation the work runs on unobserved, so it must be safe to abandon at any point.
+    """
+    outcome: Future[R] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work(*args, **kwargs))
+            except Exception as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)

@@ -1,5 +1,7 @@
 """What a call returns, and how that is kept whole under a name such as `output:12`."""
 
+import re
+
 from msgspec import Struct
 
 from gearshift.errors import ToolError
@@ -10,6 +12,11 @@ from gearshift.workspace.capture import MOST_KEPT, Capture, Excerpt
 from gearshift.workspace.commands import Ran
 from gearshift.workspace.worktree import Worktree
 
+READ_TOKENS = 8000
+"""The room in the prompt for a `read` or a diff. Other outputs get a quarter of it."""
+_USUAL_TOKENS = 2000
+_DIFF = r"(?m)^(?:diff --(?:git|cc) |--- .*\n\+\+\+ .*\n@@ )"
+_DIFF_STARTS_WITHIN = 4000  # a status, a commit message or a summary may come first
 _NOTE_BYTES = 120  # a cut that saves less than its own note is not made
 
 
@@ -24,14 +31,16 @@ class Output(Struct, frozen=True):
     is_error: bool = False
     images: tuple[Image, ...] = ()
     diff: str = ""
-    limit: int | None = 2000
+    limit: int | None = _USUAL_TOKENS
     kept: int | None = None
     size: int | None = None
 
     @classmethod
     def of_command(cls, ran: Ran) -> "Output":
         """What a command printed. It is an error unless the command exited with 0."""
-        return cls(ran.text, is_error=ran.exit_code != 0, size=ran.size)
+        is_diff = "@@ " in ran.text and re.search(_DIFF, ran.text[:_DIFF_STARTS_WITHIN])
+        limit = READ_TOKENS if is_diff else _USUAL_TOKENS
+        return cls(ran.text, is_error=ran.exit_code != 0, size=ran.size, limit=limit)
 
 
 def output_number(name: str) -> int | None:
@@ -56,8 +65,11 @@ class OutputKeeper:
             raise ToolError(f"{name} does not exist, or is no longer kept.")
         return data
 
-    def keep(self, output: Output) -> tuple[str, int]:
-        """Store an output. Returns its masked text, cut to the output's limit, and its number."""
+    def keep(self, output: Output, *, can_delegate: bool = False) -> tuple[str, int]:
+        """Store an output. Returns its masked text, cut to the output's limit, and its number.
+
+        `can_delegate` says that the agent has the `model` tool, which the note on a cut then suggests.
+        """
         text = well_formed(self._worktree.masker.text(output.text))
         data = text.encode()
         size = max(len(data), output.size or 0)
@@ -69,7 +81,6 @@ class OutputKeeper:
         if output.limit is not None and len(data) > (room := output.limit * CHARS_PER_TOKEN) + _NOTE_BYTES:
             excerpt = Excerpt.of(data, room // 2, room // 2)
             offset = excerpt.start.count(b"\n") + 1
-            text = excerpt.around(
-                f"cut from {size:,} bytes; search output:{number}, or read it at offset {offset}"
-            )
+            note = f"cut from {size:,} bytes; search output:{number}, or read it at offset {offset}"
+            text = excerpt.around(f"{note}; or delegate it to fast-cheap" if can_delegate else note)
         return text, number
