@@ -10,7 +10,7 @@ override DIR := $(value DIR)
 export TASK DIR
 MAKEOVERRIDES =
 
-.PHONY: run test lint translations pins bench bench-peers bench-scale endurance test-local
+.PHONY: run test lint translations pins bench bench-peers bench-scale bench-team endurance test-local
 
 # Not every shell expands the ~ in DIR=~/project. Our variables must not reach a make that the task runs.
 run: .venv/installed  ## The demo; or, with TASK="...", that task in DIR, with the options in FLAGS
@@ -43,7 +43,8 @@ bench: .venv/installed-dev  ## The bill; GEARSHIFT_WORKLOADS=FOLDER replays reco
 	"$(BIN)/python" -m benchmarks.bill $(FLAGS)
 
 endurance: .venv/installed-dev  ## The long run of the tests that try to break things; about ten minutes
-	GEARSHIFT_ENDURANCE=1 "$(BIN)/pytest" -q --timeout 3600 tests/endurance tests/agent/test_guarantees.py
+	GEARSHIFT_ENDURANCE=1 "$(BIN)/pytest" -q --timeout 3600 tests/endurance tests/agent/test_guarantees.py \
+		tests/metering/test_race.py tests/metering/test_any_task.py
 
 test-local: .venv/installed-dev  ## Against real Ollama and llama-server; see docs/verification.md
 	"$(BIN)/pip" install -q -c constraints.txt -e '.[test-local]'
@@ -54,6 +55,9 @@ bench-peers: .venv/installed-dev  ## Start, turn and memory beside the peers in 
 
 bench-scale: .venv/installed-dev  ## Every feature at a usual size and at ten times that
 	"$(BIN)/python" -m benchmarks.scale $(FLAGS)
+
+bench-team: .venv/installed-dev  ## The team's ledger on a PostgreSQL of its own; about 4 minutes and 4 GB of disk
+	"$(BIN)/python" -m benchmarks.team $(FLAGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gearshift needs Python 3.11 or later. Name one: make PYTHON=python3.13")'

@@ -128,8 +128,8 @@ def test_every_command_and_option_is_documented(name):
     if f"| `gearshift {name}" not in page:  # it has a page of its own
         [page] = (text for text in MANUAL if re.search(rf"^\| `gearshift {name}\b", text, re.M))
     [row] = re.findall(rf"^\| `gearshift {name}\b.*", page, re.M)
-    if "policy options" in row:
-        row += re.search(r"The policy options are .*", page)[0]
+    if "control options" in row:
+        row += re.search(r"The control options are .*", page)[0]
     options = [option.opts for option in command(name).params if isinstance(option, click.Option)]
     if name == "run":
         row = "".join(re.findall(r"^\| `--.*", page, re.M))

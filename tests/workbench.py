@@ -109,7 +109,7 @@ class Workbench:
             timeout=120,
         )
         assert "Traceback" not in done.stderr, done.stderr
-        assert done.returncode == status, done.stderr
+        assert status in (None, done.returncode), done.stderr
         return done
 
     def ledger(self):

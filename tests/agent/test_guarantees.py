@@ -1,4 +1,4 @@
-"""Any mix of switches, skills, refusals, outages, interruptions and resumes follows docs/routing.md.
+"""Any mix of switches, shifts, relays, skills, refusals, outages and resumes follows docs/routing.md.
 
 `Reference` restates that page with plain names and lists, and shares no code with the router. It predicts
 the model and the via of every request, and how each task ends.
@@ -21,6 +21,7 @@ from gearshift import events
 from gearshift.simulator import Reply, Simulator, call, error, refusal
 
 MODELS = [FABLE, OPUS_5_5, SONNET, HAIKU, GPT]
+BY_PRICE = [HAIKU, SONNET, GPT, OPUS_5_5, FABLE]
 LADDERS = {FABLE: [OPUS_5_5, SONNET], OPUS_5_5: [SONNET], SONNET: [HAIKU], HAIKU: [], GPT: []}
 FAILURES = {
     "overloaded": error(529, "Overloaded"),
@@ -40,13 +41,15 @@ def skill(model):
 class Reference:
     """A route is a pair of model and via. `status` is set when the task must end."""
 
-    def __init__(self, session, allowed, on_refusal, on_outage, cools_at_once):
+    def __init__(self, session, allowed, on_refusal, on_outage, cools_at_once, policy, gears, named):
+        self.policy, self.gears, self.named = policy, gears, named
         self.session, self.allowed = session, allowed
         self.on_refusal, self.on_outage, self.cools_at_once = on_refusal, on_outage, cools_at_once
         self.stand_ins = {}
 
     def new_task(self):
         self.overrides, self.hints, self.refusals, self.status = [], [], 0, None
+        self.shifts, self.has_edited, self.may_shift = [], False, self.policy == "auto" and not self.named
         self.new_turn()
 
     def new_turn(self):
@@ -55,7 +58,7 @@ class Reference:
             self.stand_ins = {}
 
     def wanted(self):
-        return [(self.session, "session"), *self.hints, *self.overrides, *self.fallbacks][-1]
+        return [(self.session, "session"), *self.shifts, *self.hints, *self.overrides, *self.fallbacks][-1]
 
     def server(self, model):
         return self.server(self.stand_ins[model]) if model in self.stand_ins else model
@@ -80,6 +83,30 @@ class Reference:
 
     def reset(self):
         self.overrides, self.hints, self.stand_ins = [], [], {}
+        self.shifts = [route for route in self.shifts if route[1] == "shift"]
+
+    def move(self, model, via):
+        self.shifts, self.hints, self.overrides = [(model, via)], [], []
+
+    def edit(self):
+        cheap, is_first = self.gears["cheap"], not self.has_edited
+        self.has_edited = True
+        is_cheaper = cheap in self.allowed and BY_PRICE.index(cheap) < BY_PRICE.index(self.session)
+        if self.policy == "relay" and is_first and is_cheaper and self.wanted()[0] == self.session:
+            self.move(cheap, "relay")
+            self.may_shift = True
+
+    def stumble(self):
+        serving, top = self.wanted()[0], self.gears["top"]
+        if self.policy == "relay":
+            top, is_up = self.session, serving != self.session
+        else:
+            is_up = BY_PRICE.index(serving) < BY_PRICE.index(top) or serving == self.session != top
+        if self.may_shift and is_up and top in self.allowed:
+            self.move(top, "shift")
+        else:
+            self.status = "failed"
+        self.may_shift = False
 
     def refuse(self, recommended):
         model = self.route()[0]
@@ -113,7 +140,7 @@ class Reference:
             self.stand_ins[model] = target
             return
         self.stand_ins = {m: s for m, s in self.stand_ins.items() if self.server(m) not in self.failed}
-        for routes in (self.hints, self.overrides, self.fallbacks):
+        for routes in (self.shifts, self.hints, self.overrides, self.fallbacks):
             routes[:] = [route for route in routes if self.server(route[0]) not in self.failed]
         if self.route()[0] in self.failed:
             self.status = "failed"
@@ -124,6 +151,7 @@ class Reference:
 MODEL = st.sampled_from(MODELS)
 MOVE = st.one_of(
     st.tuples(st.sampled_from(["work", "reset", "refuse", "refuse"]), st.none()),
+    st.tuples(st.sampled_from(["edit", "edit", "stumble"]), st.none()),
     st.tuples(st.sampled_from(["use", "use", "skill", "delegate", "refuse"]), MODEL),
     st.tuples(st.just("fail"), st.sampled_from([*FAILURES, "overloaded"])),
     st.just(("refuse", None)),
@@ -145,22 +173,27 @@ class Routing(RuleBasedStateMachine):
         on_refusal=st.just("auto") | st.sampled_from(["auto", "off", *MODELS]),
         on_outage=st.lists(MODEL, max_size=3, unique=True),
         cools_at_once=st.booleans(),
+        policy=st.sampled_from(["auto", "relay", "auto", "relay", "manual"]),
+        gears=st.fixed_dictionaries({"top": st.just(FABLE) | MODEL, "cheap": st.just(HAIKU) | MODEL}),
+        named=st.sampled_from([False, False, True]),
     )
-    def configure(self, model, barred, on_refusal, on_outage, cools_at_once):
+    def configure(self, model, barred, on_refusal, on_outage, cools_at_once, policy, gears, named):
         allowed = [m for m in MODELS if m not in barred or m in (model, on_refusal)]
-        self.reference = Reference(model, allowed, on_refusal, on_outage, cools_at_once)
+        self.reference = Reference(model, allowed, on_refusal, on_outage, cools_at_once, policy, gears, named)
         self.bench.sim.served["CLAUDEAI"] = MODELS[:-1]
         self.bench.config(
             f"retries = 0\n[routing]\nallow = {[handle(m) for m in allowed]}\n"
             f"refusal_fallback = {handle(on_refusal) if on_refusal in MODELS else on_refusal!r}\n"
             f"outage_fallback = {[handle(m) for m in on_outage]}\n"
-            f"outage_cooldown_seconds = {1e-9 if cools_at_once else 1e9}"
+            f"outage_cooldown_seconds = {1e-9 if cools_at_once else 1e9}\npolicy = {policy!r}\n"
+            f"[gears]\ntop = {handle(gears['top'])!r}\ncheap = {handle(gears['cheap'])!r}"
         )
         for hinted in MODELS:
             self.bench.file(
                 f".agents/skills/{skill(hinted)}/SKILL.md", f"---\nmodel: {handle(hinted)}\n---\nDo."
             )
-        self.open(handle(model), None)
+        self.bench.env["GEARSHIFT_MODEL"] = handle(model)
+        self.open(handle(model) if named else None, None)
 
     @rule()
     def resume(self):
@@ -171,7 +204,7 @@ class Routing(RuleBasedStateMachine):
     def the_user_changes_the_model(self, model):
         if model in self.reference.allowed:
             self.wait(self.session.set_model(handle(model)))
-            self.reference.session, self.reference.stand_ins = model, {}
+            self.reference.session, self.reference.named = model, True
             self.shown = (handle(model), "session")
 
     @rule(moves=st.lists(MOVE, min_size=3, max_size=14), preloaded=st.none() | MODEL, interrupt=st.booleans())
@@ -223,6 +256,12 @@ class Routing(RuleBasedStateMachine):
             elif kind == "interrupt":
                 steps.append(Reply("Stop me. " * 200, chunk=600, stall=1700))
                 reference.status = "interrupted"
+            elif kind == "stumble":
+                for attempt in range(4):
+                    routes += [reference.route()] * bool(attempt)
+                    steps.append(Reply(""))
+                    reference.new_turn()
+                reference.stumble()
             elif kind == "answer":
                 steps.append("Done.")
                 reference.status = "done"
@@ -238,9 +277,13 @@ class Routing(RuleBasedStateMachine):
                     (reference.use if kind == "use" else reference.hint)(value)
                 elif kind == "reset":
                     reference.reset()
+                elif kind == "edit":
+                    reference.edit()
         return steps, routes
 
     def calls(self, kind, model):
+        if kind == "edit":
+            return [("write", {"path": f"edit-{next(self.numbers)}", "content": "1"})]
         if kind == "skill":
             return [("skill", {"name": skill(model)})]
         return (
@@ -264,7 +307,7 @@ class Routing(RuleBasedStateMachine):
     def open(self, model, resume):
         if self.session:
             resume = resume if self.booked else None  # a session with no task is not kept
-            model = None if resume else handle(self.reference.session)
+            model = handle(self.reference.session) if self.reference.named and not resume else None
             self.wait(self.session.__aexit__())
         self.session = self.wait(self.bench.session(model, resume=resume).__aenter__())
         self.reference.stand_ins, self.shown = {}, (handle(self.reference.session), "session")
@@ -277,7 +320,7 @@ class Routing(RuleBasedStateMachine):
 
 TestRouting = Routing.TestCase
 TestRouting.settings = settings(
-    max_examples=600 if os.environ.get("GEARSHIFT_ENDURANCE") else 25,
+    max_examples=600 if os.environ.get("GEARSHIFT_ENDURANCE") else 30,
     stateful_step_count=6,
     phases=[Phase.generate],
 )

@@ -145,13 +145,13 @@ def test_an_untrusted_project_starts_no_server_until_it_is_trusted(bench):
 def test_the_demo_migrates_every_call_site_with_no_key(bench):
     bench.env = {name: bench.env[name] for name in ("PATH", "HOME", "GEARSHIFT_HOME")}
     done = bench.cli("demo")
-    assert "the tests pass" in done.stdout
+    assert "formats refunds" in done.stdout
     for shown in (
         "scripted",
-        "@model list",
-        "@model delegate GOOGLEAI",
-        "via use",
-        "via refusal fallback",
+        "@high\n",
+        "haiku-5-5@xhigh via task",
+        "@xhigh via shift",
+        "routing saved",
         "40 of 40",
     ):
         assert shown in done.stderr

@@ -11,7 +11,7 @@ from postgres import programs, running_postgres
 from gearshift import load_settings
 from gearshift.events import Call
 from gearshift.metering.ledgers.base import Claim
-from gearshift.metering.ledgers.opening import open_ledger
+from gearshift.metering.opening import open_ledger
 from gearshift.store.database import Store
 
 pytest.importorskip("psycopg")

@@ -9,7 +9,7 @@ from providers.support import CHAT, TEXT_ONLY, TOOLS, stored
 
 from gearshift.events import Text
 from gearshift.messages import ToolResult, User
-from gearshift.providers.written_calls import read_calls
+from gearshift.providers.text_tools.written_calls import read_calls
 from gearshift.simulator import Reply
 
 SMALL = TEXT_ONLY["text"]

@@ -5,7 +5,7 @@ import sys
 
 from gearshift.settings.load import load_settings
 from gearshift.terminal import ui as ui_module
-from gearshift.terminal.launch import open_ui
+from gearshift.terminal.start import open_ui
 
 
 async def main():

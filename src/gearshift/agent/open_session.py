@@ -63,7 +63,7 @@ class OpenSession:
 
     def gateway(self, start: SessionGear, emit: Emit, approve: Approve | None) -> Gateway:
         """The door for the calls of the latest task."""
-        return Gateway.for_task(
+        return Gateway(
             settings=self.settings,
             registry=self.runtime.registry,
             ledger=self.runtime.ledger,

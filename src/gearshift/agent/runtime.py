@@ -4,8 +4,8 @@ from functools import cached_property
 from typing import Self
 
 from gearshift.metering.ledgers.base import Ledger
-from gearshift.metering.ledgers.opening import open_ledger
 from gearshift.metering.ledgers.reports import LocalReports
+from gearshift.metering.opening import open_ledger
 from gearshift.models.registry import Registry
 from gearshift.providers.client import Providers
 from gearshift.routing.route import Cooldowns

@@ -9,7 +9,8 @@ from typing import Any
 from gearshift.cli.login.first_launch import needs_welcome
 from gearshift.cli.options import resumed, settings_from
 from gearshift.cli.piped import task_and_attachment
-from gearshift.terminal.launch import Launch, run_terminal
+from gearshift.terminal.launch import Launch
+from gearshift.terminal.start import run_terminal
 
 
 def open_terminal(options: Mapping[str, Any]) -> int:

@@ -1,4 +1,4 @@
-"""The small repository that the demo migrates: 40 calls of `pkg.old`, and a test that fails on any."""
+"""The small repository that the demo migrates: 40 calls of `pkg.old`, and a bug waiting in `pkg.new`."""
 
 import subprocess
 from pathlib import Path
@@ -51,6 +51,13 @@ class CallSites(unittest.TestCase):
             for amount in {AMOUNTS}:
                 show = getattr(importlib.import_module(f"shop.{{module}}"), f"{{module}}_{{amount}}")
                 self.assertEqual(show([{{amount: 1200}}, {{amount: 34}}]), f"{{amount}}: $12.34")
+
+
+class Refunds(unittest.TestCase):
+    def test_a_negative_amount_keeps_its_value(self):
+        from shop.refunds import refunds_total
+
+        self.assertEqual(refunds_total([{{"total": -1234}}]), "total: $-12.34")
 """
 
 

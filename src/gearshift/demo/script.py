@@ -6,17 +6,19 @@ import shlex
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from gearshift.i18n import N_, _
-from gearshift.simulator import Reply, Request, Step, call, refusal
+from gearshift.simulator import Reply, Request, Step, call
 
-TASK = N_("Migrate every call of pkg/old to pkg/new, then run the tests.")
-LEAD = "CLAUDEAI:claude-opus-5"
-READER = "GOOGLEAI:gemini-3.5-flash-lite"
-EDITOR = "CLAUDEAI:claude-haiku-4-5-20251001"
-TESTS = f"{shlex.quote(sys.executable)} -m unittest -q"
+TASK = N_("Migrate every call of pkg/old to pkg/new.")
+CHECK = f"{shlex.quote(Path(sys.executable).name)} -m unittest -q"
+WORKER_CHECK = f"{CHECK} test_shop.CallSites"
+_NEW_BODY = 'return f"${cents // 100}.{cents % 100:02}"'
+_WRONG_FIX = 'return f"${cents // 100}.{abs(cents) % 100:02}"'
+_RIGHT_FIX = """return f"${'-' if cents < 0 else ''}{abs(cents) // 100}.{abs(cents) % 100:02}\""""
 
-_Scripted = Reply | Callable[[Request], Reply | str]
+_Scripted = Reply | str | Callable[[Request], Reply | str]
 
 
 def steps(seconds: float) -> list[Step]:
@@ -30,36 +32,38 @@ def steps(seconds: float) -> list[Step]:
 
 
 def _replies() -> list[_Scripted]:
-    question = _("Which files call pkg.old, and how often?")
+    """The lead starts in `first` and hands the edits to `cheap`. A fix that fails then shifts it to `top`."""
+    brief = _("In each file of shop/, replace pkg.old with pkg.new.")
+    job = {"cmd": "task", "model": "cheap", "prompt": brief, "check": WORKER_CHECK}
     return [
-        call("model", cmd="list"),
-        call("model", cmd="delegate", model=READER, prompt=question, inputs=["shop/*.py"]),
-        _survey,
+        call("search", glob="*.py"),
         Reply(
-            text=_("The edits are mechanical, so a cheaper model can make them."),
-            calls=[("model", {"cmd": "use", "model": EDITOR})],
+            text=_("Ten files need the same mechanical edit, so the cheap gear can do it."),
+            calls=[("model", job)],
         ),
+        call("search", glob="shop/*.py"),
+        _reads,
         _edits,
-        call("model", cmd="reset"),
-        refusal(category="cyber", explanation=_("A scripted false alarm, to show the recovery.")),
-        call("shell", command=TESTS),
-        _verdict,
+        _("All ten files now use pkg.new."),
+        _("The migration is done."),
+        call("edit", path="pkg/new.py", old=_NEW_BODY, new=_WRONG_FIX),
+        _("Refunds were formatted wrongly; that is fixed."),
+        Reply(
+            text=_("Floor division rounds a negative amount away from zero, so the sign must be split off."),
+            calls=[("edit", {"path": "pkg/new.py", "old": _WRONG_FIX, "new": _RIGHT_FIX})],
+        ),
+        _("Every call now uses pkg.new, which also formats refunds as pkg.old did."),
     ]
 
 
-def _survey(request: Request) -> str:
-    inputs = re.findall(r'<input name="(.+?)">(.*?)</input>', request.text, re.DOTALL)
-    return "; ".join(f"{name} {text.count('pkg.old.money(')}" for name, text in sorted(inputs))
+def _files(request: Request) -> list[str]:
+    return sorted(set(re.findall(r"shop/\w+\.py", request.text)))
+
+
+def _reads(request: Request) -> Reply:
+    return Reply(calls=[("read", {"path": file}) for file in _files(request)])
 
 
 def _edits(request: Request) -> Reply:
-    files = re.findall(r"(shop/\w+\.py) \d", request.text)
-    return Reply(
-        calls=[("edit", {"path": f, "old": "pkg.old", "new": "pkg.new", "all": True}) for f in files]
-    )
-
-
-def _verdict(request: Request) -> str:
-    if request.last.strip().endswith("OK"):
-        return _("Every call now uses pkg.new, and the tests pass.")
-    return _("The tests fail:") + f"\n{request.last}"
+    edit = {"old": "pkg.old", "new": "pkg.new", "all": True}
+    return Reply(calls=[("edit", {"path": file, **edit}) for file in _files(request)])

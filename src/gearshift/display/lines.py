@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gearshift import events
 from gearshift.i18n import _
-from gearshift.text import one_line, printable
+from gearshift.text import gear_name, one_line, printable
 
 Tone = Literal["plain", "quiet", "model", "route", "warning", "error"]
 _MODEL_RESULT_LINES = 8
@@ -39,9 +39,11 @@ def folded(text: str, most: int, indent: str = "  ") -> list[str]:
 
 def _lines(event: events.Event) -> Iterator[tuple[str, Tone]]:
     match event:
+        case events.Started() if event.effort:
+            yield f"→ {gear_name(event.model, event.effort)}", "quiet"
         case events.Routed():
-            reason = f" ({event.reason})" if event.reason else ""
-            yield f"→ {event.model} via {event.via}{reason}", "route"
+            reason = f" ({event.reason.removesuffix('.')})" if event.reason else ""
+            yield f"→ {gear_name(event.model, event.effort)} via {event.via}{reason}", "route"
         case events.ToolStarted(name="model"):
             yield f"⚡ @model {event.summary}", "model"
         case events.ToolStarted():

@@ -2,18 +2,18 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gearshift.agent.event_stream import failure
+from gearshift.agent.runtime import Runtime
 from gearshift.agent.session import Events, Session
 from gearshift.errors import GearshiftError, UsageError
 from gearshift.events import Answer, Denial, Event, Notice, Question, Result, Text, Thinking
 from gearshift.i18n import _
-from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
 from gearshift.store.sessions import find_session
 from gearshift.text import one_line
@@ -30,7 +30,7 @@ def session_named(store: Store, name: str) -> str:
     raise UsageError(message.format(id=one_line(name)))
 
 
-class Order(Struct, frozen=True):
+class JobRequest(Struct, frozen=True):
     """What to `start`, in which `session` (a new one if empty), and the `model` that the call names."""
 
     start: Callable[[Session], Events]
@@ -51,7 +51,7 @@ class Asked(Struct, frozen=True):
             self.answer.set_result(answer)
 
 
-class Job:
+class ClientJob:
     """One task. `updates` gets its events and questions, and None once `task` has ended.
 
     It runs outside the request's own task: the SDK cancels every await in there, which would cut short the
@@ -92,16 +92,16 @@ class Job:
 class Jobs:
     """Starts jobs. Those on one session run in the order in which they came."""
 
-    def __init__(self, settings: Settings, model: str | None, *, yes: bool) -> None:
-        self._settings, self._model, self._yes = settings, model, yes
-        self._running: set[Job] = set()
+    def __init__(self, runtime: Runtime, model: str | None, *, yes: bool) -> None:
+        self._runtime, self._model, self._yes = runtime, model, yes
+        self._running: set[ClientJob] = set()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._warned: set[str] = set()
 
-    def start(self, order: Order) -> Job:
+    def start(self, order: JobRequest) -> ClientJob:
         """Begin a job."""
-        job = Job()
+        job = ClientJob()
 
         def ended(_task: object) -> None:
             self._running.discard(job)
@@ -119,7 +119,7 @@ class Jobs:
                 job.stop()
             await asyncio.wait([job.task for job in self._running])
 
-    async def _run(self, job: Job, order: Order) -> Result:
+    async def _run(self, job: ClientJob, order: JobRequest) -> Result:
         result = Result(status="interrupted")
         try:
             async with self._session(job, order) as session, aclosing(order.start(session)) as events:
@@ -132,7 +132,7 @@ class Jobs:
             return failure(error)
         return result
 
-    def _tell(self, job: Job, event: Event) -> None:
+    def _tell(self, job: ClientJob, event: Event) -> None:
         """Pass an event on. The caller pays to read a result, so a warning goes into only one."""
         job.updates.put_nowait(event)
         if isinstance(event, Notice) and event.level == "warning" and event.text not in self._warned:
@@ -140,19 +140,18 @@ class Jobs:
             job.warnings.append(event.text)
 
     @asynccontextmanager
-    async def _session(self, job: Job, order: Order) -> AsyncIterator[Session]:
+    async def _session(self, job: ClientJob, order: JobRequest) -> AsyncIterator[Session]:
         """The order's session, once its turn has come. It is closed again, so a terminal can resume it."""
         async with AsyncExitStack() as held:
             stored = None
             if order.session:
-                with closing(Store(self._settings.paths.data)) as store:
-                    stored = session_named(store, order.session)
+                stored = session_named(await self._runtime.open_store(), order.session)
                 await held.enter_async_context(self._turn(stored))
             await held.enter_async_context(self._slots)
             async with Session(
                 None if stored else self._model,
                 standby=order.model,
-                settings=self._settings,
+                runtime=self._runtime,
                 resume=stored,
                 approve=job.ask if order.can_ask else None,
                 yes=self._yes,

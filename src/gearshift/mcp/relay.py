@@ -12,7 +12,7 @@ from gearshift.display.lines import describe
 from gearshift.errors import UsageError
 from gearshift.events import Answer, Call, Event, Question, Started
 from gearshift.i18n import _
-from gearshift.mcp.jobs import Asked, Job
+from gearshift.mcp.jobs import Asked, ClientJob
 from gearshift.mcp.questions import answer_in, form
 from gearshift.mcp.reports import task_result
 from gearshift.text import dollars, one_line, well_formed
@@ -31,9 +31,9 @@ class Relay:
     """
 
     def __init__(self) -> None:
-        self._waiting: dict[str, tuple[Job, Asked, asyncio.TimerHandle]] = {}
+        self._waiting: dict[str, tuple[ClientJob, Asked, asyncio.TimerHandle]] = {}
 
-    async def follow(self, context: ServerRequestContext, job: Job) -> Outcome:
+    async def follow(self, context: ServerRequestContext, job: ClientJob) -> Outcome:
         """The job's result, or the question that it waits on. Cancelling this stops the job."""
         try:
             return await self._follow(context, job)
@@ -53,7 +53,7 @@ class Relay:
         asked.settle(answer_in((params.input_responses or {}).get(_QUESTION)))
         return await self.follow(context, job)
 
-    async def _follow(self, context: ServerRequestContext, job: Job) -> Outcome:
+    async def _follow(self, context: ServerRequestContext, job: ClientJob) -> Outcome:
         steps = count(1)
         while True:
             try:
@@ -72,7 +72,7 @@ class Relay:
             else:
                 return self._hand_back(job, update)
 
-    def _hand_back(self, job: Job, asked: Asked) -> types.InputRequiredResult:
+    def _hand_back(self, job: ClientJob, asked: Asked) -> types.InputRequiredResult:
         """A client that gives up between two calls cannot say so, hence the expiry."""
         token = secrets.token_urlsafe()
 

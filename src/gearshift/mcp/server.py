@@ -3,7 +3,7 @@
 import asyncio
 import resource
 import signal
-from contextlib import aclosing, closing, suppress
+from contextlib import aclosing, suppress
 from functools import partial
 
 from mcp import MCPError, types
@@ -12,20 +12,18 @@ from mcp.server.stdio import stdio_server
 
 from gearshift import __version__
 from gearshift.agent.event_stream import failure
+from gearshift.agent.runtime import Runtime
 from gearshift.agent.session import Events, Session
 from gearshift.errors import GearshiftError, HandleError
 from gearshift.i18n import _
 from gearshift.mcp import reports, tools
-from gearshift.mcp.jobs import AT_ONCE, Jobs, Order, session_named
+from gearshift.mcp.jobs import AT_ONCE, JobRequest, Jobs, session_named
 from gearshift.mcp.questions import can_ask
 from gearshift.mcp.relay import Outcome, Relay
-from gearshift.metering.ledgers.reports import LocalReports
 from gearshift.metering.totals import Scope, first_of_last
-from gearshift.models.handles import known_tiers, session_model
-from gearshift.models.registry import Registry
-from gearshift.providers.client import Providers
+from gearshift.models.handles import known_tiers
+from gearshift.models.start import starting_gear
 from gearshift.settings.schema import Settings
-from gearshift.store.database import Store
 from gearshift.tools.arguments import parse_args
 
 _FILES_PER_JOB = 32
@@ -34,9 +32,9 @@ _FILES_PER_JOB = 32
 class Handlers:
     """Answers requests. `model` is the session model of new sessions, and `yes` approves everything."""
 
-    def __init__(self, settings: Settings, model: str | None, *, yes: bool) -> None:
-        self.jobs = Jobs(settings, model, yes=yes)
-        self._settings, self._model = settings, model
+    def __init__(self, runtime: Runtime, model: str | None, *, yes: bool) -> None:
+        self.jobs = Jobs(runtime, model, yes=yes)
+        self._runtime, self._model = runtime, model
         self._relay = Relay()
 
     async def list_tools(self, _context: ServerRequestContext, _params: object) -> types.ListToolsResult:
@@ -56,53 +54,51 @@ class Handlers:
             if isinstance(args, tools.ListProviders):
                 return await self._list_providers(args)
             if isinstance(args, tools.Cost):
-                return self._cost(args)
-            handle = await self._handle(args)
+                return await self._cost(args)
+            handle = self._handle(args)
             asks = can_ask(context.session.client_capabilities)
-            order = Order(partial(_start, args, handle), args.session.strip(), handle, asks)
+            order = JobRequest(partial(_start, args, handle), args.session.strip(), handle, asks)
             return await self._relay.follow(context, self.jobs.start(order))
         except GearshiftError as error:
             if offer.report is reports.TaskReport:
                 return reports.task_result(failure(error))
             return reports.error_result(str(error))
 
-    async def _handle(self, args: tools.Work) -> str | None:
+    def _handle(self, args: tools.Work) -> str | None:
         """A call's `provider` and `model` as one handle, for the resolver."""
         model = args.model.strip() or ("fast-cheap" if isinstance(args, tools.Delegate) else "")
         if not args.provider.strip():
             return model or None
-        async with aclosing(Providers(self._settings)) as providers:
-            provider = Registry(self._settings, providers).named(args.provider)
-            prefix, colon, rest = model.partition(":")
-            named = providers.find(prefix.strip()) if colon else None
+        provider = self._runtime.registry.named(args.provider)
+        prefix, colon, rest = model.partition(":")
+        named = self._runtime.providers.find(prefix.strip()) if colon else None
         if named and named.name != provider.name:
             message = _("provider is {provider}, but {model} is on {other}. Leave provider out.")
             raise HandleError(message.format(provider=provider.name, model=model, other=named.name))
         return f"{provider.name}:{rest if named else model}"
 
     async def _list_providers(self, args: tools.ListProviders) -> types.CallToolResult:
-        async with aclosing(Providers(self._settings)) as providers:
-            registry, only = Registry(self._settings, providers), args.provider.strip()
-            listings, warnings = await registry.listing(only), []
-            try:
-                default = await session_model(registry, self._model)
-            except HandleError as error:
-                default, warnings = None, [str(error)]
-            tiers = known_tiers(registry, default) if default else {}
-            return reports.providers_result(listings, default, tiers, warnings, capped=not only)
+        registry, only = self._runtime.registry, args.provider.strip()
+        listings, warnings = await registry.listing(only), []
+        try:
+            default = (await starting_gear(registry, self._model)).model
+        except HandleError as error:
+            default, warnings = None, [str(error)]
+        tiers = known_tiers(registry, default) if default else {}
+        return reports.providers_result(listings, default, tiers, warnings, capped=not only)
 
-    def _cost(self, args: tools.Cost) -> types.CallToolResult:
-        since = first_of_last(args.days) if args.days else None
-        with closing(Store(self._settings.paths.data)) as store:
-            session = session_named(store, args.session) if args.session.strip() else None
-            return reports.cost_result(
-                LocalReports(store).totals(Scope(session, since=since), args.by), args.by
-            )
+    async def _cost(self, args: tools.Cost) -> types.CallToolResult:
+        store, since = await self._runtime.open_store(), first_of_last(args.days) if args.days else None
+        session = session_named(store, args.session) if args.session.strip() else None
+        return reports.cost_result(
+            self._runtime.reports.totals(Scope(session, since=since), args.by), args.by
+        )
 
 
 async def serve(settings: Settings, model: str | None = None, *, yes: bool = False) -> None:
     """Serve until stdin closes or a signal comes. Tasks that are still running are stopped and booked."""
-    handlers = Handlers(settings, model, yes=yes)
+    runtime = Runtime(settings)
+    handlers = Handlers(runtime, model, yes=yes)
     server: Server = Server(
         "gearshift",
         version=__version__,
@@ -113,12 +109,11 @@ async def serve(settings: Settings, model: str | None = None, *, yes: bool = Fal
     _allow_open_files(AT_ONCE * _FILES_PER_JOB)
     watcher = asyncio.create_task(_end_on_signal(handlers.jobs))
     try:
-        async with stdio_server() as (incoming, outgoing):
+        async with runtime, aclosing(handlers.jobs), stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
     except* BrokenPipeError:
         pass  # the client has gone
     finally:
-        await handlers.jobs.aclose()
         watcher.cancel()
 
 

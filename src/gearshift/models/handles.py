@@ -5,33 +5,14 @@ from contextlib import suppress
 
 from gearshift.catalog import curated
 from gearshift.catalog.model import Model
-from gearshift.models import approval, choice
-from gearshift.models.gear import Gear
-from gearshift.models.gears import expand, find_gear, known_gear, resolve_gear
+from gearshift.models import choice
+from gearshift.models.gears import expand, find_gear, known_gear
 from gearshift.models.live import LONGEST_USE
 from gearshift.models.registry import Registry
-from gearshift.models.start import _default, starting_gear
 from gearshift.providers.table import BUILT_IN
 from gearshift.settings.schema import TIERS, Tier
 
 _MOMENT_SECONDS = 1.0
-
-
-async def resolve(registry: Registry, handle: str, session: Model, active: Model | None = None) -> Model:
-    """The model of the gear that a handle means."""
-    return (await resolve_gear(registry, handle, Gear(session), active)).model
-
-
-async def session_model(registry: Registry, handle: str | None) -> Model:
-    """The model that a handle or the settings name, else the first provider's default."""
-    if handle or registry.settings.model:
-        return (await starting_gear(registry, handle)).model
-    return await _default(registry, lambda model: True)
-
-
-def needs_approval(registry: Registry, target: Model, session: Model) -> bool:
-    """Whether to ask before the model sends work to `target`."""
-    return approval.needs_approval(registry, target, Gear(session))
 
 
 async def tier_model(registry: Registry, tier: Tier, session: Model) -> Model | None:

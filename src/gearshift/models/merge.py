@@ -33,7 +33,7 @@ def merge(
 ) -> Model:
     """The record of a model at a Unix time. When `described`, only the shipped prices are consulted."""
     user, live = own or ModelSettings(), listed or Listed(id=id)
-    base_id = live.base_id
+    base_id = user.base_id or live.base_id
     name = base_id or id
     # Ollama tags the models that it relays to its cloud, which tells them apart even with no listing.
     local = provider.local and not live.remote and not id.lower().endswith((":cloud", "-cloud"))

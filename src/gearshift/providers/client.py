@@ -20,7 +20,7 @@ from gearshift.providers.fitting.preparer import RequestPreparer
 from gearshift.providers.handoff import BLIND, UserTurn
 from gearshift.providers.stall import stall_timeout
 from gearshift.providers.table import RETIRED, Provider, canonical, load_providers, retirement
-from gearshift.providers.text_tools import send_with_tools
+from gearshift.providers.text_tools.wrapper import send_with_tools
 from gearshift.providers.transport import Transport
 from gearshift.providers.wire.base import Adapter, HttpAdapter, PreparedRequest, stalled
 from gearshift.settings.schema import Settings

@@ -13,12 +13,14 @@ def compaction_pays(outlook: Outlook, reader: Reader) -> bool:
     price, tokens, ttl = reader.model.price, outlook.tokens, outlook.ttl
     short = tokens // _KEPT_SHARE + _SUMMARY_TOKENS
     whole = tokens + outlook.growth
-    if price is None or price.rates(whole) == price.rates(short + _TURNS_AHEAD * outlook.growth):
+    step = price.next_step(short) if price else None
+    if price is None or step is None or whole <= step:
         return False
+    turns_below = min(_TURNS_AHEAD, (step - short) // max(1, outlook.growth))
     dear, cheap = (
         price.cost(Reader(reader.model, size - outlook.growth).usage(size, ttl, outlook.output))
         for size in (whole, short)
     )
     summary = price.cost(Usage(input=tokens - short, output=_SUMMARY_TOKENS))
     rewrite = price.cost(Reader(reader.model).usage(short, ttl))
-    return _TURNS_AHEAD * (dear - cheap) > summary + rewrite
+    return turns_below * (dear - cheap) > summary + rewrite

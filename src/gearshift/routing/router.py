@@ -171,12 +171,14 @@ class Router:
             return alone is not None and decide(alone, self._now).model.handle not in self._down
 
         routes = self.routes
+        is_worker = routes.base.via == "task"  # its policy climbs on, rather than back down
         self._end_cooldowns(
             [handle for handle, outage in routes.outages.items() if not works(outage.stand_in)]
         )
         self._overridden = [route for route in (*self._overridden, routes.override) if route and works(route)]
         self.routes = replace(
             self.routes,
+            shifted=routes.shifted if is_worker or works(routes.shifted) else None,
             hint=routes.hint if works(routes.hint) else None,
             override=self._overridden.pop() if self._overridden else None,
             this_turn=routes.this_turn if works(routes.this_turn) else None,

@@ -155,6 +155,18 @@ class Paths(Struct, frozen=True):
         return self.config / "config.toml"
 
 
+class Original(Struct, frozen=True):
+    """The checkout that a private copy stands in for, in a trial of `gearshift tune`.
+
+    Commands see the copy at `root`, and nothing of the checkout but its `dependencies`: paths relative to
+    `root`, which they cannot change. They see nothing of the `hidden` folders either, except the copy itself.
+    """
+
+    root: Path
+    dependencies: tuple[str, ...] = ()
+    hidden: tuple[Path, ...] = ()
+
+
 class Settings(Config, frozen=True, kw_only=True):
     """The resolved settings of a run. Nothing else reads the process's environment or working folder.
 
@@ -162,7 +174,7 @@ class Settings(Config, frozen=True, kw_only=True):
     names are in upper case. `sources` says where each dotted key that is not at its default came from, and
     `warnings` holds what the user should be told about them. `untrusted` is the project's file, if keys in
     it were ignored for want of trust, and `narrowed_untrusted` says that such a file set `routing.allow`.
-    `named_file` is the one given with `--config`.
+    `named_file` is the one given with `--config`. `original` is set when `root` is a private copy.
     """
 
     env: dict[str, str]
@@ -174,6 +186,7 @@ class Settings(Config, frozen=True, kw_only=True):
     untrusted: Path | None = None
     narrowed_untrusted: bool = False
     named_file: Path | None = None
+    original: Original | None = None
 
     def __repr__(self) -> str:
         return f"Settings(folder={self.folder!r})"  # the environment holds keys

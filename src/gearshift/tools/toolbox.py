@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -122,7 +123,7 @@ class Toolbox:
                 raise ToolError(f"Unknown tool {call.name}. The tools are: {names}.")
             await self._check(call, tool)
             args = tool.parse(call.args)
-            first = Pending(tool.access(args), partial(tool.run, args))
+            first = Pending(tool.access(args), partial(self._run_tool, tool, args))
             return await carry_out(first, self._context.permissions, steps.append)
         except (ToolError, HandleError) as error:
             problem = str(error)
@@ -131,6 +132,11 @@ class Toolbox:
         except OSError as error:
             problem = f"{error.strerror}: {error.filename}" if error.filename else str(error)
         return Output(problem, is_error=True)
+
+    async def _run_tool(self, tool: Tool[Any], args: object) -> Output | Pending:
+        """What an MCP tool or the user's function changes is the task's doing, as with a command."""
+        async with nullcontext() if tool.in_read_only_mode else self._context.worktree.snapshots.running():
+            return await tool.run(args)
 
     async def _check(self, call: ToolCall, tool: Tool[Any]) -> None:
         """Raise `ToolError` for a call that the mode, its arguments or a hook rules out."""

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,18 +38,22 @@ def command(dash: bool) -> int:
         simulator, folder = stack.enter_context(Simulator()), scratch / "shop"
         simulator.script(*script.steps(_WATCHING_PACE if dash else 0))
         # None of the user's keys, settings or ledger is in reach, and not even a local Ollama is asked.
-        env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(scratch)}
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+        env = {"PATH": path, "HOME": str(scratch)}
         repository.create(folder, env)
         env |= {"GEARSHIFT_HOME": str(scratch / "home"), **simulator.env, **simulator.env_for("OLLAMA")}
-        allowed = [f"model({script.READER})", "shell(* -m unittest -q)"]
-        settings = load_settings(folder, env=env, flags={"permissions": {"allow": allowed}})
+        env |= {"PYTHONDONTWRITEBYTECODE": "1", "GEARSHIFT_SANDBOX": "off"}  # only its own tests are run
+        flags = {
+            "gears": {"first": "CLAUDEAI:first"},
+            "permissions": {"allow": ["shell(* -m unittest -q *)"]},
+        }
+        settings = load_settings(folder, env=env, flags=flags)
         if dash:
             stack.enter_context(dashboard_until_interrupted(settings.paths))
         before = repository.call_sites(folder, "pkg.old")
-        status = perform(
-            Session(script.LEAD, settings=settings), lambda session: session.stream(_(script.TASK))
-        )
+        session = Session(settings=settings)
+        status = perform(session, lambda session: session.stream(_(script.TASK), check=script.CHECK))
         moved = repository.call_sites(folder, "pkg.new")
         outro = _("{moved} of {before} call sites migrated. The costs are list prices for scripted replies.")
-        click.echo("\n" + outro.format(moved=moved, before=before), err=True)
+        click.echo(f"\n{outro.format(moved=moved, before=before)}", err=True)
     return status

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import aclosing
 from itertools import groupby
 from typing import Any
 
 import click
 
+from gearshift.agent.runtime import Runtime
 from gearshift.catalog.results import BoardRow, results
 from gearshift.cli.options import config_option, json_option, settings_from
 from gearshift.events import to_json
@@ -15,8 +15,6 @@ from gearshift.i18n import _
 from gearshift.messages import Json
 from gearshift.models.measured import measured_file
 from gearshift.models.overview import Alternative, GearOverview, GearRow, gear_overview
-from gearshift.models.registry import Registry
-from gearshift.providers.client import Providers
 from gearshift.settings.schema import Settings
 from gearshift.text import one_line, printable
 
@@ -40,8 +38,8 @@ def command(as_json: bool, **options: Any) -> None:
 
 
 async def _overview(settings: Settings) -> GearOverview:
-    async with aclosing(Providers(settings)) as providers:
-        return await gear_overview(Registry(settings, providers))
+    async with Runtime(settings) as runtime:
+        return await gear_overview(runtime.registry)
 
 
 def _results(row: GearRow) -> list[BoardRow]:

@@ -1,20 +1,20 @@
 """`gearshift models`."""
 
 import asyncio
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import Any
 
 import click
 
+from gearshift.agent.runtime import Runtime
 from gearshift.catalog.model import Model
 from gearshift.cli.options import config_option, json_option, settings_from
 from gearshift.errors import HandleError
 from gearshift.events import to_json
 from gearshift.i18n import _
 from gearshift.models.listing import model_json, render_listing
-from gearshift.models.registry import Listing, Registry
+from gearshift.models.registry import Listing
 from gearshift.models.start import starting_gear
-from gearshift.providers.client import Providers
 from gearshift.settings.schema import Settings
 from gearshift.text import printable
 
@@ -32,8 +32,8 @@ def command(provider: str | None, as_json: bool, **options: Any) -> None:
 
 
 async def _listings(settings: Settings, provider: str | None) -> tuple[list[Listing], Model | None]:
-    async with aclosing(Providers(settings)) as providers:
-        registry = Registry(settings, providers)
+    async with Runtime(settings) as runtime:
+        registry = runtime.registry
         listings = await registry.listing(provider)
         with suppress(HandleError):  # this list is where the user looks for a model that works
             return listings, (await starting_gear(registry, None)).model

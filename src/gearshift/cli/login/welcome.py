@@ -2,6 +2,9 @@
 
 import asyncio
 from contextlib import aclosing
+from typing import cast
+
+import click
 
 from gearshift.cli.login.asking import choose, say
 from gearshift.cli.login.steps import log_in, provider_options
@@ -45,7 +48,7 @@ async def _detected(settings: Settings) -> dict[str, Provider]:
 
 
 def _demo() -> int:
-    from gearshift.cli.commands.demo import command
-
-    status: int = command.main([], standalone_mode=False)
+    context = click.get_current_context()
+    demo = cast(click.Group, context.find_root().command).get_command(context, "demo")
+    status: int = context.invoke(cast(click.Command, demo))
     return status

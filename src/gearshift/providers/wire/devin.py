@@ -20,9 +20,9 @@ from gearshift.providers.codec import money, tokens
 from gearshift.providers.faults import from_payload
 from gearshift.providers.stall import stall_timeout
 from gearshift.providers.table import load_providers
-from gearshift.providers.text_tools import transcript
 from gearshift.providers.transport import MAX_REPLY, too_large
 from gearshift.providers.wire.base import Adapter, PreparedRequest, stalled
+from gearshift.providers.wire.transcript import transcript
 from gearshift.text import well_formed
 
 BEGIN, END = "<<<GEARSHIFT_REPLY_BEGIN>>>", "<<<GEARSHIFT_REPLY_END>>>"

@@ -4,8 +4,8 @@ from gearshift.messages import Json, Usage
 from gearshift.providers.auth.stackspot import path_segment
 from gearshift.providers.codec import tokens
 from gearshift.providers.decoder import Decoder, Stop
-from gearshift.providers.text_tools import transcript
 from gearshift.providers.wire.base import HttpAdapter, PreparedRequest, failure
+from gearshift.providers.wire.transcript import transcript
 
 _STOPS: dict[str, Stop] = {"length": "length", "max_tokens": "length", "content_filter": "refusal"}
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from gearshift.messages import Json, ToolSpec
 from gearshift.providers.decoder import CallCollector
-from gearshift.providers.text_tools import SHELL_TAGS, SYNTAX
+from gearshift.providers.text_tools.syntax import SHELL_TAGS, SYNTAX
 
 _NEXT = re.compile(
     r"""(?P<fence>^[ \t]*+(?:`{3,}+(?=[^`\n]*+$)|~{3,}+))

@@ -1,24 +1,20 @@
 """The text tool protocol: one wrapper that gives tools to any model, over any adapter."""
 
-import re
-
 from msgspec.structs import replace
 
 from gearshift.events import Emit, Event, Text
 from gearshift.messages import Reply, ToolResult, ToolSpec
 from gearshift.providers.codec import dumps
 from gearshift.providers.handoff import CallPart, ModelTurn, OpaquePart, TextPart, UserTurn, WireTurn, flagged
+from gearshift.providers.text_tools.syntax import SHELL_TAGS, SYNTAX
 from gearshift.providers.wire.base import Adapter, PreparedRequest
 
-SYNTAX = """<tool_call name="NAME" args='{"argument":"value"}' />"""
 _INSTRUCTIONS = f"""# Tools
 To use a tool, write this on a line of its own, never in a code fence, with one JSON object as args:
 {SYNTAX}
 You may write several. Then stop: the results come in the next message, in <tool_result> tags, which you \
 never write yourself. A reply without a call is your final answer. The tools and their JSON Schemas:"""
 _MARKS = ("<tool_call", "</tool_call", "<function", "<invoke", "<tool_result", '{"name"', '{ "name"')
-SHELL_TAGS = ("bash", "sh")
-"""Tags that small models invent for running a command."""
 
 
 async def send_with_tools(adapter: Adapter, prepared: PreparedRequest) -> Reply:
@@ -54,25 +50,6 @@ async def send_with_tools(adapter: Adapter, prepared: PreparedRequest) -> Reply:
 def as_text(turns: list[WireTurn]) -> list[WireTurn]:
     """The same history, with calls and results written out as text."""
     return [_model_text(turn) if isinstance(turn, ModelTurn) else _user_text(turn) for turn in turns]
-
-
-def transcript(prepared: PreparedRequest) -> str:
-    """A request without native tools as one prompt, for providers that take nothing else."""
-    if (
-        len(prepared.turns) == 1
-        and not prepared.request.system
-        and isinstance(only := prepared.turns[0], UserTurn)
-    ):
-        return "\n\n".join(only.texts)
-    sections = [f"<system>\n{prepared.request.system}\n</system>"] if prepared.request.system else []
-    for turn in prepared.turns:
-        if isinstance(turn, UserTurn):
-            role, texts = "user", turn.texts
-        else:
-            role, texts = "assistant", [part.text for part in turn.parts if isinstance(part, TextPart)]
-        text = re.sub(r"</(system|user|assistant)>", r"<\\/\1>", "\n\n".join(texts))
-        sections.append(f"<{role}>\n{text}\n</{role}>")
-    return "\n\n".join(sections)
 
 
 def _names(tools: tuple[ToolSpec, ...]) -> list[str]:
@@ -111,7 +88,7 @@ def _result_text(result: ToolResult) -> str:
 
 
 def _with_written_calls(reply: Reply, tools: tuple[ToolSpec, ...], native: bool) -> Reply:
-    from gearshift.providers.written_calls import read_calls
+    from gearshift.providers.text_tools.written_calls import read_calls
 
     text, calls = read_calls(reply.text, tools, native=native)
     if not calls.made:

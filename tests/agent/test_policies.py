@@ -1,0 +1,282 @@
+"""Gears, and the policies that shift them."""
+
+import asyncio
+import json
+
+import pytest
+from workbench import HAIKU, OPUS, SONNET, use
+
+from gearshift import events
+from gearshift.errors import SettingsError
+from gearshift.simulator import Reply, call, error
+
+GEARS = f'[gears]\nfirst = "{SONNET}@medium"\ntop = "{OPUS}@high"\ncheap = "{HAIKU}"\n'
+FIRST, TOP = f"{SONNET}@medium", f"{OPUS}@high"
+STUCK = call("read", path="missing.txt")
+TEST = "def test_answer():\n    assert open('answer.txt').read() == '42'\n\n\ntest_answer()\n"
+CHECK = "python3 tests/test_a.py"
+
+
+@pytest.fixture(autouse=True)
+def unnamed(bench):
+    del bench.env["GEARSHIFT_MODEL"]
+    bench.config(GEARS)
+
+
+def gears(result):
+    """The gears that served, in order, without repeats."""
+    used = [row.model.partition(":")[2] + (f"@{row.effort}" if row.effort else "") for row in result.calls]
+    return [gear for gear, before in zip(used, [None, *used], strict=False) if gear != before]
+
+
+def until_top(reply):
+    return lambda request: "Done." if request.model == OPUS else reply
+
+
+def write(path, content="1"):
+    return call("write", path=path, content=content)
+
+
+async def test_a_shift_to_another_model_gives_a_brief_in_place_of_the_turns(bench):
+    bench.file("notes.txt", "quince\n")
+    bench.script("Sloes are noted.")
+    async with bench.session() as session:
+        await session.run("Remember the sloes.")
+
+        def steer(request):
+            assert session.steer("And the damsons.")
+            return call("shell", command="echo goose''berry; false")
+
+        bench.script(
+            call("read", path="notes.txt"), write("half.txt", "medlar\n"), steer, then=until_top(STUCK)
+        )
+        result = await bench.follow(session.stream("A wish about plums."))
+    brief = bench.requests[-1].text
+    for part in ("Sloes are noted.", "about plums.", "And the damsons.", "+medlar", "(failed)", "gooseberry"):
+        assert part in brief
+    assert "quince" not in brief
+    assert (result.status, gears(result), result.calls[-1].via) == ("done", [FIRST, TOP], "shift")
+    [route] = bench.seen(events.Routed)
+    assert (route.effort, route.cause, "same calls" in route.reason) == ("high", "loop", True)
+
+    bench.script()
+    after = await bench.run(resume=True)
+    assert (gears(after), "quince" in bench.requests[-1].text) == ([FIRST], False)
+
+
+async def test_top_gets_two_tries_at_the_check_and_there_is_no_third_gear(bench):
+    result = await bench.run(check="false")
+    assert (result.status, bench.models()) == ("failed", [SONNET] * 2 + [OPUS] * 2)
+    assert [check.passed for check in bench.seen(events.Checked)] == [False] * 4
+
+
+async def test_unusable_replies_shift_up_and_a_failing_provider_does_not(bench):
+    bench.script(then=until_top(Reply("")))
+    assert gears(await bench.run()) == [FIRST, TOP]
+    bench.script(error(400, "No."))
+    assert gears(await bench.run()) == [FIRST]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "shifts"),
+    [
+        (["3 failed"] * 5, True),
+        (["boom"] * 5, True),
+        (["3 failed", "4 failed", "3 failed", "5 failed", "3 failed"], True),
+        (["9 failed", "7 failed", "7 failed", "4 failed", "2 failed"], False),
+        (["1 failed, 1 passed", "1 failed, 2 passed", "1 failed, 3 passed", "1 failed, 4 passed"], False),
+    ],
+)
+async def test_a_command_that_keeps_failing_shifts_up_unless_it_is_getting_better(bench, outputs, shifts):
+    run = call("shell", command="head -n 1 a.txt; false")
+    steps = iter([step for n, text in enumerate(outputs) for step in (write("a.txt", f"{text}\n{n}"), run)])
+    bench.script(then=lambda request: "Done." if request.model == OPUS else next(steps, "Done."))
+    assert gears(await bench.run()) == [FIRST, TOP][: 1 + shifts]
+    assert bench.models().count(SONNET) >= 8
+
+
+async def test_a_top_that_cannot_be_reached_gives_the_task_back(bench):
+    bench.script(STUCK, STUCK, STUCK, error(404, "model: not found"))
+    result = await bench.run()
+    assert (result.status, gears(result)) == ("done", [FIRST, TOP, FIRST])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model": FIRST},
+        {"policy": "manual"},
+        {"flags": {"routing": {"policy": "manual"}}},
+        {"flags": {"routing": {"model_tool": False}}},
+        {"flags": {"routing": {"allow": ["*sonnet*"]}}},
+        {"flags": {"permissions": {"deny": ["model(*opus*)"]}}},
+    ],
+)
+async def test_what_forbids_a_shift(bench, options):
+    bench.script(then=STUCK)
+    result = await bench.run(**options)
+    assert (result.status, result.limit, gears(result)) == ("limit", "loop", [FIRST])
+
+
+@pytest.mark.parametrize(("settings", "shifts"), [("", False), (f'[gears]\ntop = "{TOP}"', True)])
+async def test_a_model_in_the_settings_shifts_only_if_top_is_set_too(bench, settings, shifts):
+    bench.config(f'model = "{FIRST}"\n{settings}')
+    bench.script(then=until_top(STUCK))
+    assert gears(await bench.run()) == [FIRST, TOP][: 1 + shifts]
+
+
+async def test_a_session_keeps_its_gear_and_whether_it_was_named(bench):
+    bench.script(then=until_top(STUCK))
+    async with bench.session() as session:
+        session.set_effort("low")
+        assert gears(await session.run("Work.")) == [f"{SONNET}@low"]
+    assert gears(await bench.run(resume=True)) == [f"{SONNET}@low"]
+    assert gears(await bench.run(resume=True, flags={"effort": "high"})) == [f"{SONNET}@high"]
+
+
+async def test_the_model_can_ask_for_top_and_keeps_the_transcript(bench):
+    bench.file("notes.txt", "quince\n")
+    bench.script(call("read", path="notes.txt"), use("top"))
+    result = await bench.run(yes=False)
+    assert (result.exit_status, gears(result), "quince" in bench.requests[-1].text) == (0, [FIRST, TOP], True)
+
+
+async def test_with_nothing_set_the_user_is_told_once_of_the_dearer_default(bench):
+    bench.config()
+    result = await bench.run()
+    assert ("opus" in result.calls[0].model, result.calls[0].effort) == (True, "high")
+    assert 'model = "CLAUDEAI:sonnet"' in bench.notices()
+    await bench.run()
+    assert bench.notices() == ""
+
+
+async def test_a_default_that_the_key_does_not_cover_steps_down_for_the_session(bench):
+    bench.config()
+    bench.env = {k: v for k, v in bench.env.items() if k not in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")}
+    (bench.home / "config.toml").write_text("")
+    bench.script(error(429, "Quota exceeded for metric: generate_content_free_tier_requests, limit: 0"))
+    first = await bench.run()
+    assert (first.status, len(gears(first))) == ("done", 2)
+    assert gears(await bench.run(resume=True)) == gears(first)[1:]
+
+
+async def test_relay_hands_over_after_the_first_edit_with_the_transcript(bench):
+    bench.script(STUCK, Reply("The plan: sloes first.", write("a.txt").calls), write("b.txt"))
+    result = await bench.run(policy="relay")
+    assert [row.via for row in result.calls] == ["session", "session", "relay", "relay"]
+    assert "plan" in bench.requests[0].text
+    assert "The plan: sloes first." in bench.requests[2].text
+
+
+async def test_relay_takes_the_task_back_for_good_at_a_setback(bench):
+    bench.script(write("a.txt"), STUCK, STUCK, STUCK, write("b.txt"))
+    assert gears(await bench.run(policy="relay")) == [FIRST, HAIKU, FIRST]
+
+
+@pytest.mark.parametrize(("cheap", "size"), [(HAIKU, 800_000), ("claude-haiku-5-5", 480_000)])
+async def test_relay_stays_put_past_the_window_or_a_price_step_of_cheap(bench, cheap, size):
+    bench.config(GEARS.replace(HAIKU, cheap))
+    bench.script(write("a.txt"))
+    assert gears(await bench.run("word " * (size // 5), policy="relay")) == [FIRST]
+
+
+async def test_an_unknown_policy_names_the_known_ones(bench):
+    with pytest.raises(SettingsError, match="auto, relay, manual"):
+        bench.session(flags={"routing": {"policy": "turbo"}})
+
+
+@pytest.mark.parametrize("check", ["true", "no-such-program"])
+async def test_a_cascade_whose_check_cannot_judge_starts_on_the_session_gear(bench, check):
+    result = await bench.run(check=check, cascade=True, policy="manual")
+    assert gears(result) == [FIRST]
+    assert "cannot judge" in bench.notices()
+
+
+async def test_a_cascade_starts_cheap_with_the_failure_and_has_one_step(bench):
+    result = await bench.run(check="echo goose''berry; false", cascade=True)
+    assert (result.status, bench.models()) == ("failed", [HAIKU] * 2 + [SONNET] * 2)
+    assert "gooseberry" in bench.requests[0].text
+    assert {row.agent for row in result.calls} == {"worker-1"}
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        write("tests/test_a.py", ""),
+        write("tests/test_a.py", TEST.replace("assert open", "assert True or open")),
+        write("tests/test_a.py", "raise SystemExit\n" + TEST),
+        write("tests/test_a.py", TEST.replace("\ntest_answer()", "\ntest_answer")),
+    ],
+)
+async def test_a_pass_by_weakened_tests_is_not_accepted(bench, cheat):
+    test = bench.file("tests/test_a.py", TEST)
+    bench.commit()
+    bench.script(cheat, "Done.", write("answer.txt", "42"))
+    result = await bench.run(check=CHECK, cascade=True)
+    assert (result.status, gears(result), test.read_text()) == ("done", [HAIKU, FIRST], TEST)
+    assert bench.seen(events.Routed)[-1].cause == "weakened tests"
+    bench.script()
+    await bench.run(resume=True)
+    assert "restored: tests/test_a.py" in bench.requests[-1].text
+
+
+async def test_an_honest_pass_stands_with_its_new_tests(bench):
+    test = bench.file("tests/test_a.py", TEST)
+    bench.commit()
+    bench.script(write("answer.txt", "42"), write("tests/test_a.py", TEST + "assert 1 + 1 == 2\n"))
+    assert gears(await bench.run(check=CHECK, cascade=True)) == [HAIKU]
+    assert test.read_text().endswith("== 2\n")
+
+
+async def test_tests_may_follow_a_renaming(bench):
+    bench.file("tests/test_a.py", "from lib import old\n\nassert old() == 1\n")
+    bench.file("lib.py", "def old():\n    return 1\n")
+    bench.commit()
+    renames = [
+        ("edit", {"path": p, "old": "old", "new": "new", "all": True}) for p in ("lib.py", "tests/test_a.py")
+    ]
+    job = call("model", cmd="task", model="cheap", prompt="Rename.", check=f"PYTHONPATH=. {CHECK}")
+    bench.script(job, Reply(calls=renames))
+    await bench.run()
+    assert bench.models() == [SONNET, HAIKU, HAIKU, SONNET]
+    assert "passed" in bench.requests[-1].last
+
+
+async def test_the_model_may_run_exactly_the_check_of_the_user(bench):
+    bench.file("check.sh", "touch ran\n")
+    bench.script(call("shell", command="sh check.sh"), call("shell", command="sh check.sh; touch more"))
+    result = await bench.run(yes=False, check="sh check.sh")
+    assert [denial.call for denial in result.denied] == ["shell sh check.sh; touch more"]
+    bench.script(call("shell", command="sh check.sh"))
+    await bench.run(yes=False, check="sh check.sh", flags={"permissions": {"deny": ["shell(sh *)"]}})
+    assert "deny rule" in bench.requests[-1].text
+
+
+async def test_read_only_workers_of_one_reply_run_side_by_side_and_change_nothing(bench):
+    job = {"cmd": "task", "model": "cheap", "read_only": True}
+    waiting, both_asked = [], asyncio.Event()
+
+    async def work(request):
+        if request.model != HAIKU or request.results:
+            return "Found it."
+        waiting.append(request)
+        if len(waiting) == 2:
+            both_asked.set()
+        await asyncio.wait_for(both_asked.wait(), 30)
+        return write("a.txt")
+
+    bench.script(
+        Reply(calls=[("model", job | {"prompt": "Look."}), ("model", job | {"prompt": "Seek."})]), then=work
+    )
+    result = await bench.run()
+    assert {row.agent for row in result.calls} == {"lead", "worker-1", "worker-2"}
+    assert (result.files_changed, (bench.work / "a.txt").exists()) == ((), False)
+    assert {event.agent for event in bench.seen(events.ToolStarted) if event.by} == {"worker-1", "worker-2"}
+
+
+def test_a_gear_is_shown_in_the_events_and_the_ledger(bench):
+    bench.script(use(f"{SONNET}@low"))
+    lines = bench.cli("run", "Work.", "--json", "--model", TOP, "--policy", "manual").stdout.splitlines()
+    shown = [(event["type"], event["effort"]) for event in map(json.loads, lines) if "effort" in event]
+    assert shown == [("start", "high"), ("call", "high"), ("route", "low"), ("call", "low")]
+    assert [row["effort"] for row in bench.ledger()["calls"]] == ["high", "low"]
