@@ -12,6 +12,7 @@ from gearshift.errors import SettingsError
 from gearshift.i18n import _
 from gearshift.messages import Json
 from gearshift.settings import trust
+from gearshift.settings.repository import is_repository
 from gearshift.settings.schema import Config, Paths, Settings
 from gearshift.text import read_text
 
@@ -34,7 +35,7 @@ def load_settings(
     """
     env = dict(os.environ if env is None else env)
     folder = _working_folder(folder)
-    root = next((p for p in (folder, *folder.parents) if (p / ".git").exists()), folder)
+    root = next((p for p in (folder, *folder.parents) if is_repository(p)), folder)
     paths = user_paths(env)
     values: Json = {}
     sources: dict[str, str] = {}
