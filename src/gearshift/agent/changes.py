@@ -1,9 +1,8 @@
 """What has changed in the files, as a model may be told of it."""
 
-import asyncio
-
 from msgspec.structs import replace
 
+from gearshift.concurrency import in_daemon_thread
 from gearshift.i18n import _
 from gearshift.tools.base import ToolContext
 from gearshift.workspace.diff import Change, describe
@@ -16,7 +15,7 @@ async def changes_since(context: ToolContext, mark: Mark | None) -> list[Change]
     """The changes since a mark, or since the task began. A file that may not be read has no diff."""
     worktree, changes = context.worktree, []
     for edit in await worktree.snapshots.edits(mark):
-        change = await asyncio.to_thread(describe, worktree.name(edit.path), edit.before, edit.after)
+        change = await in_daemon_thread(describe, worktree.name(edit.path), edit.before, edit.after)
         readable = context.permissions.may_read(edit.path)
         changes.append(replace(change, diff=worktree.masker.text(change.diff) if readable else ""))
     return changes

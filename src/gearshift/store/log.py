@@ -95,6 +95,10 @@ class SessionLog:
             store.execute(f"INSERT INTO sessions (id, parent, {columns}) {copied}", both)
             store.execute("INSERT INTO entries SELECT ?, seq, body FROM entries WHERE session = ?", both)
             store.execute("INSERT INTO outputs SELECT ?, n, time, body FROM outputs WHERE session = ?", both)
+            store.execute(
+                "INSERT INTO output_sources SELECT ?, n, path, version FROM output_sources WHERE session = ?",
+                both,
+            )
             store.execute("DELETE FROM entries WHERE session = ? AND seq >= ?", (self.id, first_dropped))
             store.execute(
                 "DELETE FROM tasks WHERE session = ? AND first_entry >= ?", (self.id, first_dropped)

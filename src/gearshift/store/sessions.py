@@ -12,7 +12,7 @@ from gearshift.store.database import Store
 from gearshift.store.locks import SessionLock
 
 _COLUMNS = "id, folder, model, title, tasks, created, updated, effort, named, parent"
-_CONTENT_TABLES = ("entries", "outputs", "tasks", "snapshots", "seen", "activity")
+_CONTENT_TABLES = ("entries", "outputs", "output_sources", "tasks", "snapshots", "seen", "activity")
 
 
 class SessionInfo(msgspec.Struct):

@@ -88,7 +88,8 @@ class Toolbox:
             yield batch
 
     async def _run(self, call: ToolCall, done: Callable[[ToolResult], None]) -> None:
-        name, keep = tool_name(call.name), self._context.outputs.keep
+        name = tool_name(call.name)
+        keep = partial(self._context.outputs.keep, can_delegate="model" in self._tools)
         tool, steps = self._tools.get(name), list[Pending]()
         result = ToolResult(call.id, call.name, "Cancelled before it finished.", is_error=True)
         diff = ""
