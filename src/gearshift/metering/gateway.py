@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -59,11 +58,6 @@ class Gateway:
         self._sizes = PromptSizes()
         self._factors: dict[str, Decimal] = {}
         self._cutters: set[str] = set()
-
-    @classmethod
-    def for_task(cls, **arguments: Any) -> "Gateway":
-        """The same as the constructor, until its callers have moved to that."""
-        return cls(**arguments)
 
     def check(self, model: Model) -> None:
         """Raise HandleError unless policy and budget let this model be called."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
-from gearshift.messages import Assistant, Message, Request, Usage
+from gearshift.messages import Assistant, Message, Usage
 from gearshift.metering.order import Order
 from gearshift.text import estimated_tokens
 
@@ -30,16 +30,16 @@ class PromptSizes:
     """Sizes the prompts of one task. What a provider has already counted is not measured again."""
 
     def __init__(self) -> None:
-        self._counted: dict[tuple[str | None, str], tuple[Request, Usage]] = {}
+        self._counted: dict[tuple[str | None, str], tuple[int, Usage]] = {}  # and of how many messages
 
     def of(self, order: Order) -> Size:
         """The size of an order's prompt."""
         request = order.request
-        earlier, usage = self._counted.get((request.cache_key, order.model.handle), (None, Usage()))
-        if earlier and _extends(request, earlier):
+        known, usage = self._counted.get((request.cache_key, order.model.handle), (0, Usage()))
+        if known and usage.prompt == order.counted:
             # The earlier reply's reasoning can come back as prompt, whatever the size of its signature.
             size = Size(usage.prompt, usage.prompt + usage.output)
-            size += _of_messages(request.messages[len(earlier.messages) :])
+            size += _of_messages(request.messages[known:])
         else:
             size = _of_text(request.system) + _of_json(request.tools) + Size(0, _MOST_PREAMBLE)
             size += _of_messages(request.messages)
@@ -53,14 +53,9 @@ class PromptSizes:
             return  # a count beyond the window is a proxy's sum over several attempts
         key = (order.request.cache_key, order.model.handle)
         self._counted.pop(key, None)
-        self._counted[key] = (order.request, usage)
+        self._counted[key] = (len(order.request.messages), usage)
         if len(self._counted) > _KEPT_CONVERSATIONS:
             del self._counted[next(iter(self._counted))]
-
-
-def _extends(request: Request, earlier: Request) -> bool:
-    same_prefix = (request.system, request.tools) == (earlier.system, earlier.tools)
-    return same_prefix and request.messages[: len(earlier.messages)] == earlier.messages
 
 
 def _of_messages(messages: Iterable[Message]) -> Size:
