@@ -1,9 +1,9 @@
 """Runs the checks, and puts their findings in one report."""
 
 import asyncio
-from contextlib import aclosing
 from pathlib import Path
 
+from gearshift.agent.runtime import Runtime
 from gearshift.doctor.finding import Finding, Report
 from gearshift.doctor.live import check_live
 from gearshift.doctor.models import check_models
@@ -12,8 +12,6 @@ from gearshift.doctor.providers import check_provider, check_providers
 from gearshift.doctor.setup import check_setup
 from gearshift.doctor.team import check_team
 from gearshift.errors import SettingsError, StoreError
-from gearshift.models.registry import Registry
-from gearshift.providers.client import Providers
 from gearshift.settings.schema import Settings
 
 
@@ -22,14 +20,14 @@ async def examine(settings: Settings, only: str | None = None, *, live: bool = F
 
     A `live` report is meant for a bug, so it leaves out whatever would identify its user.
     """
-    async with aclosing(Providers(settings)) as providers:
-        registry = Registry(settings, providers)
+    async with Runtime(settings) as runtime:
+        providers, registry = runtime.providers, runtime.registry
         name, _colon, model = (only or "").partition(":")
         report: Report = {"providers": [], "models": [], "setup": []}
         if only is None:
             checks = check_providers(registry), asyncio.to_thread(check_setup, settings)
             report["providers"], report["setup"] = await asyncio.gather(*checks)
-            report["setup"] += await check_team(settings, private=live)
+            report["setup"] += await check_team(runtime, private=live)
             broken = [finding.name for finding in report["providers"] if finding.status == "broken"]
             report["models"] = await check_models(registry, broken)
         else:
@@ -39,7 +37,7 @@ async def examine(settings: Settings, only: str | None = None, *, live: bool = F
         examined = [providers.all[finding.name] for finding in report["providers"]]
         try:
             callable_ = list(filter(providers.configured, examined))
-            report["live"] = await check_live(registry, callable_, only if model else None)
+            report["live"] = await check_live(runtime, callable_, only if model else None)
         except StoreError as error:  # a call that cannot be booked is not made
             report["live"] = [Finding("store", "broken", str(error))]
         report["providers"] = [finding for finding in report["providers"] if finding.status != "off"]

@@ -4,11 +4,11 @@ import asyncio
 import os
 import time
 from collections.abc import Sequence
-from contextlib import aclosing, closing
 from decimal import Decimal
 
 from msgspec.structs import replace
 
+from gearshift.agent.runtime import Runtime
 from gearshift.doctor.finding import Finding
 from gearshift.doctor.remedies import remedy
 from gearshift.errors import GearshiftError, ProviderError
@@ -16,15 +16,12 @@ from gearshift.events import Call
 from gearshift.i18n import _
 from gearshift.messages import Assistant, Message, Reply, Request, ToolResult, ToolSpec, User
 from gearshift.metering.gateway import Gateway
-from gearshift.metering.ledgers.base import Ledger
-from gearshift.metering.opening import open_ledger
 from gearshift.metering.order import Order
 from gearshift.models.gear import Gear
 from gearshift.models.gears import provider_gear
 from gearshift.models.registry import Registry
 from gearshift.models.start import starting_gear
 from gearshift.providers.table import Provider
-from gearshift.store.database import Store
 from gearshift.text import dollars
 
 ROUND_TRIP_SECONDS = 120
@@ -38,19 +35,15 @@ _TOOL = ToolSpec(
 )
 
 
-async def check_live(registry: Registry, providers: Sequence[Provider], handle: str | None) -> list[Finding]:
+async def check_live(runtime: Runtime, providers: Sequence[Provider], handle: str | None) -> list[Finding]:
     """A finding for each of these providers, on the model that `handle` names or else the usual one."""
     session = f"doctor-{os.urandom(4).hex()}"
-    with closing(await Store.open(registry.settings.paths.data)) as store:
-        async with aclosing(open_ledger(registry.settings, store)) as ledger:
-            checks = (_check(registry, ledger, session, provider, handle) for provider in providers)
-            return await asyncio.gather(*checks)
+    await runtime.open_store()
+    return await asyncio.gather(*(_check(runtime, session, provider, handle) for provider in providers))
 
 
-async def _check(
-    registry: Registry, ledger: Ledger, session: str, provider: Provider, handle: str | None
-) -> Finding:
-    name = provider.name
+async def _check(runtime: Runtime, session: str, provider: Provider, handle: str | None) -> Finding:
+    name, registry = provider.name, runtime.registry
     try:
         gear = await (starting_gear(registry, handle) if handle else _usual_gear(registry, provider))
     except GearshiftError as error:
@@ -61,7 +54,7 @@ async def _check(
     gateway = Gateway(
         settings=replace(registry.settings, retries=0),  # a failure is the finding
         registry=registry,
-        ledger=ledger,
+        ledger=runtime.ledger,
         session=session,
         task=1,
         session_model=gear.model,
