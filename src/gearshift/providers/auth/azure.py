@@ -1,10 +1,10 @@
 """Azure OpenAI, with a key or with Microsoft Entra ID."""
 
+from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import ProviderError
 from gearshift.i18n import _
 from gearshift.providers import credentials
 from gearshift.providers.auth.account import Account, TokenAccount
-from gearshift.providers.auth.threads import in_daemon_thread
 
 SCOPE = "https://cognitiveservices.azure.com/.default"
 _MANAGED_IDENTITY = ("AZURE_TOKEN_CREDENTIALS", "IDENTITY_ENDPOINT", "AZURE_CLIENT_ID")

@@ -10,12 +10,12 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import ProviderError
 from gearshift.i18n import _
 from gearshift.messages import Json
 from gearshift.providers import credentials
 from gearshift.providers.auth.account import Account, TokenAccount
-from gearshift.providers.auth.threads import in_daemon_thread
 from gearshift.providers.table import BUILT_IN
 
 SCOPE = "https://www.googleapis.com/auth/cloud-platform"
