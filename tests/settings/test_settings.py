@@ -1,3 +1,4 @@
+import subprocess
 from decimal import Decimal
 
 import pytest
@@ -15,7 +16,7 @@ class Files:
         self.user, self.project = self.home / "config.toml", self.work / ".gearshift" / "config.toml"
         self.home.mkdir()
         self.project.parent.mkdir(parents=True)
-        (self.work / ".git").mkdir()
+        subprocess.run(["git", "init", "-q"], cwd=self.work, check=True, capture_output=True)
 
     def load(self, folder=None, flags=None, config=None, **env):
         env = {"GEARSHIFT_HOME": str(self.home), **env}

@@ -1,4 +1,8 @@
-"""Folder trust. A project's config is trusted by its content, and until then may only tighten."""
+"""Folder trust.
+
+A project's settings are trusted by their content, and until then may only tighten. The folder itself is
+trusted by its path, and until then the user's MCP servers start outside it.
+"""
 
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,7 +13,7 @@ import msgspec
 from gearshift.errors import SettingsError
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.settings.schema import PAUSE_USD, Budget, Config, Paths
+from gearshift.settings.schema import PAUSE_USD, Budget, Config, Paths, Settings
 
 
 def is_trusted(paths: Paths, file: Path, text: str) -> bool:
@@ -30,6 +34,22 @@ def set_trust(paths: Paths, file: Path, text: str | None) -> None:
     except OSError as error:
         message = _("Cannot write to {path}: {cause}.").format(path=mark.parent, cause=error.strerror)
         raise SettingsError(message) from None
+
+
+def trusted_folder(settings: Settings) -> Path:
+    """The folder that trust is given to: the repository, unless that takes in the user's home folder."""
+    home = Path(settings.env.get("HOME") or "/").resolve()
+    return settings.folder if home.is_relative_to(settings.root) else settings.root
+
+
+def is_folder_trusted(settings: Settings) -> bool:
+    """Whether the user has trusted the code in this folder."""
+    return is_trusted(settings.paths, trusted_folder(settings), "")
+
+
+def set_folder_trust(settings: Settings, *, trusted: bool) -> None:
+    """Trust the code in this folder, or take that back."""
+    set_trust(settings.paths, trusted_folder(settings), "" if trusted else None)
 
 
 def tightening(layer: Json, current: Config) -> tuple[Json, list[str]]:
