@@ -94,7 +94,7 @@ async def test_a_cut_never_splits_a_character_or_shows_part_of_a_key(toolbench, 
 
 
 def test_starting_up_loads_nothing_slow():
-    code = "import sys, gearshift.agent.session, gearshift.tools.mcp.client; print(*sys.modules)"
+    code = "import sys, gearshift.agent.session, gearshift.tools.mcp.servers; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

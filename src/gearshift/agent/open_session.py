@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from gearshift.agent.context import prompt
 from gearshift.agent.context.history import History
@@ -30,6 +31,9 @@ from gearshift.workspace.permissions.permissions import Permissions
 from gearshift.workspace.permissions.rulebook import Rulebook
 from gearshift.workspace.worktree import Worktree
 
+if TYPE_CHECKING:
+    from gearshift.tools.mcp.servers import McpServers
+
 
 class OpenSession:
     """The log, history, gear and worktree of a session. `stack` closes them."""
@@ -50,7 +54,6 @@ class OpenSession:
         self._seen = StoredSeenFiles(runtime.store, log.id)
         self._stack = stack
         self._warned: set[str] = set()
-        self._mcp_tools: Sequence[Tool[Any]] | None = None
 
     def set_gear(self, start: SessionGear) -> None:
         """Make a gear the session's, also after a resume."""
@@ -80,8 +83,12 @@ class OpenSession:
         """Everything that the task which has just begun needs. Pending warnings are given, each once."""
         self.worktree.masker.learn(self.runtime.providers.secrets())
         self.worktree.snapshots.begin_task(self.log.task)
-        skills, tools = self.skills(), [*own_tools, *await self._server_tools()]
+        skills, tools = self.skills(), list(own_tools)
         instructions = self.worktree.masker.text(prompt.instructions(self.settings, skills.values()))
+        if self.settings.mcp_servers and permissions.mode != "ask":
+            offer = await self.mcp_servers.offer(self.warnings.append)
+            tools += offer.tools
+            instructions += offer.instructions
         for warning in self.warnings:
             if warning not in self._warned:
                 self._warned.add(warning)
@@ -100,15 +107,14 @@ class OpenSession:
             keep_gear=self.set_gear,
         )
 
-    async def _server_tools(self) -> Sequence[Tool[Any]]:
-        if self.settings.mcp_servers and self._mcp_tools is None:
-            from gearshift.tools.mcp.client import McpTools
+    @cached_property
+    def mcp_servers(self) -> "McpServers":
+        """The session's MCP servers. Nothing of MCP is loaded before this is first used."""
+        from gearshift.tools.mcp.servers import McpServers
 
-            servers = McpTools(self.worktree)
-            self._stack.push_async_callback(servers.aclose)
-            self._mcp_tools, warnings = await servers.open()
-            self.warnings += warnings
-        return self._mcp_tools or []
+        servers = McpServers(self.settings, self.runtime.providers.secrets(), self.worktree.masker)
+        self._stack.push_async_callback(servers.aclose)
+        return servers
 
 
 async def open_session(

@@ -38,6 +38,7 @@ from gearshift.settings.schema import Settings
 from gearshift.store import activity
 from gearshift.text import well_formed
 from gearshift.tools.base import Tool
+from gearshift.tools.mcp.status import McpStatus
 from gearshift.tools.outputs import Output
 from gearshift.workspace.permissions.permissions import Mode, Permissions
 from gearshift.workspace.snapshots.undo import Undone
@@ -252,6 +253,11 @@ class Session:
     def skills(self) -> list[Skill]:
         """The skills that can be loaded."""
         return list(self._open.skills().values())
+
+    async def mcp_servers(self) -> list[McpStatus]:
+        """Each MCP server's state and tools. Those that are not running are started, or tried again."""
+        with speaking(self.settings.language):
+            return await self._open.mcp_servers.statuses()
 
     def totals(self, by: Grouping = "model") -> list[Total]:
         """What this session has spent."""

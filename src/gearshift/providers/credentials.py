@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gearshift.i18n import _
 from gearshift.providers.table import BUILT_IN, Provider, custom_headers
+from gearshift.settings.mcp_variables import named_values
 from gearshift.settings.schema import Settings
 from gearshift.store import logins
 
@@ -16,7 +17,7 @@ LOGIN = "gearshift login"
 """The source of a credential that was stored."""
 ENTRA = "Microsoft Entra ID"
 _LEDGER_URL = "GEARSHIFT_LEDGER_URL"
-_CREDENTIAL_ENDS = ("authorization", "auth", "key", "token", "secret", "password", "cookie")
+_CREDENTIAL_ENDS = ("authorization", "auth", "key", "token", "secret", "password", "cookie", "_pat")
 _SHORTEST_GUESSED = 16  # masking a password such as `postgres` would garble ordinary text
 _TRACE_HEADERS = ("OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS")
 # What people and tutorials write where a client demands a key that the server never looks at.
@@ -152,8 +153,9 @@ def secrets(providers: Iterable[Provider], settings: Settings) -> dict[str, str]
         if name.lower().endswith(_CREDENTIAL_ENDS) and len(token) >= _SHORTEST_GUESSED and token[0] != "/":
             found[name] = token
     found.update(_ledger_passwords(found[_LEDGER_URL]))
-    for name, login in logins.read_all(settings.paths).items():
-        found |= {f"{name} login": login.key, f"{name} refresh token": login.refresh_token}
+    stored = logins.read_all(settings.paths) | logins.read_all(settings.paths, servers=True)
+    for name, login in stored.items():
+        found |= login.secrets(name)
     return {name: value for name, value in found.items() if value and not is_stand_in(value, settings.env)}
 
 
@@ -223,7 +225,7 @@ def _written_out(settings: Settings) -> Iterator[tuple[str, str]]:
     for name, provider in settings.providers.items():
         yield from ((f"{name}.{header}", value) for header, value in provider.headers.items())
     for name, server in settings.mcp_servers.items():
-        yield from ((f"{name}.{variable}", value) for variable, value in server.env.items())
+        yield from named_values(name, server, settings)
     for header, value in custom_headers(settings.env).items():
         yield f"ANTHROPIC_CUSTOM_HEADERS.{header}", value
     for name in _TRACE_HEADERS:

@@ -11,7 +11,7 @@ import msgspec
 from gearshift.errors import SettingsError
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.settings import trust
+from gearshift.settings import mcp, trust
 from gearshift.settings.repository import is_repository
 from gearshift.settings.schema import Config, Paths, Settings
 from gearshift.text import read_text
@@ -44,6 +44,7 @@ def load_settings(
     narrowed = False
 
     def add(layer: Json, source: str) -> None:
+        mcp.drop_replaced(values, layer)
         _merge(values, layer)
         for key in dotted(layer):
             shared = key in _ADDED_UP and key in sources
@@ -71,6 +72,9 @@ def load_settings(
         add(layer, name)
     if flags:
         add(_checked(flags, _("the options given")), "flag")
+    listed = mcp.project_servers(paths, folders_between(root, folder), values.get("mcp_servers", ()))
+    add({"mcp_servers": listed.tables}, str(listed.file))
+    warnings += listed.warnings
 
     resolved = msgspec.convert(values, Config)
     _check_whole(resolved, sources)
@@ -83,6 +87,7 @@ def load_settings(
         sources=sources,
         warnings=(*warnings, *_unlikely_prices(resolved)),
         untrusted=untrusted,
+        untrusted_servers=listed.file if listed.untrusted else None,
         narrowed_untrusted=narrowed,
         named_file=None if config is None else Path(config).absolute(),
     )
@@ -170,7 +175,7 @@ def _check_whole(config: Config, sources: dict[str, str]) -> None:
             message = _('{source}: models."{handle}" needs both input_usd_per_1m and output_usd_per_1m.')
             raise SettingsError(message.format(source=source, handle=handle))
     for name, server in config.mcp_servers.items():
-        if bool(server.command) == bool(server.url):
+        if server.enabled and bool(server.command) == bool(server.url):
             raise SettingsError(_("mcp_servers.{name} needs either a command or a url.").format(name=name))
 
 

@@ -91,13 +91,19 @@ class ModelSettings(_Table, frozen=True):
 
 
 class McpServer(_Table, frozen=True):
-    """An `[mcp_servers.NAME]` table. It has a `command` or a `url`."""
+    """An `[mcp_servers.NAME]` table. It has a `command` or a `url`. `${VAR}` is expanded when it starts."""
 
     command: tuple[str, ...] = ()
     env: dict[str, str] = {}
+    cwd: str | None = None
     url: str | None = None
+    transport: Literal["http", "sse"] | None = None
+    headers: dict[str, str] = {}
     token_env: str | None = None
+    oauth_client_id: str | None = None
+    oauth_client_secret: str | None = None
     timeout_seconds: Seconds = 120.0
+    enabled: bool = True
 
 
 class SandboxSettings(_Table, frozen=True):
@@ -174,6 +180,7 @@ class Settings(Config, frozen=True, kw_only=True):
     names are in upper case. `sources` says where each dotted key that is not at its default came from, and
     `warnings` holds what the user should be told about them. `untrusted` is the project's file, if keys in
     it were ignored for want of trust, and `narrowed_untrusted` says that such a file set `routing.allow`.
+    `untrusted_servers` is the project's `.mcp.json`, if its servers were ignored for want of trust.
     `named_file` is the one given with `--config`. `original` is set when `root` is a private copy.
     """
 
@@ -184,6 +191,7 @@ class Settings(Config, frozen=True, kw_only=True):
     sources: dict[str, str] = {}
     warnings: tuple[str, ...] = ()
     untrusted: Path | None = None
+    untrusted_servers: Path | None = None
     narrowed_untrusted: bool = False
     named_file: Path | None = None
     original: Original | None = None

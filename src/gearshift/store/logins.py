@@ -1,4 +1,4 @@
-"""The keys and tokens that `gearshift login` keeps: one private file for each provider."""
+"""The keys and tokens that `gearshift login` keeps: one private file for each provider or MCP server."""
 
 import asyncio
 import fcntl
@@ -15,13 +15,15 @@ from gearshift.settings.schema import Paths
 from gearshift.text import read_text, write_whole
 
 _LOCK_POLL_SECONDS = 0.02
+_SERVER_PREFIX = "mcp."
 
 
 class Login(msgspec.Struct, frozen=True, omit_defaults=True):
     """A stored credential. It is only ever sent to the host of `base_url`, the address it was given for.
 
     `key` is an API key, or the access token of a sign-in, and `headers` go with it. The other fields belong
-    to a sign-in, and one that the provider has ended keeps them without its tokens.
+    to a sign-in, and one that the provider has ended keeps them without its tokens. `record` is an MCP
+    server's sign-in, as the MCP SDK writes it.
     """
 
     base_url: str
@@ -32,6 +34,11 @@ class Login(msgspec.Struct, frozen=True, omit_defaults=True):
     issuer: str = ""
     client_id: str = ""
     subject: str = ""
+    record: str = ""
+
+    def secrets(self, name: str) -> dict[str, str]:
+        """What must never be shown, labelled with the `name` that the credential is stored under."""
+        return {f"{name} login": self.key, f"{name} refresh token": self.refresh_token}
 
     def __repr__(self) -> str:
         return "Login(...)"
@@ -47,12 +54,20 @@ def file(paths: Paths, provider: str) -> Path:
     return folder(paths) / f"{provider}.json"
 
 
-def stored_names(paths: Paths) -> list[str]:
-    """The providers that have a file, whether or not it can be read."""
+def server_name(url: str) -> str:
+    """What an MCP server's sign-in is stored under. It follows the address, not the server's name."""
+    from hashlib import sha256
+
+    return _SERVER_PREFIX + sha256(url.encode(errors="replace")).hexdigest()[:16]
+
+
+def stored_names(paths: Paths, *, servers: bool = False) -> list[str]:
+    """The providers, or else the MCP `servers`, that have a file, whether or not it can be read."""
     try:
-        return sorted(path.stem for path in folder(paths).iterdir() if path.suffix == ".json")
+        names = sorted(path.stem for path in folder(paths).iterdir() if path.suffix == ".json")
     except OSError:
         return []
+    return [name for name in names if name.startswith(_SERVER_PREFIX) == servers]
 
 
 def read(paths: Paths, provider: str) -> Login | None:
@@ -63,9 +78,9 @@ def read(paths: Paths, provider: str) -> Login | None:
         return None
 
 
-def read_all(paths: Paths) -> dict[str, Login]:
-    """Every readable credential, by provider."""
-    return {name: login for name in stored_names(paths) if (login := read(paths, name))}
+def read_all(paths: Paths, *, servers: bool = False) -> dict[str, Login]:
+    """Every readable credential of a provider, or else of the MCP `servers`, by its name."""
+    return {name: login for name in stored_names(paths, servers=servers) if (login := read(paths, name))}
 
 
 def save(paths: Paths, provider: str, login: Login) -> None:

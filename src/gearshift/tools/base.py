@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from gearshift.messages import Json, ToolSpec
+from gearshift.messages import Json, ToolCall, ToolSpec
 from gearshift.store.seen import SeenFiles
 from gearshift.text import one_line
 from gearshift.tools.arguments import Args, parse_args, short_schema
@@ -62,6 +62,10 @@ class Tool(ABC, Generic[A]):
     def summary(self, args: Json) -> str:
         """One line about this call, for people. The arguments may be wrong, and it never raises."""
         return one_line(" ".join(f"{name}={value}" for name, value in args.items()))
+
+    def resolve(self, call: ToolCall) -> "tuple[ToolCall, Tool[Any]] | None":
+        """For a tool that stands in for others: the call and the tool that are really meant, if it knows."""
+        return None
 
     @abstractmethod
     def parse(self, args: Json) -> A:

@@ -87,28 +87,37 @@ class Toolbox:
         if batch:
             yield batch
 
+    def _resolve(self, call: ToolCall) -> tuple[ToolCall, Tool[Any] | None]:
+        """The call and the tool that hooks, permissions and events see. The result keeps the called name."""
+        tool = self._tools.get(tool_name(call.name))
+        for candidate in [tool] if tool else self._tools.values():
+            if meant := candidate.resolve(call):
+                return meant
+        return call, tool
+
     async def _run(self, call: ToolCall, done: Callable[[ToolResult], None]) -> None:
+        called, steps = call.name, list[Pending]()
+        call, tool = self._resolve(call)
         name = tool_name(call.name)
         keep = partial(self._context.outputs.keep, can_delegate="model" in self._tools)
-        tool, steps = self._tools.get(name), list[Pending]()
-        result = ToolResult(call.id, call.name, "Cancelled before it finished.", is_error=True)
+        result = ToolResult(call.id, called, "Cancelled before it finished.", is_error=True)
         diff = ""
         try:
             summary = self._context.worktree.masker.text(tool.summary(call.args)) if tool else ""
             self._emit(ToolStarted(call.id, name, summary, call.args))
             output = await self._output(call, tool, steps)
-            result = ToolResult(call.id, call.name, "It ran, but its output could not be kept.", True)
+            result = ToolResult(call.id, called, "It ran, but its output could not be kept.", True)
             text, number = keep(output)
-            result = ToolResult(call.id, call.name, text, output.is_error, number, output.images)
+            result = ToolResult(call.id, called, text, output.is_error, number, output.images)
             diff = output.diff
             for hook in self._hooks if steps else ():
                 if more := await hook.after_tool(call, result):
                     text += f"\n{more}"
-                    result = ToolResult(call.id, call.name, text, output.is_error, number, output.images)
+                    result = ToolResult(call.id, called, text, output.is_error, number, output.images)
         except (LimitError, asyncio.CancelledError):
             if result.output is None and steps and (so_far := steps[-1].so_far):
                 text, number = keep(Output(f"{result.text}\n{so_far()}"))
-                result = ToolResult(call.id, call.name, text, is_error=True, output=number)
+                result = ToolResult(call.id, called, text, is_error=True, output=number)
             raise
         finally:
             done(result)
