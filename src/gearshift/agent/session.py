@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,7 @@ from gearshift.catalog.model import Model
 from gearshift.errors import UsageError
 from gearshift.events import Approve, Emit, Event, Result, Started, Total
 from gearshift.i18n import _, speaking
-from gearshift.messages import Effort, Message, User
+from gearshift.messages import Effort, Message, ToolResult, User
 from gearshift.metering.order import Order
 from gearshift.metering.totals import Grouping, Scope
 from gearshift.models.gear import Gear
@@ -36,6 +36,7 @@ from gearshift.routing.refreshes import IDLE_SECONDS
 from gearshift.settings.load import load_settings
 from gearshift.settings.schema import Settings
 from gearshift.store import activity
+from gearshift.store.entries import Turn
 from gearshift.text import well_formed
 from gearshift.tools.base import Tool
 from gearshift.tools.mcp.status import McpStatus
@@ -138,6 +139,14 @@ class Session:
         """The conversation as the model now sees it."""
         return tuple(self._open.history.messages)
 
+    def transcript(self) -> Iterator[Message]:
+        """The conversation as it took place, with what has since been pruned or summarised."""
+        for _number, entry in self._open.log.entries():
+            if isinstance(entry, Turn):
+                yield entry.reply
+            elif isinstance(entry, User | ToolResult):
+                yield entry
+
     @property
     def context(self) -> int:
         """About how many tokens the conversation holds."""
@@ -236,14 +245,15 @@ class Session:
             await keep_alive.hold(*latest, until=time.time() + IDLE_SECONDS)
 
     async def set_model(self, handle: str) -> Model:
-        """Change the session's gear, from the next task on. No policy shifts above a gear set this way."""
+        """Change the session's gear, from the next task on. Only `first` still lets a task shift up."""
         with speaking(self.settings.language):
-            self._set_gear(await resolve_gear(self._open.runtime.registry, handle, self.gear))
+            gear = await resolve_gear(self._open.runtime.registry, handle, self.gear)
+        self._set_gear(SessionGear(gear, named=handle.strip().lower() != "first"))
         return self.model
 
     def set_effort(self, effort: Effort | None) -> None:
         """Change only the gear's effort. None is the model's own."""
-        self._set_gear(replace(self.gear, effort=effort))
+        self._set_gear(SessionGear(replace(self.gear, effort=effort)))
 
     async def models(self, provider: str | None = None) -> list[Listing]:
         """The models of every configured provider, or of one."""
@@ -293,8 +303,8 @@ class Session:
             raise UsageError(_("The session is not open. Use it as `async with Session() as session:`."))
         return self._opened
 
-    def _set_gear(self, gear: Gear) -> None:
-        self._open.set_gear(SessionGear(gear))
+    def _set_gear(self, start: SessionGear) -> None:
+        self._open.set_gear(start)
         self._open.announcer.reset()
 
     async def _perform(

@@ -92,8 +92,8 @@ def json_option(command: F) -> F:
     return click.option("--json", "as_json", is_flag=True, help=_("Print JSON."))(command)
 
 
-def settings_from(options: Mapping[str, Any], *, quiet: bool = False) -> Settings:
-    """The settings under these options, with their language in use. Unless `quiet`, warnings are printed."""
+def flags_from(options: Mapping[str, Any]) -> Json:
+    """The settings that these options give, in the shape of a config file."""
     flags: Json = {key: options[key] for key in ("max_turns", "effort") if options.get(key)}
     if rules := {key: list(options[key]) for key in ("allow", "deny") if options.get(key)}:
         flags["permissions"] = rules
@@ -101,6 +101,12 @@ def settings_from(options: Mapping[str, Any], *, quiet: bool = False) -> Setting
         flags["routing"] = {"policy": options["policy"]}
     if options.get("budget") is not None:
         flags["budget"] = {"task_usd": _amount(options["budget"])}
+    return flags
+
+
+def settings_from(options: Mapping[str, Any], *, quiet: bool = False) -> Settings:
+    """The settings under these options, with their language in use. Unless `quiet`, warnings are printed."""
+    flags = flags_from(options)
     settings = load_settings(config=options.get("config"), flags=flags)
     use_language(settings.language or locale_language(settings.env))
     if settings.warnings and settings.language:  # they were worded before the language was known

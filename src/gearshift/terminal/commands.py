@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from rich.text import Text
 
 from gearshift.agent.context.skills import Skill
+from gearshift.display.commands import session_cost
 from gearshift.display.config import config_text
-from gearshift.display.tables import cost_table, moment, table, total_cost
+from gearshift.display.tables import moment, table, total_cost
 from gearshift.display.undone import undo_text
 from gearshift.errors import UsageError
 from gearshift.i18n import _
@@ -84,9 +85,7 @@ async def _cost(talk: Conversation, _argument: str) -> None:
     if not by_model:
         talk.transcript.say(_("This session has made no calls yet."), "quiet")
         return
-    by_via = talk.session.totals("via")
-    via_rows = cost_table(by_via, "via").split("\n")[: 1 + len(by_via)]  # the total and the notes follow
-    talk.transcript.verbatim("\n".join([*via_rows, "", cost_table(by_model)]))
+    talk.transcript.verbatim(session_cost(by_model, talk.session.totals("via")))
 
 
 async def _config(talk: Conversation, section: str) -> None:

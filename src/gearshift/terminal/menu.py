@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from gearshift.display.commands import slash_command
 from gearshift.errors import UsageError
 from gearshift.i18n import N_, _
 
@@ -55,11 +56,10 @@ _ALIASES = {"quit": "exit", "clear": "new"}
 
 def split_command(line: str) -> tuple[str, str] | None:
     """Return a slash command's lower-case name and argument, or None for text such as `/etc/hosts`."""
-    if not line.startswith("/"):
+    if (command := slash_command(line)) is None:
         return None
-    word, *rest = line.split(maxsplit=1)
-    name = word[1:].lower()
-    return None if "/" in name else (_ALIASES.get(name, name) or "help", "".join(rest).strip())
+    name, argument = command
+    return _ALIASES.get(name, name) or "help", argument
 
 
 def shell_command(line: str) -> str | None:
