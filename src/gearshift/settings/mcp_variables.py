@@ -14,8 +14,8 @@ from gearshift.errors import SettingsError
 from gearshift.i18n import _
 from gearshift.settings.schema import McpServer, Settings
 
-# A default may hold references of its own, one level deep.
-_REFERENCE = r"\$(\$?)\{(?:env:)?((?:input:[\w.-]+)|[A-Za-z_]\w*)(?::-((?:[^{}]|\{[^{}]*\})*))?\}"
+# `$${` stands for `${`. A default may hold references of its own, one level deep.
+_REFERENCE = r"\$\$\{|\$\{(?:env:)?((?:input:[\w.-]+)|[A-Za-z_]\w*)(?::-((?:[^{}]|\{[^{}]*\})*))?\}"
 
 
 def expanded(server: McpServer, settings: Settings) -> McpServer:
@@ -33,6 +33,11 @@ def expanded(server: McpServer, settings: Settings) -> McpServer:
         oauth_client_id=server.oauth_client_id and _expand(server.oauth_client_id, variables),
         oauth_client_secret=server.oauth_client_secret and _expand(server.oauth_client_secret, variables),
     )
+
+
+def literal(text: str) -> str:
+    """How to write a text in a server's settings so that nothing in it is expanded."""
+    return text.replace("${", "$${")
 
 
 def named_values(name: str, server: McpServer, settings: Settings) -> Iterator[tuple[str, str]]:
@@ -60,9 +65,9 @@ def _variables(settings: Settings) -> dict[str, str]:
 
 def _expand(text: str, variables: Mapping[str, str]) -> str:
     def value(reference: re.Match[str]) -> str:
-        escaped, name, default = reference.groups()
-        if escaped:
-            return reference[0][1:]
+        name, default = reference.groups()
+        if name is None:
+            return "${"
         if default is not None and not variables.get(name):
             return _expand(default, variables)
         if name not in variables:
