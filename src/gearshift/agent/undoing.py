@@ -1,15 +1,26 @@
-"""Undo as a session does it: the files are restored, and the model is told."""
+"""What the model is told of an undo or a redo."""
 
 from gearshift.agent.context.history import History
 from gearshift.text import well_formed
 from gearshift.workspace.snapshots.snapshots import Snapshots
 from gearshift.workspace.snapshots.undo import Undone
 
+_NAMED_FILES = 50
+
 
 def undo_task(history: History, snapshots: Snapshots, *, skip: bool = False) -> Undone:
-    """Restore the files of the last task that changed any. `skip` gives up those changed since."""
+    """Take back the last task."""
     undone = snapshots.undo(skip=skip)
-    if undone.restored:
-        history.answer_open_calls()
-        history.note(well_formed(f"The user undid your changes to: {', '.join(undone.restored)}"))
+    tell_model(history, undone)
     return undone
+
+
+def tell_model(history: History, undone: Undone) -> None:
+    """Note in the conversation which files an undo or a redo has changed."""
+    if not undone.restored:
+        return
+    names = ", ".join(undone.restored[:_NAMED_FILES])
+    if len(undone.restored) > _NAMED_FILES:
+        names += f" and {len(undone.restored) - _NAMED_FILES} more"
+    history.answer_open_calls()
+    history.note(well_formed(f"The user {'redid' if undone.is_redo else 'undid'} your changes to: {names}"))

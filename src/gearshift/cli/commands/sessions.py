@@ -1,5 +1,6 @@
 """`gearshift sessions`."""
 
+import time
 from contextlib import closing
 
 import click
@@ -11,6 +12,8 @@ from gearshift.events import to_json
 from gearshift.i18n import _
 from gearshift.metering.ledgers.reports import LocalReports
 from gearshift.metering.totals import Scope
+from gearshift.settings.schema import Settings
+from gearshift.store import snapshots
 from gearshift.store.database import Store
 from gearshift.store.sessions import delete_session, find_session, list_sessions
 
@@ -32,9 +35,7 @@ def command(everywhere: bool, limit: int, delete: tuple[str, ...], as_json: bool
     settings = settings_from({}, quiet=True)
     with closing(Store(settings.paths.data)) as store:
         if delete:
-            for session in dict.fromkeys(find_session(store, name).id for name in delete):
-                delete_session(store, session)
-                click.echo(_("Deleted session {id}.").format(id=session))
+            _delete(settings, store, delete)
             return
         found = list_sessions(store, None if everywhere else settings.folder, limit)
         rows = [(info, LocalReports(store).total(Scope(info.id))) for info in found]
@@ -46,3 +47,18 @@ def command(everywhere: bool, limit: int, delete: tuple[str, ...], as_json: bool
         click.echo(sessions_table(rows, folders=everywhere))
     else:
         click.echo(_("There are no sessions here yet. --all lists those of every folder."))
+
+
+def _delete(settings: Settings, store: Store, names: tuple[str, ...]) -> None:
+    from gearshift.workspace.snapshots.undoing.sweep import sweep
+
+    try:
+        for session in dict.fromkeys(find_session(store, name).id for name in names):
+            delete_session(store, session)
+            click.echo(_("Deleted session {id}.").format(id=session))
+    finally:
+        # An index holds the files as the latest task saw them, so it goes too, however new it is.
+        rows = snapshots.unwanted_tasks(store, cutoff=0)
+        sweep(settings, snapshots.snapshots_folder(store), rows, index_cutoff=time.time())
+        snapshots.forget_tasks(store, rows)
+        store.purge()

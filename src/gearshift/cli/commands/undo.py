@@ -5,26 +5,33 @@ from contextlib import closing
 import click
 
 from gearshift.agent.context.history import History
-from gearshift.agent.undoing import undo_task
+from gearshift.agent.undoing import tell_model
 from gearshift.cli.options import settings_from
 from gearshift.display.undone import undo_text
 from gearshift.i18n import _
 from gearshift.store.database import Store
 from gearshift.store.log import SessionLog
 from gearshift.store.sessions import find_session
-from gearshift.store.snapshots import last_to_change
-from gearshift.workspace.snapshots.snapshots import Snapshots
 from gearshift.workspace.snapshots.undo import Undone
+from gearshift.workspace.snapshots.undoing.undoer import Undoer
 
 
-@click.command("undo", help=_("Restore the files that the last task in this folder changed."))
+@click.command("undo", help=_("Take back what the last task in this folder did to the files."))
 @click.option("--session", metavar="ID", help=_("Undo this session's last task."))
-@click.option("--skip", is_flag=True, help=_("Give up on files that have changed since, to go further back."))
+@click.option("--skip", is_flag=True, help=_("Leave files that conflict as they are, and undo the rest."))
 def command(session: str | None, skip: bool) -> int:
-    settings, undone = settings_from({}, quiet=True), Undone([], [])
+    return take_back(session, skip=skip, redo=False)
+
+
+def take_back(session: str | None, *, skip: bool, redo: bool) -> int:
+    """Undo or redo, tell the session's model and the user, and return the exit status."""
+    settings, undone = settings_from({}, quiet=True), Undone([], [], "nothing", is_redo=redo)
     with closing(Store(settings.paths.data)) as store:
-        if chosen := find_session(store, session).id if session else last_to_change(store, settings.folder):
+        undoer = Undoer(settings, store, find_session(store, session).id if session else None)
+        if chosen := undoer.session_to_redo() if redo else undoer.session_to_undo():
             with closing(SessionLog(store, chosen)) as log:
-                undone = undo_task(History(log), Snapshots(settings, store, chosen), skip=skip)
-    click.echo(undo_text(undone, None if skip else "gearshift undo --skip"))
-    return 1 if undone.declined and not skip else 0
+                undone = undoer.redo(skip=skip) if redo else undoer.undo(skip=skip)
+                tell_model(History(log), undone)
+    how_to_skip = f"gearshift {'redo' if redo else 'undo'} --skip"
+    click.echo(undo_text(undone, f"{how_to_skip} --session {chosen}" if session else how_to_skip))
+    return 1 if undone.refused else 0

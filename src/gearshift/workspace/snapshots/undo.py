@@ -1,52 +1,35 @@
-"""Puts back the files that a task wrote. What its commands did is not undone."""
+"""The outcome of an undo or a redo."""
 
-import os
-from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
-from gearshift.errors import ToolError
-from gearshift.store.snapshots import SavedFile, SavedFiles
-from gearshift.workspace import files
-from gearshift.workspace.places import shown
-
 
 class Undone(Struct, frozen=True):
-    """The files that were put back, and those that were left because they have changed since."""
+    """`restored` names the files that were put back, and `declined` those that could not be.
+
+    If it was `refused`, nothing at all was changed. `outcome` says more:
+
+    - `done`: the task, or the undo, is taken back. If no file is named, it had changed none.
+    - `nothing`: there is nothing left to take back.
+    - `conflict`: the declined files have changed since, or cannot be written for the `cause` given.
+    - `branch`: the repository has left `branch`.
+
+    `kept` names the files that changed during the task while none of its tools or commands was running, and
+    `too_large` those that it changed but no snapshot holds. `no_snapshot` says why commands are not undone.
+    """
 
     restored: list[str]
     declined: list[str]
+    outcome: Literal["done", "nothing", "conflict", "branch"] = "done"
+    is_redo: bool = False
+    cause: str | None = None
+    branch: str = ""
+    kept: list[str] = []
+    too_large: list[str] = []
+    no_snapshot: str | None = None
 
-
-def undo(snapshots: SavedFiles, folder: Path, *, skip: bool = False) -> Undone:
-    """Undo the latest task that still has files to put back; the next call undoes the one before it.
-
-    A declined file keeps its snapshot, and so keeps its task the latest, unless `skip` gives it up.
-    """
-    undone = Undone([], [])
-    task = snapshots.latest_task()
-    if task is None:
-        return undone
-    for snapshot in snapshots.of_task(task):
-        restored = _restore(snapshot)
-        (undone.restored if restored else undone.declined).append(shown(snapshot.path, folder))
-        if restored or skip:
-            snapshots.forget(task, snapshot.path)
-    return undone
-
-
-def _restore(snapshot: SavedFile) -> bool:
-    path = snapshot.path
-    try:
-        now = files.contents(path, path.name)
-        if now == snapshot.before:
-            return True
-        if files.digest(now) not in snapshot.digests or os.path.realpath(path) != str(path):
-            return False
-        if snapshot.before is None:
-            path.unlink()
-        else:
-            files.replace_file(path, snapshot.before)
-    except (OSError, ToolError):
-        return False
-    return True
+    @property
+    def refused(self) -> bool:
+        """Whether a conflict or another branch kept it from changing anything."""
+        return self.outcome in ("conflict", "branch")

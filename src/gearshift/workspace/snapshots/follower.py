@@ -1,0 +1,153 @@
+"""Follows one task from the event loop. Whatever may take time is done in a thread."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from gearshift.errors import ToolError
+from gearshift.workspace.files import FileEdit
+from gearshift.workspace.snapshots.archive import Archive
+from gearshift.workspace.snapshots.diffs import NOT_LOADED, edits_of
+from gearshift.workspace.snapshots.journal import Journal
+from gearshift.workspace.snapshots.recorder import BEAT_SECONDS, Recorder, finish
+from gearshift.workspace.snapshots.records import (
+    CommandBegan,
+    CommandEnded,
+    JournalEvent,
+    Vanished,
+    Wrote,
+    joined,
+    status_of,
+)
+from gearshift.workspace.snapshots.timeline import FolderWatch, file_clock
+
+T = TypeVar("T")
+_WATCHED_FILES = 32
+
+
+class InArchive(Protocol):
+    """Calls a function in a thread, with the workspace's archive locked."""
+
+    def __call__(self, work: Callable[[Archive], T], /) -> Awaitable[T]: ...
+
+
+class Follower:
+    """Keeps the journal of a task that writes files or runs commands.
+
+    Between the first snapshot and the last, a command costs two lines in the journal and a look at the status
+    of the files that tools wrote last, and at the names in `folders`.
+    """
+
+    def __init__(self, name: str, folders: Sequence[Path], in_archive: InArchive) -> None:
+        self.journal = Journal()
+        self._name, self._folders, self._in_archive = name, folders, in_archive
+        self._stamps: dict[bytes, tuple[int, ...] | None] = {}
+        self._watch: FolderWatch | None = None
+        self._running = 0
+        self._background: list[Callable[[], bool]] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    @asynccontextmanager
+    async def writing(self, edits: Sequence[FileEdit]) -> AsyncIterator[None]:
+        """A block in which a tool makes these edits."""
+        for edit in edits:
+            if edit.after and edit.after.startswith(NOT_LOADED):
+                raise ToolError(f"{edit.path.name} is a link or too large, so it cannot be put back here.")
+        await self._record(lambda recorder: recorder.announce(edits))
+        yield
+        for path in (bytes(edit.path) for edit in edits):
+            status = status_of(path)
+            self._note(Wrote(path, status.st_mode if status else 0))
+            self._stamps[path] = _stamp(path)
+
+    async def prepare(self) -> None:
+        """Take the task's first snapshot, unless that has been done."""
+        if self._watch is None:
+            await self._record(Recorder.take_first_snapshot)
+            self._watch = self._watch or FolderWatch(map(bytes, self._folders))
+
+    @asynccontextmanager
+    async def running(self, still: Callable[[], bool] | None) -> AsyncIterator[None]:
+        """A block in which a command runs, or starts and then runs for as long as `still` says."""
+        await self.prepare()
+        await self._look_at_written(by_task=self.journal.timeline.is_open)
+        if not self.journal.timeline.is_open:
+            self._note(*self._vanished(by_task=False), CommandBegan(file_clock()))
+            self._timer = self._timer or asyncio.get_running_loop().call_later(BEAT_SECONDS, self._beat)
+        self._running += 1
+        try:
+            yield
+            self._background += [still] if still else []
+        finally:
+            self._running -= 1
+            self._end_if_idle()
+        await self._look_at_written(by_task=True)
+
+    async def position(self) -> int:
+        """Bring the journal up to date, and return how many steps it then has."""
+        self._note(*self._vanished(by_task=self.journal.timeline.is_open))
+        await self._record(Recorder.catch_up)
+        return len(self.journal.steps)
+
+    async def edits(self, since: int) -> list[FileEdit]:
+        """The task's own changes from a position in the journal on."""
+        steps = joined(self.journal.steps[since : await self.position()])
+        return await self._in_archive(
+            lambda archive: edits_of(archive.objects, steps, Path(os.fsdecode(archive.root)))
+        )
+
+    def close(self) -> None:
+        """End the journal. What a background command does from now on is not this task's."""
+        self._note(*self._vanished(by_task=self.journal.timeline.is_open))
+        if self.journal.timeline.is_open:
+            self._note(CommandEnded(time.time_ns()))
+        if self._timer:
+            self._timer.cancel()
+        self.journal.close()
+
+    def finish(self) -> Awaitable[Journal]:
+        """Take the last snapshot, once closed. That goes on even if nobody waits for it."""
+        return self._in_archive(lambda archive: finish(archive, self._name))
+
+    async def _record(self, work: Callable[[Recorder], Any]) -> None:
+        def record(archive: Archive) -> None:
+            recorder = Recorder(archive, self.journal, self._name)
+            recorder.begin()
+            work(recorder)
+
+        await self._in_archive(record)
+
+    def _note(self, *events: JournalEvent) -> None:
+        with suppress(OSError):  # a full disk must not hide a command's outcome; the next write reports it
+            self.journal.append(*events)
+
+    async def _look_at_written(self, *, by_task: bool) -> None:
+        stamps = {path: _stamp(path) for path in islice(reversed(self._stamps), _WATCHED_FILES)}
+        if changed := [path for path, stamp in stamps.items() if stamp != self._stamps[path]]:
+            self._stamps |= stamps
+            await self._record(lambda recorder: recorder.look_again(changed, by_task=by_task))
+
+    def _vanished(self, *, by_task: bool) -> list[Vanished]:
+        return [Vanished(path, by_task) for path in self._watch.removed()] if self._watch else []
+
+    def _end_if_idle(self) -> None:
+        self._background = [still for still in self._background if still()]
+        if self.journal.timeline.is_open and not (self._running or self._background):
+            self._note(*self._vanished(by_task=True), CommandEnded(time.time_ns()))
+
+    def _beat(self) -> None:
+        self._end_if_idle()
+        self._timer = None
+        if self.journal.timeline.is_open:
+            self.journal.beat()
+            self._timer = asyncio.get_running_loop().call_later(BEAT_SECONDS, self._beat)
+
+
+def _stamp(path: bytes) -> tuple[int, ...] | None:
+    status = status_of(path)
+    return status and (status.st_ctime_ns, status.st_size, status.st_ino, status.st_mode)

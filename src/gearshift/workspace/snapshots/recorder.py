@@ -1,0 +1,188 @@
+"""Fills a task's journal: before tools write, before the first command, and once the task is over."""
+
+import os
+import stat
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+
+from msgspec.structs import replace
+
+from gearshift.workspace.files import FileEdit
+from gearshift.workspace.snapshots.archive import Archive
+from gearshift.workspace.snapshots.journal import Journal, is_alive
+from gearshift.workspace.snapshots.records import (
+    Branch,
+    CommandEnded,
+    Missed,
+    NoSnapshot,
+    Snapshot,
+    Step,
+    Version,
+    parents,
+    status_of,
+)
+from gearshift.workspace.snapshots.runner import SnapshotError
+from gearshift.workspace.snapshots.scanner import differences, take_snapshot, version_in
+from gearshift.workspace.snapshots.timeline import file_clock
+
+BEAT_SECONDS = 0.1
+_CLOCK_TICK = 20 * 10**6
+
+
+class Recorder:
+    """Looks at the files on behalf of one task's journal, which has this `name` in the archive."""
+
+    def __init__(self, archive: Archive, journal: Journal, name: str) -> None:
+        self._archive, self._journal, self._name = archive, journal, name
+
+    def begin(self) -> None:
+        """Open the journal, unless it is open. Earlier ones are finished first, before the files change."""
+        if self._journal.branch is None:
+            finish_journals(self._archive)
+            self._journal.open(self._archive.unfinished / self._name)
+            self._journal.append(Branch(self._archive.branch(), file_clock()))
+
+    def announce(self, edits: Sequence[FileEdit]) -> None:
+        """Keep the files that a tool is about to write, and what it will write."""
+        for edit in edits:
+            path = bytes(edit.path)
+            before = self._file_at(path)
+            self._account_for(path, before)
+            mode = before.mode if before and stat.S_ISREG(before.mode) else stat.S_IFREG | 0o644
+            after = None if edit.after is None else Version(self._archive.objects.put(edit.after), mode)
+            missing = [folder for folder in parents(path) if after and not before and not status_of(folder)]
+            folders = (Step(folder, None, Version("", stat.S_IFDIR | 0o755)) for folder in missing)
+            self._journal.append(*folders, Step(path, before, after, announced=True))
+
+    def take_first_snapshot(self) -> None:
+        """Keep the workspace as it is before the task's first command, or note why that cannot be done."""
+        if self._journal.snapshot or self._journal.no_snapshot:
+            return
+        try:
+            self._journal.append(take_snapshot(self._archive))
+        except SnapshotError as error:
+            self._journal.append(NoSnapshot(str(error)))
+
+    def look_again(self, paths: Iterable[bytes], *, by_task: bool | None = None) -> None:
+        """Note what has become of files that tools wrote. Without `by_task`, change times tell who did it."""
+        for path in paths:
+            self._account_for(path, self._file_at(path), by_task)
+
+    def catch_up(self) -> None:
+        """Bring the journal up to date with the files."""
+        journal, old = self._journal, self._journal.snapshot
+        self.look_again(list(journal.touched))
+        if old and journal.timeline.ran_since(old.time):
+            new = take_snapshot(self._archive)
+            steps = differences(self._archive, old, new)
+            steps = [step for step in steps if step.is_folder or step.path not in journal.touched]
+            journal.append(*self._attributed(steps, old), *self._missed(old, new), new)
+
+    def note_branch(self) -> None:
+        """If one of the task's commands changed the branch, the new one is the task's."""
+        head = status_of(bytes(self._archive.head_file()))
+        if head and self._journal.timeline.covers(head.st_ctime_ns):
+            self._journal.append(Branch(self._archive.branch(), time.time_ns()))
+
+    def _file_at(self, path: bytes) -> Version | None:
+        version = self._archive.objects.capture(path)
+        return version if version and version.blob else None
+
+    def _account_for(self, path: bytes, now: Version | None, by_task: bool | None = None) -> None:
+        """Add the step that leads from a file's last known version to this one, if there is a gap."""
+        journal, snapshot, name = self._journal, self._journal.snapshot, self._archive.name(path)
+        if path in journal.touched:
+            known = journal.touched[path]
+            if path in journal.unconfirmed and now == journal.steps[journal.unconfirmed[path]].before:
+                by_task = True  # the write never happened
+            elif path in journal.unconfirmed and now and known and now.blob == known.blob:
+                by_task = True  # it happened, and only the file's mode was not known beforehand
+        elif snapshot and name and journal.timeline.ran_since(snapshot.time):
+            status = status_of(path)
+            if status and _is_untouched(path, snapshot.time - _CLOCK_TICK, self._archive.root):
+                return
+            known = version_in(self._archive, snapshot, name)
+            if known is None and snapshot.leaves_out(name):
+                return
+        else:
+            return
+        if known != now:
+            if by_task is None:
+                since = journal.branch.time if journal.branch else 0
+                by_task = bool(journal.timeline.tasks_own([path], since))
+            journal.append(Step(path, known, now, by_task))
+
+    def _attributed(self, steps: list[Step], old: Snapshot) -> list[Step]:
+        since = old.time - _CLOCK_TICK
+        own = self._journal.timeline.tasks_own({step.path for step in steps}, since)
+        others_wrote = self._written_by_others(since) if own else set()
+        replaced = {step.before.blob for step in steps if step.before}
+
+        def is_own(step: Step) -> bool:
+            if step.path not in own or step.outcome in others_wrote:
+                return False
+            if step.before or not step.after or step.is_folder or step.after.blob in replaced:
+                return True
+            # An old file that no snapshot had came in with its folder, and undo must not delete it.
+            status = status_of(step.path)
+            return (
+                not status
+                or status.st_ctime_ns >= since
+                or _is_untouched(step.path, since, self._archive.root)
+            )
+
+        return [replace(step, by_task=is_own(step)) for step in steps]
+
+    def _written_by_others(self, since: int) -> set[tuple[bytes, str | None]]:
+        """What the tools of other sessions in this workspace have written meanwhile."""
+        archive, session = self._archive, self._name.partition("-")[0]
+        paths = [*archive.unfinished.iterdir(), *archive.finished.iterdir()]
+        others = [p for p in paths if not p.name.startswith(f"{session}-") and p.stat().st_mtime_ns >= since]
+        before_us = self._journal.branch.time if self._journal.branch else 0
+        return {
+            step.outcome
+            for path in others
+            if path.parent == archive.unfinished or path.stat().st_mtime_ns > before_us + _CLOCK_TICK
+            for step in Journal.read(path).steps
+            if step.announced
+        }
+
+    def _missed(self, old: Snapshot, new: Snapshot) -> list[Missed]:
+        since = old.time - _CLOCK_TICK
+        statuses = {path: status_of(path) for path in map(self._archive.path, old.too_large | new.too_large)}
+        changed = [path for path, status in statuses.items() if not status or status.st_ctime_ns >= since]
+        return [Missed(path) for path in self._journal.timeline.tasks_own(changed, since)]
+
+
+def finish(archive: Archive, name: str) -> Journal:
+    """Complete the journal of a task that is over, however it ended, and return it."""
+    path = archive.unfinished / name
+    if not path.exists():
+        done = archive.finished / name
+        return Journal.read(done if done.exists() else None)
+    last_sign_of_life = path.stat().st_mtime_ns
+    with closing(Journal.read(path)) as journal:
+        journal.open(path)
+        if journal.timeline.is_open:
+            journal.append(CommandEnded(last_sign_of_life + round(2 * BEAT_SECONDS * 10**9)))
+        recorder = Recorder(archive, journal, name)
+        recorder.catch_up()
+        recorder.note_branch()
+    os.utime(path, ns=(last_sign_of_life, last_sign_of_life))
+    path.rename(archive.finished / name)
+    return journal
+
+
+def finish_journals(archive: Archive) -> None:
+    """Complete the journals that a kill or a hurried exit left. One that fails is tried again next time."""
+    for path in list(archive.unfinished.iterdir()):
+        if not is_alive(path):
+            with suppress(SnapshotError):
+                finish(archive, path.name)
+
+
+def _is_untouched(path: bytes, since: int, root: bytes) -> bool:
+    """Whether neither a file nor any folder between it and the root has changed since a time."""
+    places = (place for place in (path, *parents(path)) if len(place) > len(root))
+    return all((status := status_of(place)) and status.st_ctime_ns < since for place in places)
