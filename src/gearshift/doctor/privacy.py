@@ -72,4 +72,7 @@ def _private_words(settings: Settings, providers: Providers) -> dict[str, str]:
         ):
             # A gateway's path often holds the account's id.
             words |= {url.hostname: "[host]", url.hostname + url.path: "[host]"}
+    for server in settings.mcp_servers.values():
+        if host := re.search(r"://(?:[^/]*@)?([\w.-]+)", server.url or ""):
+            words.setdefault(host[1], "[host]")
     return words | dict.fromkeys(providers.secrets().values(), "[key]")

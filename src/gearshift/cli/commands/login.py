@@ -1,5 +1,6 @@
 """`gearshift login`."""
 
+import asyncio
 from typing import Any
 
 import click
@@ -11,12 +12,22 @@ from gearshift.errors import UsageError
 from gearshift.i18n import _
 
 
-@click.command("login", help=_("Keep a provider's key, typed unseen or piped in, or sign in with ChatGPT."))
+@click.command(
+    "login", help=_("Keep a provider's key, or sign in with ChatGPT or to the MCP server mcp:NAME.")
+)
 @click.argument("name", required=False, metavar=_("[PROVIDER]"))
 @click.option("--no-test", is_flag=True, help=_("Keep the key without asking the provider about it."))
+@click.option("--scope", "scopes", multiple=True, help=_("One more permission to ask of an MCP server."))
 @config_option
-def command(name: str | None, no_test: bool, **options: Any) -> None:
+def command(name: str | None, no_test: bool, scopes: tuple[str, ...], **options: Any) -> None:
     settings = settings_from(options)
+    if name and name.lower().startswith("mcp:"):
+        from gearshift.cli.login.mcp import sign_in  # the MCP SDK is slow to load
+
+        asyncio.run(sign_in(name.partition(":")[2], settings, scopes))
+        return
+    if scopes:
+        raise UsageError(_("--scope is for an MCP server, as in: gearshift login mcp:NAME --scope write"))
     if name is not None:
         provider = named_provider(name, settings)
     elif is_interactive():

@@ -17,10 +17,15 @@ from gearshift.store import logins
 
 @click.command("logout", help=_("Delete the key or the sign-in that `gearshift login` kept."))
 @click.argument("name", required=False, metavar=_("[PROVIDER]"))
-@click.option("--all", "everything", is_flag=True, help=_("Log out of every provider."))
+@click.option("--all", "everything", is_flag=True, help=_("Log out of every provider and MCP server."))
 @config_option
 def command(name: str | None, everything: bool, **options: Any) -> None:
     settings = settings_from(options)
+    if name and name.lower().startswith("mcp:") and not everything:
+        from gearshift.cli.login import mcp  # the MCP SDK is slow to load
+
+        asyncio.run(mcp.sign_out(name.partition(":")[2], settings))
+        return
     stored = logins.stored_names(settings.paths)
     providers = load_providers(settings)
     if name is None:
@@ -30,7 +35,11 @@ def command(name: str | None, everything: bool, **options: Any) -> None:
     if not is_clear:
         raise UsageError(_("Give a provider's name or --all. Stored: {names}.").format(names=_listed(stored)))
     chosen = stored if name is None else [canonical(name)]
-    if not set(chosen) & set(stored):
+    if everything and logins.stored_names(settings.paths, servers=True):
+        from gearshift.cli.login import mcp
+
+        asyncio.run(mcp.sign_out_of_all(settings))
+    elif not set(chosen) & set(stored):
         say(_("Nothing to delete. Stored: {names}.").format(names=_listed(stored)))
     for each in chosen:
         if each in stored:

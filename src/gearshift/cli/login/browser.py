@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import stat
 import sys
 import threading
 import webbrowser
 from collections.abc import Iterator, Mapping
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 
 from gearshift.cli.login.asking import is_interactive, say
 from gearshift.errors import ProviderError
@@ -30,8 +31,9 @@ async def sign_in(provider: Provider, settings: Settings) -> None:
         try:
             async with asyncio.timeout(SIGN_IN_SECONDS):
                 async with CallbackListener(attempt.state, CALLBACK_PORT) as listener:
-                    _open(attempt.address(listener.url), settings.env)
-                    with _pasting(listener):
+                    invitation = _("Continue with ChatGPT in your browser:")
+                    open_browser(invitation, attempt.address(listener.url), settings.env)
+                    with pasting(listener):
                         answer = await listener.answer
                 login, account = await attempt.finish(listener.url, answer)
         except TimeoutError:
@@ -53,17 +55,24 @@ async def sign_out(login: logins.Login, settings: Settings) -> None:
         say(_("OpenAI could not be told. Disconnect Gearshift in ChatGPT's settings too."))
 
 
-def _open(address: str, env: Mapping[str, str]) -> None:
-    say(_("Continue with ChatGPT in your browser:") + f"\n\n{address}\n")
+def open_browser(invitation: str, address: str, env: Mapping[str, str]) -> None:
+    """Print the address of a sign-in, and open it where there is a browser."""
+    say(f"{invitation}\n\n{address}\n")
     # With no display, Python would start a text browser on top of this conversation.
     if sys.platform == "darwin" or any(map(env.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))):
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
 
+def _is_piped() -> bool:
+    with suppress(OSError):
+        return bool(sys.stdin) and stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode)
+    return False
+
+
 @contextmanager
-def _pasting(listener: CallbackListener) -> Iterator[None]:
-    """Also take the answer from the keyboard, since a browser on another machine cannot reach this one."""
-    if not is_interactive():
+def pasting(listener: CallbackListener) -> Iterator[None]:
+    """Also take the answer from standard input, since a browser on another machine cannot reach this one."""
+    if not (is_interactive() or _is_piped()):
         yield
         return
     loop, keyboard = asyncio.get_running_loop(), sys.stdin.fileno()

@@ -15,10 +15,12 @@ class CallbackListener:
     """Listens on 127.0.0.1, on `port` if that is free, for the one answer that carries this `state`."""
 
     def __init__(self, state: str, port: int) -> None:
-        self._state, self._port = state, port
+        self.state, self._port = state, port
+        self.address = ""
+        """The address that the browser was sent back to."""
         self._connections: set[asyncio.StreamWriter] = set()
         self.answer: asyncio.Future[dict[str, str]] = asyncio.get_running_loop().create_future()
-        """The query of the address that the browser was sent back to."""
+        """The query of that address."""
 
     async def __aenter__(self) -> Self:
         try:
@@ -42,9 +44,11 @@ class CallbackListener:
             return False
         query = dict(parse_qsl(parts.query))
         state = query.get("state", "").encode(errors="replace")
-        if parts.path != PATH or not compare_digest(state, self._state.encode()):
+        is_ours = f"{parts.path}/".startswith(f"{PATH}/") and compare_digest(state, self.state.encode())
+        if not (state and is_ours):
             return False
         if not self.answer.done():
+            self.address = f"{self.url.removesuffix(PATH)}{parts.path}?{parts.query}"
             self.answer.set_result(query)
         return True
 

@@ -1,7 +1,6 @@
 """One connection to an MCP server, from its handshake to its end. Importing this loads the slow SDK."""
 
 import asyncio
-import logging
 import shlex
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
@@ -22,7 +21,7 @@ from gearshift.messages import Json
 from gearshift.providers.network import is_loopback, proxy_for, ssl_context
 from gearshift.providers.transport import is_header, is_url
 from gearshift.settings.schema import McpServer, Settings
-from gearshift.text import one_line, well_formed
+from gearshift.text import one_line, printable, well_formed
 from gearshift.tools.mcp.http import Delivery, WatchedTransport, delivery
 from gearshift.tools.mcp.launch import plan_launch
 from gearshift.tools.mcp.leniency import ORIGINAL, accept_sloppy
@@ -32,9 +31,6 @@ from gearshift.tools.mcp.stdio import LONGEST_MESSAGE, StdioTransport
 from gearshift.workspace.mask import Masker
 
 _NOT_STREAMABLE = (400, 404, 405)  # how a server of the older SSE transport answers a POST to its address
-
-for _logger in map(logging.getLogger, ("mcp", "client")):
-    _logger.addHandler(logging.NullHandler())  # without a handler, what the SDK logs reaches the terminal
 
 
 class Connection:
@@ -225,7 +221,11 @@ class Connection:
             return error
         cause = error.__cause__ if isinstance(error, ConnectionClosedError) and error.__cause__ else error
         if isinstance(cause, oauth.AuthorizationRequiredError):
-            fix = _("Run `gearshift login {name}`.").format(name=shlex.quote(f"mcp:{self._name}"))
+            wanted = cause.challenge.scopes if cause.challenge and cause.challenge.insufficient_scope else ()
+            line = ["gearshift", "login", f"mcp:{self._name}", *(f"--scope={scope}" for scope in wanted)]
+            fix = _("Run `{command}`.").format(command=printable(shlex.join(line)))
+            if self._config.headers:
+                fix += " " + _("If its headers hold a key, check that first.")
             return McpServerError(_("it needs you to sign in"), fix, "needs_login")
         problem, fix = self._stdio_failure(cause) if self.transport == "stdio" else self._http_failure(cause)
         return McpServerError(one_line(well_formed(self._masker.text(problem)), 1000), fix)

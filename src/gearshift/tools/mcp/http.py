@@ -1,5 +1,6 @@
 """HTTP for MCP servers and their sign-ins, under the same proxy and certificate rules as providers."""
 
+import logging
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextvars import ContextVar
@@ -11,6 +12,10 @@ from gearshift.providers.network import proxy_for
 
 _GOODBYE_SECONDS = 0.5
 _SESSION_LOST = (400, 404, 410)  # the protocol says 404, but many servers answer 400
+
+# Every user of the SDK imports this module. Without a handler, what the SDK logs reaches the terminal.
+for _logger in map(logging.getLogger, ("mcp", "client")):
+    _logger.addHandler(logging.NullHandler())
 
 
 class Delivery(Struct):

@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import Callable
+from contextlib import suppress
 
 import httpx2
 from mcp.client import oauth
@@ -14,7 +15,11 @@ Learn = Callable[[dict[str, str]], None]
 
 
 def user_auth(
-    server: McpServer, settings: Settings, authorities: ssl.SSLContext, learn: Learn, issuer: str = ""
+    server: McpServer,
+    settings: Settings,
+    authorities: ssl.SSLContext,
+    learn: Learn = lambda secrets: None,
+    issuer: str = "",
 ) -> oauth.UserAuth:
     """What sends and renews a server's stored token. It never opens a browser by itself.
 
@@ -37,11 +42,28 @@ def user_auth(
         "Gearshift",
         store=_LoginStore(settings.paths, url, learn),
         server_settings=server_settings,
-        http_client_factory=lambda: httpx2.AsyncClient(
-            transport=RoutedTransport(settings.env, authorities), trust_env=False
-        ),
+        http_client_factory=lambda: _http_client(settings, authorities),
     )
     return app.auth(url, user_id="local")
+
+
+async def challenge_of(
+    server: McpServer, settings: Settings, authorities: ssl.SSLContext
+) -> oauth.Challenge | None:
+    """What a server says to a request with no token. Some name their sign-in and its scopes only there."""
+    url, headers = server.url or "", {**server.headers, "accept": "application/json, text/event-stream"}
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    async with _http_client(settings, authorities) as http:
+        for method, body in (("POST", ping), ("GET", None)):
+            with suppress(httpx2.RequestError, UnicodeError):  # the sign-in itself then says what is wrong
+                async with http.stream(method, url, json=body, headers=headers) as response:
+                    if challenge := oauth.Challenge.from_response(response, url):
+                        return challenge
+    return None
+
+
+def _http_client(settings: Settings, authorities: ssl.SSLContext) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(transport=RoutedTransport(settings.env, authorities), trust_env=False)
 
 
 class _LoginStore(oauth.InMemoryOAuthStore):

@@ -1,6 +1,5 @@
-"""An MCP server for the tests. With an argument, it serves HTTP on that inherited socket."""
+"""An MCP server built on the SDK. With an argument, it serves HTTP on that inherited socket."""
 
-import asyncio
 import os
 import socket
 import sys
@@ -18,18 +17,9 @@ def variable(name: str) -> str:
 
 
 @server.tool()
-async def hang() -> str:
-    await asyncio.sleep(600)
-    return ""
-
-
-@server.tool()
 def die() -> str:
     os._exit(1)
 
-
-for name in ("a.b", "a/b", "long" * 20):
-    server.add_tool(lambda name=name: name, name=name)
 
 if len(sys.argv) > 1:
     import uvicorn
