@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from gearshift.tools.apply_patch.tool import ApplyPatch
 from gearshift.tools.base import Tool, ToolContext
 from gearshift.tools.edit.tool import Edit
 from gearshift.tools.read.tool import Read
@@ -10,4 +11,4 @@ from gearshift.tools.search.tool import Search
 from gearshift.tools.shell import Shell
 from gearshift.tools.write import Write
 
-BUILTIN_TOOLS: tuple[Callable[[ToolContext], Tool[Any]], ...] = (Read, Write, Edit, Search, Shell)
+BUILTIN_TOOLS: tuple[Callable[[ToolContext], Tool[Any]], ...] = (Read, Write, Edit, Search, Shell, ApplyPatch)

@@ -3,11 +3,14 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import ToolError
 from gearshift.messages import Image
-from gearshift.store.outputs import Outputs
+from gearshift.store.outputs import Outputs, Source
 from gearshift.text import CHARS_PER_TOKEN, well_formed
+from gearshift.workspace import files
 from gearshift.workspace.capture import MOST_KEPT, Capture, Excerpt
 from gearshift.workspace.commands import Ran
 from gearshift.workspace.worktree import Worktree
@@ -25,6 +28,7 @@ class Output(Struct, frozen=True):
 
     `limit` is how many tokens of it may enter the prompt; with None it is never cut. `kept` is its number
     when it is in the store already. `size` is its length in bytes when `text` has lost its middle.
+    `source` is the file that it was read from.
     """
 
     text: str
@@ -34,6 +38,7 @@ class Output(Struct, frozen=True):
     limit: int | None = _USUAL_TOKENS
     kept: int | None = None
     size: int | None = None
+    source: Source | None = None
 
     @classmethod
     def of_command(cls, ran: Ran) -> "Output":
@@ -41,6 +46,10 @@ class Output(Struct, frozen=True):
         is_diff = "@@ " in ran.text and re.search(_DIFF, ran.text[:_DIFF_STARTS_WITHIN])
         limit = READ_TOKENS if is_diff else _USUAL_TOKENS
         return cls(ran.text, is_error=ran.exit_code != 0, size=ran.size, limit=limit)
+
+    def noted(self, note: str) -> "Output":
+        """The same with a note, if there is one, on a line before its text."""
+        return replace(self, text=f"[{note}]\n{self.text}") if note else self
 
 
 def output_number(name: str) -> int | None:
@@ -65,6 +74,14 @@ class OutputKeeper:
             raise ToolError(f"{name} does not exist, or is no longer kept.")
         return data
 
+    async def outdated(self, name: str) -> str:
+        """A warning if `output:N` is the text of a file that has changed since, and otherwise nothing."""
+        source = self.stored.source(output_number(name) or 0)
+        if source is None or source.version == await in_daemon_thread(files.version, source.path):
+            return ""
+        path = self._worktree.name(source.path)
+        return f"{name.strip()} is an old copy: {path} has changed since. Use that path for its current text"
+
     def keep(self, output: Output, *, can_delegate: bool = False) -> tuple[str, int]:
         """Store an output. Returns its masked text, cut to the output's limit, and its number.
 
@@ -78,6 +95,8 @@ class OutputKeeper:
             capture.add(data)
             data = capture.value()
         number = self.stored.keep(data) if output.kept is None else output.kept
+        if output.source:
+            self.stored.set_source(number, output.source)
         if output.limit is not None and len(data) > (room := output.limit * CHARS_PER_TOKEN) + _NOTE_BYTES:
             excerpt = Excerpt.of(data, room // 2, room // 2)
             offset = excerpt.start.count(b"\n") + 1

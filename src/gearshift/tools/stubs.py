@@ -12,9 +12,9 @@ _RANGE = r"\[lines \d+-\d+( of \d+)?\]\n"
 _CUT = r"\n\[… cut from [^\n]{1,60}?output:(\d{1,15})[^\n]{0,80} …\]\n"
 
 
-def stub(number: int) -> str:
-    """What stands for the text that is kept under this number."""
-    return f"{_OPENING}{number}]"
+def stub(number: int, path: str | None = None) -> str:
+    """What stands for the text that is kept under this number. `path` is the file that it was read from."""
+    return f"{_OPENING}{number}]" + (f" (file: {path})" if path else "")
 
 
 def copied_stub(args: object, outputs: Outputs) -> str | None:
@@ -38,7 +38,7 @@ def copied_stub(args: object, outputs: Outputs) -> str | None:
 def _marks(text: str, outputs: Outputs) -> Iterator[re.Match[str]]:
     if _OPENING in text:
         end = len(text.rstrip())
-        for found in re.finditer(rf"{re.escape(_OPENING)}(\d{{1,15}})\]", text):
+        for found in re.finditer(rf"{re.escape(_OPENING)}(\d{{1,15}})\](?: \(file: .{{1,300}}\))?", text):
             if found.end() == end or _follows_its_start(text, found.start(), outputs.get(int(found[1]))):
                 yield found
     if "[… cut from " in text:

@@ -28,11 +28,11 @@ class Write(BuiltinTool[_Args]):
 
     async def run(self, args: _Args) -> Pending:
         editor = Editor(self.context)
-        before = editor.current(args.path)
+        before = await editor.current(args.path)
         proposal = await editor.propose_text(args.path, before, args.content)
 
         async def write() -> Output:
-            change = await editor.apply(proposal)
-            return Output("Created." if before is None else "Replaced.", diff=change.diff)
+            diff = await editor.apply(proposal)
+            return Output("Created." if before is None else "Replaced.", diff=diff)
 
         return Pending([proposal.access], write)

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from io import BytesIO
+from itertools import zip_longest
 
 from msgspec import Struct
 
-from gearshift.text import common_start
-from gearshift.workspace.files import is_binary, to_view
+from gearshift.workspace.files import is_binary, utf8_view
+from gearshift.workspace.text.lines import after_lines, pieces, shared_ends
 
 _CONTEXT = 3
-_MOST_COMPARED = 50_000  # lines on each side, from the first change to the last
+# The most that is compared on each side, from the first change to the last.
+_MOST_LINES = 50_000
+_MOST_BYTES = 8 << 20
 
 
 class Change(Struct, frozen=True):
@@ -30,26 +34,50 @@ def describe(name: str, before: bytes | None, after: bytes | None) -> Change:
     header = f"--- {old_name}\n+++ {new_name}\n"
     if is_binary(before or b"") or is_binary(after or b""):
         return Change(name, 0, 0, header + "@@ binary @@\n")
-    old, new = _lines(before), _lines(after)
-    start = common_start(old, new)
-    end = max(0, common_start(old[start:][::-1], new[start:][::-1]) - _CONTEXT)
-    start = max(0, start - _CONTEXT)
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    if min(len(old), len(new)) > _MOST_COMPARED:
-        was, now = Counter(old), Counter(new)
-        return Change(name, (now - was).total(), (was - now).total(), header + "@@ too large to show @@\n")
-    lines = list(_hunks(old, new, start))
+    old, new = utf8_view(before or b""), utf8_view(after or b"")
+    start, end = _untouched_ends(old, new)
+    if any(_is_too_large(side, start, len(side) - end) for side in (old, new)):
+        added, removed = _counted(pieces(old, start, len(old) - end), pieces(new, start, len(new) - end))
+        return Change(name, added, removed, header + "@@ too large to show @@\n")
+    old_lines, new_lines = (_lines(side[start : len(side) - end]) for side in (old, new))
+    lines = list(_hunks(old_lines, new_lines, old.count(b"\n", 0, start)))
     signs = Counter(line[0] for line in lines)
     return Change(name, signs["+"], signs["-"], header + "".join(lines) if lines else "")
 
 
-def _lines(data: bytes | None) -> list[str]:
-    *lines, last = to_view(data or b"").split("\n")
+def _untouched_ends(old: bytes, new: bytes) -> tuple[int, int]:
+    """The bytes at the start and at the end of both texts that a diff need not show. They are whole lines."""
+    start, end = shared_ends(old, new)
+    for _ in range(_CONTEXT + 1):
+        start = max(0, old.rfind(b"\n", 0, start))
+    return start and start + 1, len(old) - after_lines(old, _CONTEXT + 1, len(old) - end)
+
+
+def _is_too_large(text: bytes, start: int, end: int) -> bool:
+    return end - start > _MOST_BYTES or text.count(b"\n", start, end) > _MOST_LINES
+
+
+def _counted(old: Iterator[bytes], new: Iterator[bytes]) -> tuple[int, int]:
+    """The lines added and removed, in flat memory. In a vast change, a line that moved far counts as both."""
+    added = removed = 0
+    surplus: Counter[bytes] = Counter()
+    for was, now in zip_longest(old, new, fillvalue=b""):
+        surplus.update(BytesIO(now))
+        surplus.subtract(Counter(BytesIO(was)))
+        surplus = Counter({line: count for line, count in surplus.items() if count})
+        if len(surplus) > _MOST_LINES:
+            added, removed = added + (+surplus).total(), removed + (-surplus).total()
+            surplus.clear()
+    return added + (+surplus).total(), removed + (-surplus).total()
+
+
+def _lines(data: bytes) -> list[str]:
+    *lines, last = data.decode(errors="replace").split("\n")
     return [*lines, last + "\n\\ No newline at end of file"] if last else lines
 
 
 def _hunks(old: list[str], new: list[str], skipped: int) -> Iterator[str]:
-    from gearshift.workspace.line_matching import LineMatcher
+    from gearshift.workspace.text.line_matching import LineMatcher
 
     def span(start: int, end: int) -> str:
         return f"{skipped + start + (end > start)},{end - start}"

@@ -1,17 +1,19 @@
 """Replaces old outputs and long arguments with stubs. `routing.forecast` has the rule for when."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from gearshift.agent.context.history import History, size
 from gearshift.catalog.model import Model
-from gearshift.messages import Assistant, CacheTtl, Message, ToolResult
+from gearshift.messages import Assistant, CacheTtl, Message, ToolCall, ToolResult
 from gearshift.routing.forecast import KEPT_TURNS, Backlog, pruning_pays
 from gearshift.routing.quote import Pruning
 from gearshift.store.entries import Checkpoint
 from gearshift.store.outputs import Outputs
 from gearshift.text import tool_name
+from gearshift.tools.outputs import output_number
+from gearshift.tools.read.tool import is_url
 from gearshift.tools.stubs import START, stub
 
 # In characters. Carrying a line or two costs less than the turn that would fetch it back, and commands and
@@ -74,8 +76,11 @@ class Pruner:
         history, saving = self._history, self.backlog().saving
         start, end = history.turns[history.pruned_turns], history.turns[self._scanned]
         stubs: dict[int, Message] = {}
-        for number, message in zip(history.numbers[start:end], history.messages[start:end], strict=True):
-            if (pruned := _pruned(message, self._keep)) is not message:
+        messages = history.messages[start:end]
+        for number, message, pruned in zip(
+            history.numbers[start:end], messages, _all_pruned(messages, self._keep), strict=True
+        ):
+            if pruned is not message:
                 stubs[number] = pruned
         history.append(Checkpoint("pruning", stubs=stubs, whole_from=history.numbers[end]))
         return saving
@@ -98,16 +103,33 @@ def _saving(messages: list[Message]) -> int:
     def pretend(_data: bytes, number: int | None) -> int:
         return number or 100  # only the number's width counts
 
-    return sum(size(message) - size(_pruned(message, pretend)) for message in messages)
+    return sum(map(size, messages)) - sum(map(size, _all_pruned(messages, pretend)))
 
 
-def _pruned(message: Message, keep: _Keep) -> Message:
-    """The message with stubs, or the same object if it stays."""
+def _all_pruned(messages: list[Message], keep: _Keep) -> Iterator[Message]:
+    """Each message of some whole turns, as `_pruned` leaves it."""
+    paths: dict[str, str | None] = {}
+    for message in messages:
+        if isinstance(message, Assistant):
+            paths = {call.id: _file_read(call) for call in message.calls}
+        path = paths.get(message.call_id) if isinstance(message, ToolResult) else None
+        yield _pruned(message, keep, path)
+
+
+def _file_read(call: ToolCall) -> str | None:
+    path = call.args.get("path")
+    if tool_name(call.name) != "read" or not isinstance(path, str):
+        return None
+    return None if is_url(path) or output_number(path) is not None else path
+
+
+def _pruned(message: Message, keep: _Keep, path: str | None) -> Message:
+    """The message with stubs, or the same object if it stays. `path` is the file that was read."""
     if isinstance(message, ToolResult) and tool_name(message.name) != "skill":
         if size(message) <= _SHORT_OUTPUT:
             return message
         long = len(message.text) > _SHORT_OUTPUT
-        text = stub(keep(message.text.encode(), message.output)) if long else message.text
+        text = stub(keep(message.text.encode(), message.output), path) if long else message.text
         pictures = (f"image {stub(keep(image.data, None))}" for image in message.images)
         return replace(message, text="\n".join([text, *pictures]), images=())
     if isinstance(message, Assistant):

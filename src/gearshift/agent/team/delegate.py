@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from gearshift.agent.context.history import room
 from gearshift.agent.task import Task
 from gearshift.agent.team.inputs import Inputs
-from gearshift.concurrency import all_of
+from gearshift.concurrency import all_of, in_daemon_thread
 from gearshift.errors import LimitError, ProviderError, ToolError
 from gearshift.events import Progress
 from gearshift.i18n import _
@@ -23,10 +23,13 @@ from gearshift.tools.base import Pending
 from gearshift.tools.edit.editor import Editor
 from gearshift.tools.outputs import Output
 from gearshift.workspace import files
+from gearshift.workspace.text.lines import line_count
 
 AT_ONCE = 8
 _UNKNOWN_WINDOW_BYTES = 32 << 20
-_FOR_A_FILE = "Your reply is saved to a file as it is, so give only the file's content."
+_FOR_A_FILE = (
+    "Your reply is saved to a file as it is, so give only the file's whole content, with nothing left out."
+)
 
 
 class Delegation(Args, frozen=True):
@@ -64,26 +67,33 @@ class _Delegate:
         self._editor = Editor(task.context)
         self._parts: list[_Part] = []
         self._approved: dict[str, str] = {}  # the digest of each output when writing it was approved
+        self._warnings: list[str] = []  # about inputs that are old copies of files
         self._answers: dict[str, str] = {}
         self._failures: dict[str, str] = {}
 
     async def plan(self) -> Pending:
         """Work out the calls, and get permission to write their outputs before paying for the content."""
         wanted, names = self._wanted, await self._inputs.names()
+        outdated = self._task.context.outputs.outdated
         if wanted.each and not names:
             raise ToolError("each needs inputs: paths, globs or output:N names.")
+        self._warnings = [warning for name in names if (warning := await outdated(name))]
+        if self._warnings and wanted.output:
+            raise ToolError(f"Nothing was sent. {self._warnings[0]}.")
         groups = [[name] for name in names] if wanted.each else [names]
         self._parts = [_Part(group, _output_path(wanted, group)) for group in groups]
         _check_outputs(self._task.settings.folder, self._parts)
         access = []
         for output in filter(None, (part.output for part in self._parts)):
-            before = self._editor.current(output)
+            before = await self._editor.current(output)
             self._approved[output] = files.digest(before)
             access.append(self._editor.access(output, before))
         return Pending(access, self._fan_out, self._report) if wanted.each else Pending(access, self._single)
 
     async def _single(self) -> Output:
-        return Output(f"{self._gear.handle}: {await self._run(self._parts[0])}")
+        return Output(f"{self._gear.handle}: {await self._run(self._parts[0])}").noted(
+            ". ".join(self._warnings)
+        )
 
     async def _fan_out(self) -> Output:
         """One call for each input, a few at a time. Each fails alone.
@@ -110,7 +120,7 @@ class _Delegate:
         await all_of(map(one, self._parts))
         if limits:
             raise limits[0]
-        return Output(self._report(), is_error=not self._answers)
+        return Output(self._report(), is_error=not self._answers).noted(". ".join(self._warnings))
 
     def _report(self) -> str:
         names, answers, failures = [part.inputs[0] for part in self._parts], self._answers, self._failures
@@ -131,9 +141,11 @@ class _Delegate:
 
     async def _run(self, part: _Part) -> str:
         """The answer of one call, or the receipt for writing it."""
-        model = self._gear.model
+        model, texts = self._gear.model, await self._load(part)
         try:
-            served = await self._task.ask(self._gear, self._prompt(part), "delegate", self._wanted.max_tokens)
+            served = await self._task.ask(
+                self._gear, self._prompt(part, texts), "delegate", self._wanted.max_tokens
+            )
         except ProviderError as error:
             raise ToolError(str(error)) from None
         reply = served.reply
@@ -146,29 +158,67 @@ class _Delegate:
             return f"{reply.text}\n[Cut off at the output limit.]" if cut_off else reply.text
         if cut_off:
             raise ToolError(f"The answer was cut off at the output limit, so {part.output} was not written.")
-        return await self._save(part.output, reply.text)
+        return await self._save(part.output, reply.text, texts)
 
-    async def _save(self, path: str, answer: str) -> str:
-        before, content = self._editor.current(path), _file_content(answer, path)
+    async def _save(self, path: str, answer: str, texts: dict[str, str]) -> str:
+        """Write an answer that is a whole file. Any other has been paid for, and is kept under a name."""
+        from gearshift.agent.team.delegate_answers import file_content
+
+        before = await self._editor.current(path)
         if files.digest(before) != self._approved[path]:
             raise ToolError(f"{path} changed after it was approved, so it was not written.")
-        if not content.endswith("\n") and files.to_view(before or b"").endswith("\n"):
-            content += "\n"  # a reply says nothing by having no line ending at its end
-        change = await self._editor.apply(await self._editor.propose_text(path, before, content))
-        receipt = _("wrote {path} (+{added} -{removed} lines).")
-        return receipt.format(path=change.path, added=change.added, removed=change.removed)
+        original, in_place = self._original(path, texts)
+        had = line_count(files.utf8_view(before or b""))
+        try:
+            content = await in_daemon_thread(file_content, answer, path, original, in_place=in_place)
+            if in_place and content == original:
+                return _("left {path} as it was ({count} lines).").format(path=path, count=had)
+            if not content.endswith("\n") and files.utf8_view(before or b"").endswith(b"\n"):
+                content += "\n"  # a reply says nothing by having no line ending at its end
+            proposal = await self._editor.propose_text(path, before, content)
+        except ToolError as error:
+            _text, number = self._task.context.outputs.keep(Output(answer))
+            raise ToolError(
+                f"{path} ({had} lines) was not written. The answer ({line_count(answer.encode())} lines) is "
+                f"kept as output:{number}: {error}"
+            ) from None
+        await self._editor.apply(proposal)
+        change = proposal.change
+        receipt = _("wrote {path} (+{added} -{removed} lines, from {before} to {after}).")
+        counts = {"before": had, "after": had + change.added - change.removed}
+        return receipt.format(path=change.path, added=change.added, removed=change.removed, **counts)
 
-    def _prompt(self, part: _Part) -> str:
-        prompt, model = self._task.mask(well_formed(self._wanted.prompt)), self._gear.model
-        size, window = len(prompt) + sum(map(self._inputs.size, part.inputs)), model.context_window
+    def _original(self, path: str, texts: dict[str, str]) -> tuple[str, bool]:
+        """The input that an output is a new version of, if there is one, and whether it takes its place."""
+        target = self._editor.target(path)
+        for name, text in texts.items():
+            if files.real_path(self._task.context.worktree.path(name)) == files.real_path(target):
+                return text, True
+        alike = len(texts) == 1 and all(PurePosixPath(name).suffix == target.suffix for name in texts)
+        return "".join(texts.values()) if alike and target.suffix else "", False
+
+    async def _load(self, part: _Part) -> dict[str, str]:
+        """The text of each input, if they fit the model's window together."""
+        model, exact = self._gear.model, bool(part.output)
+        window, sizes = model.context_window, {name: self._inputs.size(name) for name in part.inputs}
+        # A notebook's cells are far smaller than its file, so they are loaded to be measured.
+        texts = {
+            name: await self._inputs.load(name, exact=exact) for name in filter(files.is_notebook, sizes)
+        }
+        size = len(self._wanted.prompt) + sum(
+            len(texts[name]) if name in texts else sizes[name] for name in sizes
+        )
         if size > (room(window) * CHARS_PER_TOKEN if window else _UNKNOWN_WINDOW_BYTES):
             limit = f"the {window:,}-token window of {model.handle}" if window else "the limit of 32 MiB"
             raise ToolError(
                 f"The inputs are about {size // CHARS_PER_TOKEN:,} tokens, which with a reply does not fit "
                 f"{limit}. Nothing was sent. Use each, fewer inputs, or a model with a larger window."
             )
-        texts = {name: self._inputs.load(name, exact=bool(part.output)) for name in part.inputs}
+        return {name: texts.get(name) or await self._inputs.load(name, exact=exact) for name in part.inputs}
+
+    def _prompt(self, part: _Part, texts: dict[str, str]) -> str:
         attached = [f'<input name="{name}">\n{text}\n</input>' for name, text in texts.items()]
+        prompt = self._task.mask(well_formed(self._wanted.prompt))
         return "\n\n".join([*attached, prompt, *([_FOR_A_FILE] if part.output else [])])
 
 
@@ -204,13 +254,3 @@ def _check_outputs(folder: Path, parts: list[_Part]) -> None:
 def _identity(folder: Path, name: str) -> str:
     """The same for any two names of one file, also where the file system ignores case."""
     return str((folder / name).resolve()).casefold()
-
-
-def _file_content(answer: str, path: str) -> str:
-    """The answer without the code fence that models like to put round a whole file. Markdown may own one."""
-    lines = answer.strip().split("\n")
-    wrapped = len(lines) > 2 and lines[0].startswith("```") and not lines[-1].strip("`")
-    language = lines[0].strip("` \r")
-    if wrapped and (not path.lower().endswith((".md", ".mdx")) or language in ("markdown", "md")):
-        return "\n".join(lines[1:-1]) + "\n"
-    return answer

@@ -4,13 +4,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import ToolError
 from gearshift.tools.base import ToolContext
 from gearshift.tools.outputs import output_number
 from gearshift.workspace import files
-from gearshift.workspace.document import Document
 from gearshift.workspace.permissions.access import ReadAccess
 from gearshift.workspace.permissions.rules import literal_start
+from gearshift.workspace.text.document import Document
+from gearshift.workspace.text.lookalikes import existing_path
 
 MOST_INPUTS = 200
 
@@ -48,22 +50,30 @@ class Inputs:
         data = self._context.outputs.named(name)
         return self._worktree.path(name).stat().st_size if data is None else len(data)
 
-    def load(self, name: str, *, exact: bool = False) -> str:
-        """The whole text of an input. With `exact`, a file is declined if any of its bytes would be lost."""
+    async def load(self, name: str, *, exact: bool = False) -> str:
+        """The whole text of an input. With `exact` it is to be written out again, so nothing may be lost."""
         data = self._context.outputs.named(name)
         if data is None:
-            data = files.contents(self._worktree.path(name), name)
-            if data is None:
-                raise ToolError(f"{name} does not exist.")
-            if files.is_binary(data):
-                raise ToolError(f"{name} is not text.")
-            if exact and Document(data, name).has_legacy_bytes:
-                raise ToolError(f"{name} is not UTF-8, so its accents would be lost. Convert it with iconv.")
+            return await in_daemon_thread(self._file_text, name, exact=exact)
         return self._worktree.masker.text(files.to_view(data))
+
+    def _file_text(self, name: str, *, exact: bool) -> str:
+        from gearshift.workspace.text.notebook import Notebook
+
+        data = files.contents(self._worktree.path(name), name)
+        if data is None:
+            raise ToolError(f"{name} does not exist.")
+        if files.is_binary(data):
+            raise ToolError(f"{name} is not text.")
+        if exact and Document(data, name).has_legacy_bytes:
+            raise ToolError(f"{name} is not UTF-8, so its accents would be lost. Convert it with iconv.")
+        masker = self._worktree.masker
+        notebook = Notebook.of(data) if files.is_notebook(name) and not exact else None
+        return masker.text(notebook.text(masker) if notebook else files.to_view(data))
 
     def _split(self, pattern: str) -> tuple[Path, str]:
         """The file or folder that a pattern starts from, and the glob below that, if any."""
-        if os.path.lexists(path := self._worktree.path(pattern)):
+        if os.path.lexists(path := existing_path(self._worktree.path(pattern))):
             return path, ""
         fixed = literal_start(pattern.partition("{")[0])
         folder = fixed[: fixed.rfind("/") + 1]

@@ -1,21 +1,17 @@
 """The `edit` tool: an exact replacement that leaves every other byte alone."""
 
+from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import ToolError
 from gearshift.messages import Json
-from gearshift.text import common_start, one_line
+from gearshift.text import one_line
 from gearshift.tools.arguments import Args
 from gearshift.tools.base import BuiltinTool, Effect, Pending
-from gearshift.tools.edit.editor import Editor
+from gearshift.tools.edit.editor import CHANGED_MEANWHILE, Editor
 from gearshift.tools.outputs import Output
 from gearshift.workspace import files
 from gearshift.workspace.diff import describe
-from gearshift.workspace.document import Document
 from gearshift.workspace.permissions.access import Access, WriteAccess
-
-_MOST_PLACES = 10
-_MOST_NEAR_LINES = 12
-_MOST_COMPARED = 20_000
-_WIDTH = 200
+from gearshift.workspace.text.document import Document
 
 
 class _Args(Args, frozen=True):
@@ -50,69 +46,36 @@ class Edit(BuiltinTool[_Args]):
         preview = describe(args.path, f"{args.old}\n".encode(), f"{args.new}\n".encode()).diff
         return [WriteAccess(path, preview, reading=True)]
 
-    async def run(self, wanted: _Args) -> Pending:
-        editor, name, old, new = Editor(self.context), wanted.path, wanted.old, wanted.new
-        path, before = editor.target(name), editor.current(name)
+    async def run(self, args: _Args) -> Pending:
+        editor, name = Editor(self.context), args.path
+        path = editor.target(name)
+        before, stale = await editor.look(name)
         if before is None:
             raise files.missing(path, name)
         if files.is_binary(before):
             raise ToolError(f"{name} is binary. Use shell.")
-        document = Document(before, name)
-        if "\r" in old and old not in document.text:
-            old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
-        starts = document.find(old, overlapping=not wanted.all)
-        if not starts:
-            raise ToolError(self._no_match(document, files.to_view(before), old))
-        if len(starts) > 1 and not wanted.all:
-            view = document.view(old)
-            lines = ", ".join(str(view.count("\n", 0, at) + 1) for at in starts[:_MOST_PLACES])
-            more = "…" if len(starts) > _MOST_PLACES else ""
-            raise ToolError(
-                f"old matches {len(starts)} times, at lines {lines}{more}. Add context, or set all."
-            )
-        if len(before) + len(starts) * (len(new) - len(old)) > files.MOST_EDITED:
-            raise ToolError(f"{name} would pass the limit of 32 MiB.")
-        proposal = await editor.propose(name, before, document.edited(starts, old, new))
+        after, places = await in_daemon_thread(self._edited, args, before, stale=stale)
+        proposal = await editor.propose(name, before, after, stale=stale)
 
         async def edit() -> Output:
-            change = await editor.apply(proposal)
-            return Output(f"Edited {len(starts)} places." if len(starts) > 1 else "Edited.", diff=change.diff)
+            diff = await editor.apply(proposal)
+            done = f"Edited {places} places." if places > 1 else "Edited."
+            return Output(f"{done} The file {CHANGED_MEANWHILE}" if stale else done, diff=diff)
 
         asked = not self.context.permissions.may_read(path)
         return Pending([] if asked else [proposal.access], edit)
 
-    def _no_match(self, document: Document, text: str, old: str) -> str:
-        masked = self.context.worktree.masker.text(text)
-        if old in masked and old not in text:
-            return "old holds a masked key. Edit around it."
-        if document.has_legacy_bytes and old in text:
-            return "\ufffd in old stands for bytes that are not UTF-8. Edit around them."
-        lines, wanted = masked.split("\n"), old.strip("\n").split("\n")
-        start = _nearest(lines, wanted)
-        if start is None:
-            return "old is not in the file, nor is anything like it. Read the file."
-        near = lines[start : start + len(wanted)]
-        same = common_start(near, wanted)
-        skipped = max(0, min(same - 2, len(near) - _MOST_NEAR_LINES))
-        shown = "\n".join(line[:_WIDTH] for line in near[skipped : skipped + _MOST_NEAR_LINES])
-        return f"old is not in the file. The nearest text, from line {start + skipped + 1}:\n{shown}"
+    def _edited(self, args: _Args, before: bytes, *, stale: bool) -> tuple[bytes, int]:
+        """The new contents and the number of places. In a file that has changed, there may be only one."""
+        from gearshift.tools.edit.replacing import replaced, replaced_in_notebook
 
-
-def _nearest(lines: list[str], wanted: list[str]) -> int | None:
-    """Where the run of lines most like `wanted` starts, with spacing ignored."""
-    from collections import Counter
-    from difflib import get_close_matches
-
-    bare, targets = (["".join(line[:_WIDTH].split()) for line in side] for side in (lines, wanted))
-    positions = {target: n for n, target in enumerate(targets) if target}
-    votes: Counter[int] = Counter()
-    for n, line in enumerate(bare):
-        if line in positions:
-            votes[max(0, n - positions[line])] += len(line)
-    if votes:
-        return votes.most_common(1)[0][0]
-    longest = max(targets, key=len)
-    like = [line for line in bare if longest in line][:1] or get_close_matches(
-        longest, bare[:_MOST_COMPARED], 1
-    )
-    return max(0, bare.index(like[0]) - targets.index(longest)) if like else None
+        replace = replaced_in_notebook if files.is_notebook(args.path) else replaced
+        changed = f"{args.path} changed since you read it."
+        document, masker = Document(before, args.path), self.context.worktree.masker
+        try:
+            after, places = replace(document, args.old, args.new, masker, every=args.all)
+        except ToolError as error:
+            raise ToolError(f"{changed} {error}") if stale else error from None
+        if stale and places > 1:
+            raise ToolError(f"{changed} Read it again first.")
+        return after, places

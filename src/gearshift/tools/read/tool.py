@@ -1,55 +1,60 @@
-"""The `read` tool: text from a file of any size or a kept output, and pictures."""
+"""The `read` tool: text from a file of any size, a kept output or a web page, and pictures."""
 
-import asyncio
-import codecs
 import io
 import os
-from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
-from msgspec import Meta, Struct
+from msgspec import Meta
+from msgspec.structs import replace
 
 from gearshift import images
+from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import ToolError
-from gearshift.messages import Image, Json
+from gearshift.messages import Json
+from gearshift.store.outputs import Source
 from gearshift.text import CHARS_PER_TOKEN, one_line
 from gearshift.tools.arguments import UNLISTED, Args
-from gearshift.tools.base import BuiltinTool, Effect
-from gearshift.tools.outputs import Output, output_number
+from gearshift.tools.base import BuiltinTool, Effect, Pending
+from gearshift.tools.outputs import READ_TOKENS, Output, output_number
+from gearshift.tools.read.paging import CHUNK, Page, read_page
 from gearshift.workspace import files
-from gearshift.workspace.capture import Capture, Excerpt
-from gearshift.workspace.permissions.access import Access, ReadAccess
+from gearshift.workspace.capture import Excerpt
+from gearshift.workspace.permissions.access import Access, ReadAccess, WebAccess
+from gearshift.workspace.text.lookalikes import existing_path
 
-_ROOM = 8000 * CHARS_PER_TOKEN
+_ROOM = READ_TOKENS * CHARS_PER_TOKEN
 _END = _ROOM // 16
-_CHUNK = 1 << 18
+_SNIFFED_BYTES = 8000
 _MOST_LISTED = 1000
+_LONGEST_WAIT = 600
+_LARGEST_NOTEBOOK = 128 << 20
+_MOST_REDIRECTS = 10
 
 
 class _Args(Args, frozen=True):
     path: str
     offset: Annotated[int, Meta(ge=0)] = 1
     limit: Annotated[int, Meta(ge=0)] = 0
+    wait: Annotated[float, Meta(ge=0)] = 0
     column: Annotated[int, Meta(ge=0), UNLISTED] = 0  # offered by the note on a line that is too long
 
 
-class _Lines(Struct, frozen=True):
-    """Some lines of a file. `total` and `digest` are None when the rest of a huge one was not read."""
-
-    capture: Capture
-    first: int
-    last: int
-    total: int | None
-    digest: str | None
+def is_url(name: str) -> bool:
+    """Whether a `path` is the address of a web page."""
+    return name.strip().lower().startswith(("http://", "https://"))
 
 
 class Read(BuiltinTool[_Args]):
-    """Reads a file, a folder's entries or a kept output."""
+    """Reads a file, a folder's entries, a kept output or a web page."""
 
     name = "read"
-    description = "Read a file, an image or a kept output:N. offset (from 1) and limit count lines."
+    description = (
+        "Read a file, image, URL or kept output:N. offset (from 1) and limit count lines. "
+        "wait: seconds for a background command to end."
+    )
     arguments = _Args
 
     def effect(self, args: Json) -> Effect:
@@ -59,34 +64,84 @@ class Read(BuiltinTool[_Args]):
         return one_line(f"{args.get('path', '')}" + (f":{args['offset']}" if args.get("offset") else ""))
 
     def access(self, args: _Args) -> list[Access]:
-        is_file = output_number(args.path) is None
-        return [ReadAccess(self.context.worktree.path(args.path))] if is_file else []
+        if output_number(args.path) is not None or is_url(args.path):
+            return []
+        return [ReadAccess(existing_path(self.context.worktree.path(args.path)))]
 
-    async def run(self, wanted: _Args) -> Output:
-        if (kept := self.context.outputs.named(wanted.path)) is not None:
-            if kind := images.media_type(kept[:8000]):
-                return _picture(kind, io.BytesIO(kept), len(kept), wanted.path)
-            return self._shown(_lines(io.BytesIO(kept), len(kept), wanted), wanted)
-        path = self.context.worktree.path(wanted.path)
-        if path.is_dir():
-            return self._folder(path)
+    async def run(self, args: _Args) -> Output | Pending:
+        if is_url(args.path):
+            from gearshift.tools.read.web import checked_url
+
+            url = checked_url(args.path.strip(), self.context.worktree.masker)
+            return Pending([WebAccess(url)], partial(self._web_page, url, args, _MOST_REDIRECTS))
+        if (number := output_number(args.path)) is not None:
+            return await self._kept_output(number, args)
+        named = self.context.worktree.path(args.path)
+        path = existing_path(named)
         if not path.exists():
-            raise files.missing(path, wanted.path)
-        with files.open_file(path, wanted.path) as file:
-            size, start = os.fstat(file.fileno()).st_size, file.read(8000)
-            file.seek(0)
-            if kind := images.media_type(start):
-                return _picture(kind, file, size, wanted.path)
-            if files.is_binary(start):
-                raise ToolError(f"{wanted.path} is binary ({size:,} bytes). Inspect it with shell.")
-            if size > _CHUNK:
-                lines = await asyncio.to_thread(_lines, file, size, wanted)
-            else:
-                lines = _lines(file, size, wanted)
-        output = self._shown(lines, wanted)
-        if lines.digest:
-            self.context.seen.saw(files.real_path(path), lines.digest)
+            raise files.missing(path, args.path)
+        output = self._folder(path) if path.is_dir() else await self._file(path, args)
+        if path != named:
+            exact = files.spelled_out(self.context.worktree.name(path))
+            output = output.noted(f'Its exact name is "{exact}"')
         return output
+
+    async def _kept_output(self, number: int, args: _Args) -> Output:
+        if args.wait:
+            await self.context.worktree.commands.wait(number, min(args.wait, _LONGEST_WAIT))
+        outputs = self.context.outputs
+        output = await self._bytes(outputs.named(args.path) or b"", args)
+        if outputs.stored.source(number):
+            output = replace(output, kept=number)  # a copy under a new name would not know its file
+        return output.noted(await outputs.outdated(args.path))
+
+    async def _web_page(self, url: str, args: _Args, redirects_left: int) -> Output | Pending:
+        from gearshift.tools.read import web
+
+        worktree = self.context.worktree
+        page = await web.fetch(url, worktree.settings.env)
+        if isinstance(page, web.Redirect):
+            if not redirects_left:
+                raise ToolError(f"{args.path} redirects more than {_MOST_REDIRECTS} times.")
+            target = web.checked_url(page.url, worktree.masker)
+            access = [] if web.same_host(url, target) else [WebAccess(target)]
+            return Pending(access, partial(self._web_page, target, args, redirects_left - 1))
+        output = (await self._bytes(page.content, args)).noted(page.note)
+        return output.noted(f"Redirected to {url}" if redirects_left < _MOST_REDIRECTS else "")
+
+    async def _bytes(self, data: bytes, args: _Args) -> Output:
+        if images.media_type(data[:_SNIFFED_BYTES]):
+            return await _picture(io.BytesIO(data), args.path)
+        return self._shown(await _page(io.BytesIO(data), len(data), args), args)
+
+    async def _file(self, path: Path, args: _Args) -> Output:
+        with files.open_file(path, args.path) as file:
+            size, start = os.fstat(file.fileno()).st_size, file.read(_SNIFFED_BYTES)
+            file.seek(0)
+            if images.media_type(start):
+                if size > images.MAX_FILE_BYTES:
+                    limit = f"{images.MAX_FILE_BYTES:,}"
+                    raise ToolError(f"{args.path} has {size:,} bytes, and the limit for an image is {limit}.")
+                return await _picture(file, args.path)
+            if files.is_binary(start):
+                raise ToolError(f"{args.path} is binary ({size:,} bytes). Inspect it with shell.")
+            if files.is_notebook(args.path) and size <= _LARGEST_NOTEBOOK:
+                page = await in_daemon_thread(self._notebook_page, file, args)
+            else:
+                page = await _page(file, size, args)
+        output, real = self._shown(page, args), files.real_path(path)
+        if page.digest:
+            self.context.seen.saw(real, page.digest)
+        return replace(output, source=Source(real, page.digest or files.version(real)))
+
+    def _notebook_page(self, file: BinaryIO, args: _Args) -> Page:
+        from gearshift.workspace.text.notebook import Notebook
+
+        data = file.read()
+        notebook = Notebook.of(data)
+        text = notebook.text(self.context.worktree.masker).encode() if notebook else data
+        page = read_page(io.BytesIO(text), len(text), args.offset, args.limit)
+        return replace(page, digest=files.digest(data) if len(data) <= files.MOST_EDITED else None)
 
     def _folder(self, path: Path) -> Output:
         with os.scandir(os.path.realpath(path)) as entries:
@@ -95,71 +150,36 @@ class Read(BuiltinTool[_Args]):
         more = ["[and more; use search]"] if len(names) > _MOST_LISTED else []
         return Output("\n".join([*names[:_MOST_LISTED], *more]) or "(empty folder)")
 
-    def _shown(self, lines: _Lines, wanted: _Args) -> Output:
-        if lines.total == 0:
+    def _shown(self, page: Page, args: _Args) -> Output:
+        """A page as the model gets it. One that is too long is kept, and its note says how to read on."""
+        if page.total == 0:
             return Output("(empty)")
-        if lines.first > lines.last:
-            raise ToolError(f"offset is past the end: {wanted.path} has {lines.total} lines.")
+        if page.first > page.last:
+            raise ToolError(f"offset is past the end: {args.path} has {page.total} lines.")
         masker = self.context.worktree.masker
-        data = lines.capture.value(lambda part: masker.data(part.replace(b"\r\n", b"\n")), masker.longest)
-        data = data[wanted.column :]
-        partial = lines.first > 1 or lines.last != lines.total
-        of_total = f" of {lines.total}" if lines.total else ""
-        header = f"[lines {lines.first}-{lines.last}{of_total}]\n" if partial else ""
+        data = page.capture.value(lambda part: masker.data(part.replace(b"\r\n", b"\n")), masker.longest)
+        data = data[args.column :]
+        is_part = page.first > 1 or page.last != page.total
+        of_total = f" of {page.total}" if page.total else ""
+        header = f"[lines {page.first}-{page.last}{of_total}]\n" if is_part else ""
         if len(data) <= _ROOM:
             return Output(header + data.decode(errors="replace"), limit=None)
-        number = output_number(wanted.path) or self.context.outputs.stored.keep(data)
+        number = output_number(args.path) or self.context.outputs.stored.keep(data)
         excerpt = Excerpt.of(data, _ROOM - _END, _END)
-        offset = lines.first + excerpt.start.count(b"\n")
+        offset = page.first + excerpt.start.count(b"\n")
         resume = f"offset {offset}"
         if b"\n" not in excerpt.start:
-            resume += f", column {wanted.column + len(excerpt.start)}"
-        note = f"cut from {lines.capture.size:,} bytes, kept as output:{number}; read on at {resume}"
+            resume += f", column {args.column + len(excerpt.start)}"
+        note = f"cut from {page.capture.size:,} bytes, kept as output:{number}; read on at {resume}"
         return Output(header + excerpt.around(note), limit=None, kept=number)
 
 
-def _picture(kind: str, file: BinaryIO, size: int, name: str) -> Output:
-    start = file.read(8000)
-    images.check(start, size, name)
-    return Output(f"{kind}, {size:,} bytes", images=(Image(kind, start + file.read()),))
+async def _page(file: BinaryIO, size: int, args: _Args) -> Page:
+    if size <= CHUNK:
+        return read_page(file, size, args.offset, args.limit)
+    return await in_daemon_thread(read_page, file, size, args.offset, args.limit)
 
 
-def _lines(file: BinaryIO, size: int, wanted: _Args) -> _Lines:
-    """The wanted lines, in flat memory however long the file or any line is."""
-    import hashlib
-
-    first = wanted.offset or 1
-    stop = first + wanted.limit if wanted.limit else None
-    capture, fingerprint = Capture(), hashlib.sha256()
-    editable = size <= files.MOST_EDITED
-    line, unfinished = 1, False
-    for chunk in _chunks(file, fingerprint.update if editable else None):
-        breaks = chunk.count(b"\n")
-        if line + breaks >= first and (stop is None or line < stop):
-            end = len(chunk) if stop is None or stop > line + breaks else _after(chunk, stop - line)
-            capture.add(chunk[_after(chunk, first - line) : end])
-        line += breaks
-        unfinished = not chunk.endswith(b"\n")
-        if stop and line >= stop and not editable:
-            return _Lines(capture, first, stop - 1, None, None)
-    total = line - 1 + unfinished
-    last = min(total, stop - 1) if stop else total
-    return _Lines(capture, first, last, total, fingerprint.hexdigest() if editable else None)
-
-
-def _chunks(file: BinaryIO, tap: Callable[[bytes], None] | None) -> Iterator[bytes]:
-    """A file's text in pieces, as UTF-8 with no byte order mark. `tap` gets its own bytes."""
-    raw = file.read(_CHUNK)
-    bom, encoding = files.encoding_of(raw)
-    decoder, skip = codecs.getincrementaldecoder(encoding)("replace"), len(bom)
-    while raw:
-        if tap:
-            tap(raw)
-        if chunk := raw[skip:] if encoding == "utf-8" else decoder.decode(raw[skip:]).encode():
-            yield chunk
-        raw, skip = file.read(_CHUNK), 0
-
-
-def _after(chunk: bytes, breaks: int) -> int:
-    """The position just past this many line breaks."""
-    return len(chunk) - len(chunk.split(b"\n", breaks)[-1]) if breaks > 0 else 0
+async def _picture(file: BinaryIO, name: str) -> Output:
+    image = await in_daemon_thread(lambda: images.checked_image(file.read(), name))
+    return Output(f"{image.media_type}, {len(image.data):,} bytes", images=(image,))

@@ -1,80 +1,36 @@
-"""Lists and greps files with `rg`, or with `git grep` where that is missing. Both respect `.gitignore`."""
+"""Lists and greps files with `rg`, or with git and `grep.py` where it is missing. Both obey `.gitignore`."""
 
 import os
 import re
+import sys
+import tempfile
 from collections.abc import Callable
-from fnmatch import translate
 from pathlib import Path
 
 from msgspec import Struct
 
 from gearshift.errors import ToolError
 from gearshift.tools.base import ToolContext
+from gearshift.tools.search.globs import Glob
 from gearshift.workspace.capture import MOST_KEPT
-from gearshift.workspace.permissions.rules import escape
+from gearshift.workspace.permissions.rules import escape, native
 from gearshift.workspace.places import within
 from gearshift.workspace.process import Process, find_program
 
 _SECONDS = 30
 _WIDTH = 300
-_MOST_GLOBS = 64
+_GREP = Path(__file__).with_name("grep.py")
+# A match is `line:column:text` after its path, and a line of context is `line-text`.
+_RECORD = re.compile(rb"(?P<path>[^\0]*)\0(?P<line>\d+)(?::(?P<column>\d+):|-)")
 
 
-class Match(Struct, frozen=True, order=True):
-    """A line that matched, shortened around the match when it is long."""
+class FoundLine(Struct, frozen=True, order=True):
+    """A line that matched, or a line of context. A long one is shortened around its match."""
 
     path: str
-    line: int
+    number: int
     text: str
-
-
-class Glob:
-    """A filter on relative paths: `*` stays in one folder, `**` crosses them and `{a,b}` is either.
-
-    It matches at any depth unless it starts with `/`, and `!` in front turns it round.
-    """
-
-    def __init__(self, glob: str) -> None:
-        self._negated = glob.startswith("!")
-        globs = _alternatives(glob.removeprefix("!").removeprefix("./") or "*")
-        globs = [g + "**" if g.endswith("/") else g for g in globs]
-        self._parts = [(g[1:] if g.startswith("/") else "**/" + g).split("/") for g in globs]
-        self._tests = {part: re.compile(translate(part)).match for parts in self._parts for part in parts}
-        names = [parts[-1] for parts in self._parts]
-        simple = all(re.fullmatch(r"[\w.*?-]+", name) and "**" not in name and name != "*" for name in names)
-        self.names = names if simple and not self._negated else []
-        """Globs for the file's own name, of which one must match; empty when there is no such shortcut."""
-
-    def matches(self, path: str) -> bool:
-        """Whether a path passes."""
-        names = path.split("/")
-        return any(self._match(parts, names) for parts in self._parts) != self._negated
-
-    def _match(self, parts: list[str], names: list[str]) -> bool:
-        if not self._tests[parts[-1]](names[-1]):
-            return False
-        reached = {0}
-        for part in parts:
-            if part == "**":
-                reached = set(range(min(reached), len(names) + 1))
-            elif not (reached := {n + 1 for n in reached if n < len(names) and self._tests[part](names[n])}):
-                return False
-        return len(names) in reached
-
-
-def _alternatives(glob: str) -> list[str]:
-    done, waiting = [], [glob]
-    while waiting:
-        glob = waiting.pop()
-        if found := re.search(r"\{([^{}]*,[^{}]*)\}", glob):
-            waiting += [
-                glob[: found.start()] + choice + glob[found.end() :] for choice in found[1].split(",")
-            ]
-        else:
-            done.append(glob)
-        if len(done) + len(waiting) > _MOST_GLOBS:
-            raise ToolError("glob has too many alternatives.")
-    return done
+    is_match: bool
 
 
 class Finder:
@@ -89,7 +45,7 @@ class Finder:
         self._target = target
         self._ignored = ignored
         self._single = not target.is_dir()
-        self._glob = Glob(glob) if glob and not self._single else None
+        self._glob = Glob(native(glob)) if glob and not self._single else None
         root = context.worktree.settings.root
         # From the repository's root, both programs see all the ignore files above the target.
         self._base = root if within(str(target), str(root)) else target.parent if self._single else target
@@ -97,12 +53,59 @@ class Finder:
         self._prefix = str(self._base).rstrip("/") + "/"
         self._anchored = glob.startswith("/")
         self._rg = find_program("rg", context.worktree.settings)
-        self._complaint = ""
 
     async def files(self, most: int) -> list[Path]:
         """Up to `most` files, sorted."""
+        return [Path(path) for path in sorted(await self._listed(most))]
+
+    async def lines(self, pattern: str, most: int, context: int = 0) -> list[FoundLine]:
+        """Up to `most` matching lines with `context` lines on each side, sorted."""
+        pattern = native(pattern)
+        if self._rg:
+            options = ("--no-heading", "-n", "-H", "--column", f"--context={context}", "-e", pattern)
+            binary = ["-a"] if self._single else []  # a file that is named is always searched
+            commands = [self._ripgrep(*binary, syntax, *options) for syntax in ("--auto-hybrid-regex", "-F")]
+            return await self._grep(*commands, most=most)
+        paths = await self._listed(sys.maxsize, with_empty=False)
+        with tempfile.NamedTemporaryFile() as names:
+            names.write(b"\0".join(os.fsencode(path.removeprefix(self._prefix)) for path in sorted(paths)))
+            names.flush()
+            python = [sys.executable, "-I", "-S", "-Xutf8", "-Wignore"]
+            command = [*python, str(_GREP), names.name, pattern, str(context), *["--binary"] * self._single]
+            return await self._grep(command, [*command, "--fixed"], most=most)
+
+    async def _grep(self, as_regex: list[str], as_text: list[str], *, most: int) -> list[FoundLine]:
+        """Run the first command, or the second if the pattern is no valid regex."""
+        found: list[FoundLine] = []
+        matches, complaint = 0, ""
+
+        def take(record: bytes) -> bool:
+            nonlocal matches, complaint
+            if not (fields := _RECORD.match(record)):
+                if record != b"--" and len(complaint) < 1000:
+                    complaint += record[:_WIDTH].decode(errors="replace")
+            elif path := self._accept(fields["path"]):
+                column = int(fields["column"] or 0)
+                text = self._excerpt(record[fields.end() :], column)
+                found.append(FoundLine(path, int(fields["line"]), text, fields[0].endswith(b":")))
+                matches += found[-1].is_match
+            return matches < most
+
+        for command in (as_regex, as_text):
+            code = await self._stream(command, b"\n", take)
+            # rg also fails when one file could not be opened.
+            if found or code in (0, None) or (code == 1 and not complaint) or "(os error" in complaint:
+                if command is as_text:
+                    self.notes.append("not a valid regex, so taken as plain text")
+                return sorted(found)
+            if "No files were searched" in complaint:
+                return []
+            complaint = "" if command is as_regex else complaint
+        raise ToolError(f"The search failed: {complaint}")
+
+    async def _listed(self, most: int, *, with_empty: bool = True) -> list[str]:
         if self._single:
-            return [self._target]
+            return [str(self._target)]
         found: list[str] = []
 
         def take(record: bytes) -> bool:
@@ -113,45 +116,15 @@ class Finder:
         if self._rg:
             await self._stream(self._ripgrep("--files"), b"\0", take)
         else:
-            for flag in ("-l", "-L"):  # those with a line in them, then the empty ones
+            for flag in ("-l", "-L") if with_empty else ("-l",):  # those with a line, then those without
                 if len(found) < most:
                     await self._stream(await self._git_grep(flag, "-e", ""), b"\0", take)
-        return [Path(path) for path in sorted(found)]
-
-    async def matches(self, pattern: str, most: int) -> list[Match]:
-        """Up to `most` matching lines, sorted. A pattern that is no valid regex is taken as plain text."""
-        found: list[Match] = []
-
-        def take(record: bytes) -> bool:
-            name, _, rest = record.partition(b"\0")
-            fields = rest.split(b":" if self._rg else b"\0", 2)
-            if len(fields) < 3 or not (fields[0] + fields[1]).isdigit():
-                if len(self._complaint) < 1000:
-                    self._complaint += record[:_WIDTH].decode(errors="replace")
-            elif path := self._accept(name):
-                found.append(Match(path, int(fields[0]), self._excerpt(fields[2], int(fields[1]))))
-            return len(found) < most
-
-        for syntax in ("--auto-hybrid-regex", "-F") if self._rg else ("-P", "-E", "-F"):
-            if syntax == "-E" and "Perl" not in self._complaint:  # only for a git built without PCRE
-                continue
-            self._complaint = ""
-            binary = ["-a"] if self._single else [] if self._rg else ["-I"]  # a named file is always searched
-            options = (*binary, syntax, "-n", "-H", "--column", "-e", pattern)
-            argv = self._ripgrep("--no-heading", *options) if self._rg else await self._git_grep(*options)
-            code = await self._stream(argv, b"\n", take)
-            # Both programs also fail when one file could not be opened.
-            if found or code in (0, 1, None) or "(os error" in self._complaint:
-                if syntax == "-F":
-                    self.notes.append("not a valid regex, so taken as plain text")
-                return sorted(found)
-        raise ToolError(f"The search failed: {self._complaint}")
+        return found
 
     def _ripgrep(self, *options: str) -> list[str]:
         # A file type narrows the search. A --glob would also override .gitignore.
-        types = [f"--type-add=wanted:{name}" for name in self._glob.names] if self._glob else []
-        if types:
-            types.append("--type=wanted")
+        name = self._glob and self._glob.name
+        types = [f"--type-add=wanted:{name}", "--type=wanted"] if name else []
         ignore = "--no-ignore" if self._ignored else "--no-require-git"
         common = ("--no-config", "--null", "--hidden", ignore, "--glob=!.git", "--crlf")
         return [str(self._rg), *common, *types, *options, "--", self._relative]
@@ -162,12 +135,12 @@ class Finder:
             raise ToolError("search needs rg or git, and neither is installed. Use shell.")
         start = [git, "-c", "core.fsmonitor=false", "-c", "grep.fullName=false"]
         check = [*start, "check-ignore", "-q", "--", "./" + self._relative]
-        named = self._single or (self._relative != "." and await self._stream(check, b"\n", bool) == 0)
+        is_ignored = self._relative != "." and await self._stream(check, b"\n", bool) == 0
         folder = "" if self._relative == "." else escape(self._relative) + "/"
-        names = self._glob.names if self._glob else []
-        paths = [f":(glob){folder}**/{name}" for name in names] or [f":(literal){self._relative}"]
-        ignore = [] if named or self._ignored else ["--exclude-standard"]
-        return [*start, "grep", "--no-index", *ignore, "--no-color", "-z", *options, "--", *paths]
+        name = self._glob and self._glob.name
+        path = f":(glob){folder}**/{name}" if name and "{" not in name else f":(literal){self._relative}"
+        ignore = [] if is_ignored or self._ignored else ["--exclude-standard"]
+        return [*start, "grep", "--no-index", *ignore, "--no-color", "-z", *options, "--", path]
 
     def _accept(self, name: bytes) -> str | None:
         """The absolute path of a file that was found, if it passes the glob and may be read."""

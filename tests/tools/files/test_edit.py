@@ -1,6 +1,8 @@
 import os
+import random
 import resource
 import signal
+import tracemalloc
 from contextlib import contextmanager
 
 import pytest
@@ -53,15 +55,78 @@ async def test_any_edit_changes_only_its_own_span(b, bom, head, tail, new, data)
         assert middle.count(b"\r") == (middle.count(b"\n") if b"\r" in whole else 0)
 
 
-async def test_mode_and_links_survive(b):
-    script, shared = b.file("run.sh", "a"), b.file("one", "aaa bbb")
+async def test_the_mode_and_a_symbolic_link_survive(b):
+    script = b.file("run.sh", "a")
     script.chmod(0o751)
     (b.root / "link").symlink_to("run.sh")
-    (b.root / "two").hardlink_to(shared)
     await b.ok("edit", path="link", old="a", new="b")
-    await b.ok("edit", path="two", old="aaa ", new="")
-    assert (script.read_text(), script.stat().st_mode & 0o777, shared.read_text()) == ("b", 0o751, "bbb")
+    assert (script.read_text(), script.stat().st_mode & 0o777) == ("b", 0o751)
     assert (b.root / "link").is_symlink()
+
+
+async def test_a_hard_link_outside_keeps_its_contents(b):
+    stored, path = b.file("../store/index.js", "old"), b.root / "index.js"
+    path.hardlink_to(stored)
+    await b.ok("edit", path="index.js", old="old", new="new")
+    assert (path.read_text(), stored.read_text()) == ("new", "old")
+
+
+async def test_a_file_whose_owner_cannot_be_kept_is_still_replaced_in_one_step(b, monkeypatch):
+    def refuse(*args):
+        raise PermissionError
+
+    path = b.file("a", "old")
+    path.chmod(0o664)
+    monkeypatch.setattr(os, "fchown", refuse)
+    with path.open() as reader:
+        await b.ok("edit", path="a", old="old", new="new")
+        assert (reader.read(), path.read_text(), path.stat().st_mode & 0o777) == ("old", "new", 0o664)
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        ("Prix\u00a0: 10\u202f€\n", "Prix : 10 €", "Prix : 12 €", "Prix\u00a0: 12\u202f€\n"),
+        ("e\u0301 cafe\u0301 a\n", "café a", "café b", "e\u0301 cafe\u0301 b\n"),
+        ("un café!", "cafe\u0301", "thé", "un thé!"),
+        ("a\u200bb = 1", "ab = 1", "ab = 2", "a\u200bb = 2"),
+        ("a  \r\nb\t\r\nc \r\n", "a\nb\nc", "a\nx\nb\nC", "a  \r\nx\r\nb\t\r\nC \r\n"),
+        ("a\nb\n", "a \nb ", "a \nc", "a\nc\n"),
+        ("a \nb\n", "a  \n", "a\n", "a\nb\n"),
+        ("a b a\u00a0b", "a b", "x", "x a\u00a0b"),
+    ],
+)
+async def test_text_that_only_looks_the_same_is_edited_and_keeps_what_is_unseen(b, before, old, new, after):
+    path = b.file("a", before)
+    await b.ok("edit", path="a", old=old, new=new)
+    assert path.read_bytes() == after.encode()
+
+
+async def test_of_two_texts_that_look_the_same_neither_is_guessed(b):
+    b.file("a", "one\u00a0two\none\u2009two\n")
+    told = await b.fails("edit", path="a", old="one two", new="x")
+    assert "lines 1 and 2" in told
+    assert "one\\u00a0two" in told
+
+
+async def test_a_failed_edit_in_a_large_table_finds_the_row_that_was_meant(b):
+    dice = random.Random(1)
+    rows = [",".join(f"{dice.getrandbits(96):096b}") for _ in range(20_000)]
+    b.file("d.csv", "\n".join(rows))
+    told = await b.fails("edit", path="d.csv", old=rows[15_000].replace("1", "2", 1), new="x")
+    assert told.endswith(f"from line 15001:\n{rows[15_000]}")
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+async def test_an_edit_among_many_short_lines_takes_under_eight_times_the_file(b, ending):
+    half = (b"1" + ending) * 1_000_000
+    path = b.file("a", half + "🙂 old".encode() + ending + half)
+    tracemalloc.start()
+    await b.ok("edit", path="a", old="old", new="new")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * path.stat().st_size
+    assert "@@ -999998,7 +999998,7 @@" in b.events[-1].diff
 
 
 async def test_edits_in_one_batch_all_land(b):
@@ -70,18 +135,19 @@ async def test_edits_in_one_batch_all_land(b):
     assert path.read_text() == "1\nx\n3\n4\n5\n6\n7\nx\n9\n"
 
 
-async def test_a_file_that_the_user_saved_since_the_read_is_declined(b):
+async def test_after_a_formatter_text_that_still_matches_once_is_edited(b):
     path = b.file("a", "one\ntwo\n")
     await b.ok("read", path="a", limit=1)
     times = path.stat()
-    path.write_text("one\nTWO\n")
+    path.write_text("one\nTWW\n")
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
-    assert "changed since" in await b.fails("edit", path="a", old="one", new="1")
+    assert "changed since" in await b.fails("edit", path="a", old="two", new="2")
+    assert "changed since" in await b.fails("edit", path="a", old="W", new="2", all=True)
+    assert "other changes" in await b.ok("edit", path="a", old="one", new="1")
     assert "changed since" in await b.fails("write", path="./a", content="1")
-    await b.ok("read", path="a")
+    assert await b.ok("read", path="a") == "1\nTWW\n"
     path.touch()
-    await b.ok("edit", path="a", old="one", new="1")
-    assert path.read_text() == "1\nTWO\n"
+    await b.ok("write", path="a", content="1")
 
 
 async def test_a_file_that_the_user_saves_during_the_question_is_declined(toolbench):

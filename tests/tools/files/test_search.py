@@ -105,7 +105,7 @@ async def test_a_delegates_inputs_are_paths_globs_and_outputs(b):
     b.outputs.keep(b"kept")
     inputs, names = await gather(b, "*.py", "src/**/*.ts", "output:1", "a.py", "build/*.py", "src")
     assert names == ["a.py", "src/deep/c.ts", "output:1", "build/d.py", "src/b.py"]
-    assert [inputs.load(name) for name in names[1:3]] == ["first\nthe needle\n", "kept"]
+    assert [await inputs.load(name) for name in names[1:3]] == ["first\nthe needle\n", "kept"]
     assert [inputs.size(name) for name in names[1:3]] == [17, 4]
 
 
@@ -137,3 +137,23 @@ async def test_a_folder_of_repositories_is_searched_whole(b):
     shutil.copytree(b.root / ".git", b.root / "inner/.git")
     b.file("inner/a.txt", "plum")
     assert await b.ok("search", pattern="plum") == "inner/a.txt\n1:plum"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("pattern", ["^import os$", r"^\w+ [[:alpha:]]{2}$", "(?i)^AÇÃO$"])
+async def test_a_file_is_searched_the_same_however_it_was_saved(b, encoding, pattern):
+    b.file("w.py", ("\ufeff" * (encoding == "utf-16-be") + "import os\r\nação\r\n").encode(encoding))
+    line = "2:ação" if "Ç" in pattern else "1:import os"
+    assert await b.ok("search", pattern=pattern) == f"w.py\n{line}"
+    assert await b.ok("search", pattern=pattern, path="w.py") == line
+
+
+async def test_context_lines_are_shown_once_and_marked(b):
+    b.file("n.txt", "a\n7:7:b\nplum\nplum\n\nc\nd\ne\nplum")
+    found = await b.ok("search", pattern="plum", context=1, glob="*.{txt,md}")
+    assert found == "n.txt\n2-7:7:b\n3:plum\n4:plum\n5-\n8-e\n9:plum"
+
+
+async def test_a_glob_that_would_take_too_long_is_declined(b):
+    assert "wildcards" in await b.fails("search", glob="*a" * 30)
+    assert "glob cannot be used" in await b.fails("search", glob="{a,b}" * 30)

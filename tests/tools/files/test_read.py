@@ -1,13 +1,16 @@
+import io
 import os
 import re
-import struct
 import tracemalloc
 
 import pytest
+from PIL import Image
 
 
 def png(width):
-    return b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, 1) + bytes(20)
+    saved = io.BytesIO()
+    Image.new("RGB", (width, 9)).save(saved, "PNG")
+    return saved.getvalue()
 
 
 async def test_a_whole_file_is_just_its_text(b):
@@ -89,14 +92,65 @@ async def test_a_missing_file_names_its_near_neighbours(b):
     assert await b.fails("read", path="setings.py") == "setings.py does not exist. Near it: settings.py"
 
 
-async def test_an_image_is_returned_unless_providers_would_reject_it(b):
+async def test_an_image_is_checked_and_shrunk(b):
     b.file("shot", png(10))
     b.file("wide.png", png(9000))
-    b.file("heavy.png", png(10) + bytes(4_000_000))
+    b.file("half.png", png(10)[:-20])
     (image,) = (await b.call("read", path="shot")).images
     assert (image.media_type, image.data) == ("image/png", png(10))
-    assert "8000 pixels" in await b.fails("read", path="wide.png")
-    assert "Shrink" in await b.fails("read", path="heavy.png")
+    (image,) = (await b.call("read", path="wide.png")).images
+    assert Image.open(io.BytesIO(image.data)).width == 2000
+    assert "damaged" in await b.fails("read", path="half.png")
+
+
+@pytest.mark.parametrize(
+    ("saved", "typed"),
+    [
+        ("9.15\u202fAM.txt", "9.15 AM.txt"),
+        ("Ac\u0327a\u0303o/a", "Ação/a"),
+        ("a.txt ", "a.txt"),
+        ("\u200eb", "b"),
+    ],
+)
+async def test_a_name_that_only_looks_the_same_finds_its_file(b, saved, typed):
+    path = b.file(saved, "old")
+    assert re.fullmatch(r"(\[Its exact name is .*\]\n)?old", await b.ok("read", path=typed))
+    assert await b.ok("search", path=typed, pattern="old") == "1:old"
+    await b.ok("edit", path=typed, old="old", new="new")
+    assert path.read_text() == "new"
+
+
+async def test_a_look_alike_is_never_guessed_and_obeys_the_rules_for_its_own_name(toolbench):
+    b = toolbench(deny=["read(private.txt)"])
+    for name in ("log\u00a0one", "log\u202fone", "private.txt"):
+        b.file(name, "x")
+    assert "log\\u202fone" in await b.fails("read", path="log one")
+    assert "deny rule" in await b.fails("read", path="private\u200b.txt")
+
+
+async def test_an_old_copy_of_a_file_says_so(b):
+    b.file("a.txt", "quince\n")
+    await b.ok("read", path="a.txt")
+    assert await b.ok("read", path="output:1") == "quince\n"
+    b.file("a.txt", "medlar\n")
+    assert "a.txt has changed" in await b.ok("read", path="output:1")
+    (b.root / "a.txt").unlink()
+    assert "a.txt has changed" in await b.ok("search", path="output:1", pattern="quince")
+
+
+async def test_read_waits_for_a_background_command(toolbench):
+    b = toolbench(yes=True)
+    await b.ok("shell", command="until [ -e go ]; do sleep 0.02; done; echo built", background=True)
+    assert await b.ok("read", path="output:1", wait=0.05) == "[still running]"
+    b.file("go")
+    assert await b.ok("read", path="output:1", wait=600) == "built\n[exit code 0]"
+
+
+async def test_a_diff_gets_the_room_of_a_read(toolbench):
+    b = toolbench(yes=True)
+    b.file("a.txt", "".join(f"line {n}\n" for n in range(2000)))
+    assert "cut from" in await b.ok("shell", command="cat a.txt")
+    assert "+line 1000\n" in await b.ok("shell", command="git diff --no-index /dev/null a.txt; true")
 
 
 @pytest.mark.parametrize("before", [29_990, 262_130, (8 << 20) - 74])

@@ -1,0 +1,33 @@
+"""Turns a web page into Markdown, without the parts that only cost tokens."""
+
+import re
+import warnings
+from itertools import islice
+
+from bs4 import BeautifulSoup
+from markdownify import MarkdownConverter
+
+_MOST_TAGS = 40_000  # the time goes with the tags, opening and closing, and not with the bytes
+_UNSEEN = ("script", "style", "noscript", "template", "svg", "iframe", "nav")
+
+
+def to_markdown(html: bytes, charset: str | None) -> tuple[str, bool]:
+    """A page's text, and whether that is all of it. This blocks."""
+    # Beautiful Soup warns of pages that look like XML, and a warning would be printed over the terminal.
+    warnings.filterwarnings("ignore", module=__name__)
+    too_many = next(islice(re.finditer(rb"<[a-zA-Z/]", html), _MOST_TAGS, None), None)
+    soup = BeautifulSoup(html[: too_many.start()] if too_many else html, "html.parser", from_encoding=charset)
+    for tag in soup.find_all(_UNSEEN):
+        tag.extract()
+    for tag in soup.find_all(("img", "a")):
+        for name in ("src", "href"):
+            if str(tag.get(name, "")).startswith(("data:", "javascript:", "#")):
+                del tag[name]
+    converter = MarkdownConverter(
+        heading_style="ATX", bullets="-", escape_underscores=False, escape_asterisks=False
+    )
+    try:
+        text: str = converter.convert_soup(soup)
+    except RecursionError:  # tags that are never closed nest without end
+        text = soup.get_text("\n", strip=True)
+    return text.strip() or "(The page has no text. It may need JavaScript.)", too_many is None

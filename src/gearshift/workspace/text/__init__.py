@@ -1,0 +1,1 @@
+"""How the text in files is found, compared and changed."""
