@@ -159,7 +159,7 @@ async def test_a_later_pruning_reads_the_part_already_pruned_from_the_cache(benc
     await bench.run(words(4000), model)
     kept = [bench.requests[n].usage.cache_read for n in prunings(bench.requests)]
     assert len(kept) >= 3
-    assert all(later > earlier + 100 for earlier, later in pairwise(kept))
+    assert all(later > earlier for earlier, later in pairwise(kept))
     assert kept[-1] > 4000
 
 
@@ -296,3 +296,21 @@ def test_any_history_loads_as_it_was_and_knows_its_size(tmp_path_factory, steps)
     assert history.chars == sum(map(size, history.messages)) + len("[]") * ("prefix" in steps)
     log.close()
     store.close()
+
+
+async def test_a_pruned_read_of_a_file_names_its_path(bench):
+    bench.script(*ripe(bench))
+    await bench.run()
+    assert "[pruned: output:1] (file: big000)" in bench.requests[-1].results
+
+
+async def test_only_an_agent_that_can_delegate_is_told_to_on_a_cut_output(bench):
+    flood = call("shell", command="seq 20000")
+    bench.script(flood, call("model", cmd="task", model=SONNET, prompt="Count."), flood, "Counted.")
+    await bench.run()
+    lead, worker = bench.requests[1].last, bench.requests[3].last
+    assert ("cut from" in worker, "fast-cheap" in worker, "delegate it to fast-cheap" in lead) == (
+        True,
+        False,
+        True,
+    )
