@@ -33,8 +33,9 @@ class Probe(Tool):
 
 
 async def test_the_five_tools_take_few_characters(b):
-    assert [spec.name for spec in b.toolbox.specs] == ["read", "write", "edit", "search", "shell"]
-    assert len(msgspec.json.encode(b.toolbox.specs)) <= 1900
+    specs = [spec for spec in b.toolbox.specs if not spec.only_for]
+    assert [spec.name for spec in specs] == ["read", "write", "edit", "search", "shell"]
+    assert len(msgspec.json.encode(specs)) <= 1900
 
 
 async def test_parallel_neighbours_run_together_and_others_alone_in_order(toolbench):
@@ -157,7 +158,7 @@ async def test_only_functions_marked_read_only_are_parallel_and_offered_in_read_
     tools = [function_tool(look), function_tool(forecast)]
     assert [tool.parallel({}) for tool in tools] == [True, False]
     b = toolbench(tools=tools, mode="ask")
-    assert [spec.name for spec in b.toolbox.specs][5:] == ["look"]
+    assert [spec.name for spec in b.toolbox.specs][6:] == ["look"]
     assert await b.ok("look") == "seen"
     assert "read-only" in await b.fails("forecast", place={"city": "Porto"})
 

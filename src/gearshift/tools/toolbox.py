@@ -129,7 +129,7 @@ class Toolbox:
             if call.error:
                 raise ToolError(call.error)
             if tool is None:
-                names = ", ".join(spec.name for spec in self.specs)
+                names = ", ".join(spec.name for spec in self.specs if not spec.only_for)
                 raise ToolError(f"Unknown tool {call.name}. The tools are: {names}.")
             await self._check(call, tool)
             args = tool.parse(call.args)
