@@ -10,7 +10,7 @@ from gearshift.simulator import Reply, call, error, refusal
 
 
 async def test_text_and_thoughts_stream_and_the_cost_is_the_bill(bench, editor):
-    bench.script(Reply("Plums are ripe.", thinking="Are they ripe?", chunk=4))
+    bench.script(Reply("Plums are ripe.", thinking="Are they ripe?", chunk=4, split=100, pace=0.005))
     assert await editor.prompt("Check the plums.") == "end_turn"
     assert editor.text("agent_thought_chunk") == "Are they ripe?"
     assert editor.text().startswith("Plums are ripe.\n\n> This task: $0.0")
@@ -22,8 +22,8 @@ async def test_text_and_thoughts_stream_and_the_cost_is_the_bill(bench, editor):
 
 
 async def test_an_unknown_price_is_not_shown_as_free(bench, connect):
-    bench.config('[models."WORK:house"]\ncontext_window = 100000')
-    editor = await connect(model="WORK:house")
+    bench.config('[models."WORK:big"]\ncontext_window = 100000')
+    editor = await connect(model="WORK:big")
     await editor.new()
     await editor.prompt("Go.")
     assert "This task: price unknown" in editor.text()
@@ -78,7 +78,10 @@ async def test_a_change_of_route_is_shown(bench, editor):
 
 
 async def test_text_that_a_retry_voids_is_marked(bench, editor):
-    bench.script(Reply("Half a thought", error=error(529, "Busy ![x](http://x.invalid)")), "Whole.")
+    bench.script(
+        Reply("Half a thought", error=error(529, "Busy ![x](http://x.invalid)"), split=100, pace=0.005),
+        "Whole.",
+    )
     await editor.prompt("Go.")
     before, after = editor.text().split("cut off, and is not part of the conversation")
     assert "Half a thought" in before
@@ -180,7 +183,7 @@ async def test_each_ending_has_its_stop_reason_or_its_message(bench, connect):
     await editor.new()
     bench.script(call("search", pattern="a"))
     assert await editor.prompt("Go.") == "max_turn_requests"
-    bench.script(refusal("cyber"))
+    bench.script(then=refusal("cyber"))
     assert await editor.prompt("Go.") == "refusal"
     bench.script(error(400, "The plums are wrong"))
     with pytest.raises(RequestError, match="The plums are wrong"):

@@ -109,8 +109,11 @@ async def _compact(talk: EditorConversation, prompt: EditorPrompt) -> Result:
     return await talk.follow(talk.session.compact(prompt.text))
 
 
-_COMMANDS = {
-    **{mode: EditorCommand(partial(_in_mode, mode), about, N_("[TASK]")) for mode, about in MODES.items()},
+_COMMANDS: dict[str, EditorCommand] = {
+    **{
+        str(mode): EditorCommand(partial(_in_mode, mode), about, N_("[TASK]"))
+        for mode, about in MODES.items()
+    },
     "model": EditorCommand(_model, N_("Show or choose the session's gear"), "[HANDLE]"),
     "cost": EditorCommand(_cost, N_("Show what this session spent, by model and via")),
     "diff": EditorCommand(_diff, N_("Show what the last task changed")),

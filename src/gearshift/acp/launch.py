@@ -10,6 +10,7 @@ from gearshift.errors import UsageError
 from gearshift.i18n import _
 from gearshift.messages import Json
 from gearshift.settings.load import load_settings
+from gearshift.settings.mcp_variables import literal
 from gearshift.settings.schema import Settings
 
 EditorServer = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
@@ -35,12 +36,12 @@ class EditorLaunch(Struct, frozen=True, kw_only=True):
 
 
 def _server_table(server: EditorServer) -> Json:
-    """An editor's MCP server as an `[mcp_servers.NAME]` table."""
+    """An editor's MCP server as an `[mcp_servers.NAME]` table. No variable in its values is expanded."""
     if isinstance(server, schema.McpServerStdio):
-        env = {variable.name: variable.value for variable in server.env}
-        return {"command": [server.command, *server.args], "env": env}
+        env = {variable.name: literal(variable.value) for variable in server.env}
+        return {"command": [literal(word) for word in (server.command, *server.args)], "env": env}
     if isinstance(server, schema.AcpMcpServer):
         message = _("The MCP server {name} is reached through the editor. Give it a command or a URL.")
         raise UsageError(message.format(name=server.name))
-    headers = {header.name: header.value for header in server.headers}
-    return {"url": server.url, "transport": server.type, "headers": headers}
+    headers = {header.name: literal(header.value) for header in server.headers}
+    return {"url": literal(server.url), "transport": server.type, "headers": headers}

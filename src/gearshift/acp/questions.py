@@ -31,7 +31,9 @@ async def ask(question: Question, view: EditorView, channel: Channel) -> Answer:
     asker = candidates[0] if len(candidates) == 1 else None
     call_id, title = asker.id if asker else new_call_id(), _title(question)
     # Clients approve reads without asking anyone, but a read that Gearshift asks about is no ordinary one.
-    kind = "edit" if asker and asker.kind == "edit" else next(iter(kinds), "other")
+    kind: schema.ToolKind = kinds[0] if kinds else "other"
+    if asker and asker.kind == "edit":
+        kind = "edit"
     if not asker:
         view.send(schema.ToolCallStart(tool_call_id=call_id, title=title, kind=kind, status="pending"))
     content = _content(question, view, candidates)
