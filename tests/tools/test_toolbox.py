@@ -59,7 +59,7 @@ async def test_wrong_calls_get_error_results_and_the_rest_go_on(b):
     assert [r.is_error for r in results] == [True, True, True, False]
     assert results[0].text == "Unknown tool grep. The tools are: read, write, edit, search, shell."
     assert (results[1].text, results[3].text) == ("Cut off.", "text")
-    assert results[2].text.endswith("The arguments are: path, offset?, limit?, column?.")
+    assert results[2].text.endswith("The arguments are: path, offset?, limit?, wait?, column?.")
     assert [b.outputs.get(r.output).decode() for r in results] == [r.text for r in results]
     assert sorted(type(event).__name__ for event in b.events) == ["ToolFinished"] * 4 + ["ToolStarted"] * 4
 
