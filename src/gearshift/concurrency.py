@@ -9,6 +9,8 @@ from typing import Any, ParamSpec, TypeVar
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_this_thread = threading.local()
+
 
 async def all_of(work: Iterable[Coroutine[Any, Any, R]]) -> list[R]:
     """Run things side by side. The first failure stops the rest, and is raised as it is once they end."""
@@ -26,11 +28,14 @@ async def all_of(work: Iterable[Coroutine[Any, Any, R]]) -> list[R]:
 async def in_daemon_thread(work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     """Like `asyncio.to_thread`, except that the process does not wait for the thread before it exits.
 
-    After a cancellation the work runs on unobserved, so it must be safe to abandon at any point.
+    After a cancellation the work runs on until it ends or calls `stop_if_abandoned`, so it must be safe to
+    abandon at any point.
     """
     outcome: Future[R] = Future()
+    abandoned = threading.Event()
 
     def run() -> None:
+        _this_thread.abandoned = abandoned
         if outcome.set_running_or_notify_cancel():
             try:
                 outcome.set_result(work(*args, **kwargs))
@@ -38,4 +43,13 @@ async def in_daemon_thread(work: Callable[P, R], /, *args: P.args, **kwargs: P.k
                 outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+    try:
+        return await asyncio.wrap_future(outcome)
+    finally:
+        abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """End a long computation whose `in_daemon_thread` was cancelled. It would slow the event loop down."""
+    if (abandoned := getattr(_this_thread, "abandoned", None)) and abandoned.is_set():
+        raise InterruptedError

@@ -1,7 +1,9 @@
+import asyncio
 import os
 import random
 import resource
 import signal
+import threading
 import tracemalloc
 from contextlib import contextmanager
 
@@ -230,3 +232,14 @@ async def test_replacing_a_secret_file_does_not_put_its_contents_in_an_event(too
     b.file(".env", "PASSWORD=hunter2\n")
     await b.ok("write", path=".env", content="A=1\n")
     assert "hunter2" not in repr(b.events + b.questions)
+
+
+async def test_a_cancelled_edit_changes_nothing_and_stops_its_work(b):
+    data = b"1\r\n" * 5_000_000 + b"\n"  # with mixed endings, replacing all would take most of a minute
+    path, threads = b.file("a", data), set(threading.enumerate())
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(b.call("edit", path="a", old="1", new="2", all=True), 0.2)
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(10)
+        assert not thread.is_alive()
+    assert path.read_bytes() == data

@@ -144,6 +144,7 @@ def _elision(old: list[str], new: list[str], suffix: str) -> str | None:
         marks += [line for line in added if _ELLIPSIS.search(line) and _LEFT_OUT.search(line)]
         if marks and missing > 0:
             return f"it leaves text out ({one_line(marks[0])})"
+        remarks = [line for line in remarks if not line.startswith(('"""', "/**"))]  # these document code
         if remarks and missing >= _FEWEST_LINES and missing > len(added):
             return f"a remark stands for {missing} lines ({one_line(remarks[-1])})"
     return None

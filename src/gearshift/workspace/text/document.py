@@ -5,6 +5,7 @@ from functools import cached_property
 from io import BytesIO
 from itertools import chain, repeat
 
+from gearshift.concurrency import stop_if_abandoned
 from gearshift.errors import ToolError
 from gearshift.workspace.files import encoding_of, is_binary
 from gearshift.workspace.text.lines import pieces, shared_ends
@@ -76,6 +77,7 @@ class Document:
         view_at = body_at = 0
         line_end, ending = -1, b"\n"
         for start, end, new in replacements:
+            stop_if_abandoned()
             # What both texts start and end with is left alone, so those lines keep their own endings.
             same_start, same_end = shared_ends(self.view[start:end], new)
             self._check_addable(new)

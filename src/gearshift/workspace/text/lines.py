@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
-_PIECE = 1 << 18
+from gearshift.concurrency import stop_if_abandoned
+
+_PIECE = 1 << 16
 
 
 def pieces(data: bytes, start: int = 0, end: int | None = None) -> Iterator[bytes]:
     """The text in pieces of whole lines. Other threads can run between the steps that work on them."""
     end = len(data) if end is None else end
     while start < end:
+        stop_if_abandoned()
         stop = data.find(b"\n", start + _PIECE, end) + 1 or end
         yield data[start:stop]
         start = stop
