@@ -1,6 +1,7 @@
 """An MCP server that uses no SDK, so that it can be as sloppy as real ones. As a program, it serves stdio.
 
-Its `spec` may hold `tools`, the `result` of every call, `instructions` and `page_size`.
+Its `spec` may hold `tools`, the `result` of every call, `instructions` and `page_size`. With `modern`,
+it speaks only the protocol of 2026-07-28, which has no handshake.
 """
 
 import json
@@ -21,7 +22,9 @@ def text(words):
 def answer(spec, message, result=None):
     method, params = message["method"], message.get("params") or {}
     tools = spec.get("tools", [tool("stock")])
-    if method == "initialize":
+    if method == "server/discover" and spec.get("modern"):
+        result = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+    elif method == "initialize" and not spec.get("modern"):
         server = {
             "serverInfo": {"name": "shop", "version": "1"},
             "instructions": spec.get("instructions", ""),
@@ -35,6 +38,8 @@ def answer(spec, message, result=None):
         result = result or spec.get("result") or text(f"{params['name']} {json.dumps(params['arguments'])}")
     else:
         return {"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32601, "message": "No such method"}}
+    if spec.get("modern"):
+        result = result | {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
     return {"jsonrpc": "2.0", "id": message["id"], "result": result}
 
 
@@ -48,6 +53,8 @@ def special(spec, name):
         sys.exit("Error: out of plums")
     if name == "hang":
         time.sleep(600)
+    if name == "dawdle":
+        time.sleep(0.5)
     if name == "grow":
         spec["tools"].append(tool("quince"))
         send({"method": "notifications/tools/list_changed"})

@@ -52,6 +52,22 @@ async def test_a_server_that_is_stuck_is_replaced(bench):
         assert (await use(bench, session, "shop__stock")).text.startswith("stock {}")
 
 
+async def test_asking_for_the_status_does_not_end_a_server_that_is_busy(bench, monkeypatch):
+    monkeypatch.setattr("gearshift.tools.mcp.server._PROBE_SECONDS", 0.05)
+    stdio_shop(bench, tools=tools("dawdle"))
+    async with bench.session() as session:
+        calling = asyncio.create_task(use(bench, session, "shop__dawdle"))
+        while not (calling.done() or (bench.home / "shop.json.calls").exists()):
+            await asyncio.sleep(0.01)
+        assert (await session.mcp_servers())[0].state == "connected"
+        assert (await calling).text == "dawdle {}"
+
+
+async def test_a_server_that_has_no_handshake(bench):
+    stdio_shop(bench, modern=True)
+    assert (await use_once(bench, "shop__stock", crate=1)).text == 'stock {"crate": 1}'
+
+
 async def test_a_busy_server_ends_with_its_session(bench):
     stdio_shop(bench, tools=tools("where", "hang"))
     async with bench.session() as session:

@@ -89,6 +89,13 @@ def _every_provider(bench):
     bench.env |= bench.sim.env_for("BEDROCK", "STACKSPOT")
 
 
+def step(model, tool, args):
+    """A call, which is written out as text where the protocol has no tools."""
+    if model.startswith("STACKSPOT"):
+        return f"""<tool_call name="{tool}" args='{json.dumps(args)}' />"""
+    return call(tool, **args)
+
+
 async def test_each_server_is_found_and_run_on_every_protocol(bench, servers):
     note = bench.file("note.txt", "12 plums")
     jobs = [
@@ -110,7 +117,8 @@ async def test_each_server_is_found_and_run_on_every_protocol(bench, servers):
             assert [status.problem for status in found] == [""] * len(servers)
             first = len(bench.requests)
             for query, name, args, expected in jobs:
-                bench.script(call("mcp_find", query=query), call("mcp_call", name=name, arguments=args))
+                steps = {"mcp_find": {"query": query}, "mcp_call": {"name": name, "arguments": args}}
+                bench.script(*(step(model, *pair) for pair in steps.items()))
                 result = await bench.follow(session.stream("Do the work."))
                 assert result.status == "done", result.error
                 finding, called = bench.seen(ToolFinished)
@@ -121,7 +129,8 @@ async def test_each_server_is_found_and_run_on_every_protocol(bench, servers):
         print(f"{opening.protocol}: {counts}, a prompt of {len(opening.text)} characters")
         assert counts["gitlab"] >= 250
         assert len(opening.text) < 12_000
-        assert after_finding.extends(opening)
+        # StackSpot takes the whole conversation as one text, and has no cache.
+        assert after_finding.extends(opening) or opening.protocol == "stackspot"
 
 
 async def test_every_real_schema_is_accepted_on_every_protocol(bench, servers, monkeypatch):

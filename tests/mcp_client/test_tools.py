@@ -111,6 +111,12 @@ async def test_denied_tools_are_never_sent_and_do_not_count_towards_the_limit(be
     assert "Counts the fruit in a crate." in mcp_text(shown, "SHOP")
 
 
+async def test_a_deny_rule_holds_for_a_tool_that_had_to_be_renamed(bench):
+    stdio_shop(bench, tools=tools("wipe", "Wipe", "wipe.all", "stock"))
+    await bench.run(flags={"permissions": {"deny": ["mcp(shop__wipe)", "mcp(shop__wipe.all)"]}})
+    assert [name for name in bench.requests[0].tools if name.startswith("shop")] == ["shop__stock"]
+
+
 async def test_a_tool_that_the_server_adds_can_be_found_in_the_same_task(bench):
     stdio_shop(bench, tools=MANY)
     bench.script(call("shop__grow"), call("mcp_find", query="quince"), call("mcp_call", name="shop__quince"))

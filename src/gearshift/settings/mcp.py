@@ -14,6 +14,7 @@ from gearshift.settings.trust import is_trusted
 from gearshift.text import read_text, well_formed
 
 _Scalar = str | int | float | bool | None
+_LIST_KEYS = ("mcpservers", "mcp_servers", "servers")
 _TRANSPORTS = {"": None, "stdio": None, "http": "http", "streamablehttp": "http", "sse": "sse"}
 
 
@@ -95,7 +96,8 @@ def _entries(text: str, file: Path) -> Json:
     except (ValueError, RecursionError) as error:
         raise SettingsError(_("{path} is not valid JSON: {cause}.").format(path=file, cause=error)) from None
     if isinstance(document, dict):
-        document = document.get("mcpServers", document.get("servers", document))
+        lists = (value for key, value in document.items() if key.lower() in _LIST_KEYS)
+        document = next(lists, document)  # plug-ins put their servers at the top
     if not isinstance(document, dict):
         raise SettingsError(_('{path} must hold an object named "mcpServers".').format(path=file))
     return document

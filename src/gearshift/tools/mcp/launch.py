@@ -100,10 +100,11 @@ def _outside_entries(search_path: str, boundary: Boundary) -> str:
 
 def _empty_folder(settings: Settings, boundary: Boundary) -> Path:
     """A folder with nothing of the project in it or above it, since `npx` and `uv` search upwards."""
-    folder = settings.paths.cache / "mcp-servers"
+    folder = settings.paths.data / "mcp-servers"
     if not boundary.supplies(str(folder)):
         with suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
             return folder
     temporary = tempfile.gettempdir()
     return Path("/") if boundary.supplies(temporary) else Path(tempfile.mkdtemp(prefix="gearshift-mcp-"))

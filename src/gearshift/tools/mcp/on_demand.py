@@ -5,13 +5,13 @@ never changes, so the provider's cache survives.
 """
 
 import asyncio
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from gearshift.errors import ToolError
@@ -125,7 +125,7 @@ def _arguments(args: Json) -> Json | None:
     given = args.get("arguments") or {}
     if isinstance(given, str):
         with suppress(ValueError, RecursionError):
-            given = json.loads(given)
+            given = msgspec.json.decode(given)
     beside = {key: value for key, value in args.items() if key not in ("name", "arguments")}
     return beside | given if isinstance(given, dict) else None
 

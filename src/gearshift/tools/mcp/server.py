@@ -39,6 +39,8 @@ class Server:
         self._connecting = asyncio.Lock()
         self._may_be_stuck = False
         self._timed_out = False
+        self._calls = 0
+        self._closed = False
 
     @property
     def is_worth_trying(self) -> bool:
@@ -64,8 +66,12 @@ class Server:
         try:
             for _attempt in range(2):
                 connection = await self._connected()
-                async with asyncio.timeout(seconds):
-                    result = await connection.call(tool, args)
+                self._calls += 1
+                try:
+                    async with asyncio.timeout(seconds):
+                        result = await connection.call(tool, args)
+                finally:
+                    self._calls -= 1
                 if result is not None:
                     return result
         except TimeoutError:
@@ -74,8 +80,6 @@ class Server:
                 f"The MCP server {self.name} did not answer in {seconds:g} s. The call may still take effect."
             ) from None
         except McpServerError as error:
-            if error.state == "needs_login":
-                self.failure = error
             raise ToolError(f"The MCP server {self.name} failed: {error}") from None
         raise ToolError(f"The MCP server {self.name} keeps dropping the session. The call was not run.")
 
@@ -97,26 +101,35 @@ class Server:
 
     async def aclose(self) -> None:
         """End the connection, and the server's program."""
+        self._closed = True
+        await self._disconnect()
+
+    async def _disconnect(self) -> None:
         if self._connection:
             await self._connection.aclose()
 
     async def _connected(self) -> "Connection":
         async with self._connecting:
             connection = self._connection
-            usable = connection and connection.is_open and not self.failure
-            if connection and usable and (not self._may_be_stuck or await self._relist(connection)):
-                self._may_be_stuck = False
+            if connection and connection.is_open and await self._is_answering(connection):
                 return connection
-            await self.aclose()
+            await self._disconnect()
             try:
                 connection = await self._start()
             except BaseException as error:
                 self.failure = error if isinstance(error, McpServerError) else self.failure
-                await self.aclose()
+                await self._disconnect()
                 raise
             self.failure, self._may_be_stuck = None, False
             self.connections += 1
             return connection
+
+    async def _is_answering(self, connection: "Connection") -> bool:
+        """A server that is busy with a call may be silent, and must not be ended for that."""
+        if self._may_be_stuck and not self._calls:
+            self._may_be_stuck = not await self._relist(connection)
+            return not self._may_be_stuck
+        return True
 
     async def _start(self) -> "Connection":
         try:
@@ -128,6 +141,8 @@ class Server:
         await in_daemon_thread(import_module, "gearshift.tools.mcp.connection")
         from gearshift.tools.mcp.connection import Connection
 
+        if self._closed:
+            raise McpServerError(_("it was stopped while it started"))
         self._connection = connection = Connection(
             self.name, config, self._settings, self._masker, self._inherited
         )

@@ -14,7 +14,7 @@ from gearshift.tools.base import Tool
 from gearshift.tools.mcp.on_demand import CallTool, FindTool
 from gearshift.tools.mcp.server import Server
 from gearshift.tools.mcp.status import McpStatus, McpToolStatus
-from gearshift.tools.mcp.tool import McpTool, tools_of
+from gearshift.tools.mcp.tool import McpTool, plain_name, tools_of
 from gearshift.workspace.mask import Masker
 from gearshift.workspace.permissions.rules import RuleSet
 
@@ -85,8 +85,17 @@ class McpServers:
         lists = [server.tools for server in self._servers]
         if lists != self._lists:
             self._lists, self._tools = lists, tools_of(self._servers, self._masker)
-            self._allowed_tools = [t for t in self._tools if not self._deny.has_name("mcp", t.spec.name)]
+            self._allowed_tools = [tool for tool in self._tools if not self._is_denied(tool)]
         return self._allowed_tools
+
+    def _is_denied(self, tool: McpTool) -> bool:
+        """A rule also holds for a tool whose name had to be changed or given a checksum."""
+        names = (
+            tool.spec.name,
+            plain_name(tool.server.name, tool.own_name),
+            f"{tool.server.name}__{tool.own_name}",
+        )
+        return any(self._deny.has_name("mcp", name) for name in names)
 
     def _instructions(self) -> dict[str, str]:
         """What each server that has a tool on offer says about using it."""

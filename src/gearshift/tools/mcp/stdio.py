@@ -21,7 +21,7 @@ from gearshift.workspace.mask import Masker
 
 LONGEST_MESSAGE = 64 << 20
 _KEPT_ERRORS = 4096
-_GRACE_SECONDS = 0.4
+_GRACE_SECONDS = 0.3
 
 
 class StdioTransport:

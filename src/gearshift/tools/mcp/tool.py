@@ -69,9 +69,14 @@ def tools_of(servers: Sequence[Server], masker: Masker) -> list[McpTool]:
     return sorted(tools, key=lambda tool: tool.spec.name)
 
 
+def plain_name(server: str, tool: str) -> str:
+    """`server__tool`, in characters that all providers accept."""
+    return re.sub(r"^(?=[\d-])|[^A-Za-z0-9_-]", "_", f"{server}__{tool}")
+
+
 def _legal_names(tools: list[tuple[str, str]]) -> list[str]:
-    """`server__tool` in characters that all providers accept, with a checksum where that is not unique."""
-    plain = [re.sub(r"^(?=[\d-])|[^A-Za-z0-9_-]", "_", f"{server}__{tool}") for server, tool in tools]
+    """The plain names, with a checksum where one is too long or not unique."""
+    plain = [plain_name(server, tool) for server, tool in tools]
     counts = Counter(name.lower() for name in plain)
     return [
         name
