@@ -52,12 +52,9 @@ class Channel:
         return reply.outcome.option_id if isinstance(reply.outcome, schema.AllowedOutcome) else None
 
     async def aclose(self) -> None:
-        """Stop sending, and drop what is still queued."""
+        """Send what is still queued, and stop."""
+        await self.flush()
         self._sender.cancel()
-        await asyncio.wait([self._sender])
-        while not self._updates.empty():
-            self._updates.get_nowait()
-            self._updates.task_done()
 
     async def _deliver(self) -> None:
         while True:
