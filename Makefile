@@ -10,7 +10,7 @@ override DIR := $(value DIR)
 export TASK DIR
 MAKEOVERRIDES =
 
-.PHONY: run test lint translations pins bench bench-peers bench-scale bench-team endurance test-local
+.PHONY: run test lint translations pins bench bench-peers bench-scale bench-team endurance test-local test-mcp
 
 # Not every shell expands the ~ in DIR=~/project. Our variables must not reach a make that the task runs.
 run: .venv/installed  ## The demo; or, with TASK="...", that task in DIR, with the options in FLAGS
@@ -49,6 +49,9 @@ endurance: .venv/installed-dev  ## The long run of the tests that try to break t
 test-local: .venv/installed-dev  ## Against real Ollama and llama-server; see docs/verification.md
 	"$(BIN)/pip" install -q -c constraints.txt -e '.[test-local]'
 	GEARSHIFT_LOCAL=1 "$(BIN)/pytest" -v --timeout 3600 tests/local $(FLAGS)
+
+test-mcp: .venv/installed-dev  ## Against real MCP servers from npm and PyPI; see docs/verification.md
+	GEARSHIFT_MCP_SERVERS=.venv/mcp-servers "$(BIN)/pytest" -s --timeout 3600 tests/mcp_client/test_real_servers.py
 
 bench-peers: .venv/installed-dev  ## Start, turn and memory beside the peers in GEARSHIFT_PEERS; see docs/speed.md
 	"$(BIN)/python" -m benchmarks.peers $(FLAGS)
