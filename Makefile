@@ -10,7 +10,7 @@ override DIR := $(value DIR)
 export TASK DIR
 MAKEOVERRIDES =
 
-.PHONY: run test lint translations pins bench bench-peers bench-scale bench-team endurance test-local test-mcp
+.PHONY: run test lint translations pins bench bench-peers bench-scale bench-team endurance test-local test-mcp test-harbor
 
 # Not every shell expands the ~ in DIR=~/project. Our variables must not reach a make that the task runs.
 run: .venv/installed  ## The demo; or, with TASK="...", that task in DIR, with the options in FLAGS
@@ -52,6 +52,11 @@ test-local: .venv/installed-dev  ## Against real Ollama and llama-server; see do
 
 test-mcp: .venv/installed-dev  ## Against real MCP servers from npm and PyPI; see docs/verification.md
 	GEARSHIFT_MCP_SERVERS=.venv/mcp-servers "$(BIN)/pytest" -s --timeout 3600 tests/mcp_client/test_real_servers.py
+
+test-harbor: .venv/installed-dev  ## A real `harbor run` against the simulator; needs bwrap, and Python 3.12 as HARBOR_PYTHON
+	$(or $(HARBOR_PYTHON),python3.12) -m venv .venv-harbor
+	.venv-harbor/bin/pip install -q 'harbor==0.26.*' -e .
+	GEARSHIFT_HARBOR="$(CURDIR)/.venv-harbor/bin/harbor" "$(BIN)/pytest" -q --timeout 3600 tests/tune/test_harbor.py
 
 bench-peers: .venv/installed-dev  ## Start, turn and memory beside the peers in GEARSHIFT_PEERS; see docs/speed.md
 	"$(BIN)/python" -m benchmarks.peers $(FLAGS)

@@ -9,7 +9,7 @@ _RUNNABLE = re.compile(
     re.VERBOSE,
 )
 _SUPPORT = re.compile(
-    r"""(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata|fixtures|snapshots)/
+    r"""(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata|fixtures)/
         | (^|/)conftest\.py$ | \.snap$""",
     re.VERBOSE | re.IGNORECASE,
 )
