@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 from acp import RequestError, schema
-from workbench import HAIKU, SONNET, use
+from workbench import GPT, HAIKU, SONNET, use
 
 from gearshift.simulator import Reply, call, error, refusal
 
@@ -61,6 +61,20 @@ async def test_calls_have_kinds_locations_and_diffs(bench, connect):
     ]
     assert search["title"] == "search ten"
     assert shell["content"][0]["content"]["text"].startswith("````\n```\n")
+
+
+async def test_a_patch_shows_each_of_its_files(bench, connect):
+    path, outside = bench.file("a.txt", "old\n"), bench.work.parent / "b.txt"
+    sections = "*** Update File: a.txt\n@@\n-old\n+new\n*** Add File: ../b.txt\n+b\n"
+    bench.script(call("apply_patch", input=f"*** Begin Patch\n{sections}*** End Patch"))
+    editor = await connect(model=f"OPENAI:{GPT}", yes=True)
+    await editor.new()
+    await editor.prompt("Go.")
+    [patch] = editor.calls()
+    assert [(diff["path"], diff.get("oldText"), diff["newText"]) for diff in patch["content"]] == [
+        (str(path), "old\n", "new\n"),
+        (str(outside), None, "b\n"),
+    ]
 
 
 async def test_wrong_arguments_fail_only_their_call(bench, editor):

@@ -9,6 +9,7 @@ from gearshift.acp.markdown import text_block
 from gearshift.acp.view import EditorView
 from gearshift.messages import Assistant, Message, ToolCall, ToolResult, User
 from gearshift.text import one_line, tool_name
+from gearshift.tools.apply_patch.parser import named_paths
 from gearshift.workspace.diff import describe
 
 _SUBJECTS = ("command", "pattern", "path", "cmd", "model", "name")
@@ -33,8 +34,7 @@ class Replay:
                 self._calls = {call.id: call for call in message.calls}
             case ToolResult() if call := self._calls.get(message.call_id):
                 name, diff = tool_name(call.name), "" if message.is_error else _diff(call)
-                subject = " ".join(str(call.args[key]) for key in _SUBJECTS if call.args.get(key))
-                self._view.show(events.ToolStarted(call.id, name, one_line(subject), call.args))
+                self._view.show(events.ToolStarted(call.id, name, _summary(call), call.args))
                 self._view.show(events.ToolFinished(call.id, name, message.text, message.is_error, diff))
 
     def _user(self, message: User) -> None:
@@ -44,6 +44,12 @@ class Replay:
             data = base64.b64encode(image.data).decode()
             picture = schema.ImageContentBlock(data=data, mime_type=image.media_type)
             self._view.send(schema.UserMessageChunk(content=picture))
+
+
+def _summary(call: ToolCall) -> str:
+    if call.name == "apply_patch":
+        return one_line(", ".join(named_paths(str(call.args.get("input")))))
+    return one_line(" ".join(str(call.args[key]) for key in _SUBJECTS if call.args.get(key)))
 
 
 def _diff(call: ToolCall) -> str:

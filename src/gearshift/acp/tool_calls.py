@@ -1,7 +1,6 @@
 """A tool call as an editor shows it: its title, its kind, the files that it touches and its result."""
 
 import os
-import re
 import secrets
 from pathlib import Path
 
@@ -12,7 +11,9 @@ from gearshift.acp.markdown import fenced, text_block
 from gearshift.events import ToolFinished, ToolStarted, encodable
 from gearshift.settings.schema import Settings
 from gearshift.text import one_line, printable, well_formed
+from gearshift.tools.apply_patch.parser import named_paths
 from gearshift.tools.outputs import output_number
+from gearshift.tools.read.tool import is_url
 from gearshift.workspace.permissions.rules import absolute
 from gearshift.workspace.places import shown
 
@@ -34,7 +35,6 @@ _KINDS: dict[str, schema.ToolKind] = {
     "model": "think",
     "skill": "think",
 }
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)", re.M)
 # Editors open a view for each hunk, so a larger diff is sent as one block of text.
 _MOST_HUNKS = 100
 _LONGEST_DIFF = 1_000_000
@@ -57,7 +57,7 @@ class ShownCall:
         self.id = new_call_id()
         self._started, self._settings = started, settings
         self.kind: schema.ToolKind = _KINDS.get(started.name, "other")
-        if self.kind == "read" and str(started.args.get("path")).lower().startswith(("http://", "https://")):
+        if self.kind == "read" and is_url(str(started.args.get("path"))):
             self.kind = "fetch"
         self.paths = self._named_paths()
 
@@ -97,7 +97,7 @@ class ShownCall:
     def _named_paths(self) -> list[Path]:
         args = self._started.args
         if self._started.name == "apply_patch":
-            names = _PATCHED_FILE.findall("\n".join(map(str, args.values())))
+            names = named_paths(well_formed(str(args.get("input"))))
         elif self.kind in ("read", "edit", "search") and isinstance(args.get("path"), str):
             names = [well_formed(args["path"])]
         else:
