@@ -24,8 +24,6 @@ _SENT_AS_IS = {"PNG": ("1", "L", "LA", "P", "RGB", "RGBA"), "JPEG": ("L", "RGB")
 _LOSSLESS_BYTES = 1_000_000
 _JPEG_QUALITY = 85
 _ORIENTATION = 0x0112
-_MOST_BYTES = 3_750_000
-_MOST_PIXELS = 8000
 _PNG = b"\x89PNG\r\n\x1a\n"
 
 
@@ -119,16 +117,3 @@ def _saved(bitmap: "Bitmap", kind: str, **options: int) -> bytes:
     buffer = io.BytesIO()
     bitmap.save(buffer, kind, **options)
     return buffer.getvalue()
-
-
-def check(start: bytes, size: int, name: str) -> None:
-    """Decline a picture that is too large to send."""
-    if size > _MOST_BYTES:
-        raise ToolError(
-            f"{name} has {size:,} bytes, and the limit for an image is {_MOST_BYTES:,}. Shrink it."
-        )
-    if (
-        start.startswith(_PNG)
-        and max(int.from_bytes(start[16:20]), int.from_bytes(start[20:24])) > _MOST_PIXELS
-    ):
-        raise ToolError(f"{name} has a side of more than {_MOST_PIXELS} pixels. Shrink or crop it.")

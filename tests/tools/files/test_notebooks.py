@@ -9,7 +9,13 @@ def notebook():
         {"output_type": "display_data", "metadata": {}, "data": {"image/png": "QUFB" * 20_000}},
         {"output_type": "error", "ename": "E", "evalue": "no", "traceback": ["\x1b[31mE\x1b[0m: no"]},
     ]
-    code = {"cell_type": "code", "execution_count": 1, "id": "b", "metadata": {}, "outputs": outputs}
+    code = {
+        "cell_type": "code",
+        "execution_count": 1,
+        "id": "b",
+        "metadata": {"loss": float("nan")},
+        "outputs": outputs,
+    }
     cells = [
         {"cell_type": "markdown", "id": "a", "metadata": {}, "source": "# Plots"},
         code | {"source": ["x = 1\n", 'print("é")']},

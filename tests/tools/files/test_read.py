@@ -128,6 +128,14 @@ async def test_a_look_alike_is_never_guessed_and_obeys_the_rules_for_its_own_nam
     assert "deny rule" in await b.fails("read", path="private\u200b.txt")
 
 
+async def test_a_look_alike_is_replaced_only_once_it_has_been_read(b):
+    path = b.file("a\u00a0b", "old")
+    assert "a\\u00a0b" in await b.fails("write", path="a b", content="new")
+    await b.ok("read", path="a b")
+    await b.ok("write", path="a b", content="new")
+    assert (path.read_text(), (b.root / "a b").exists()) == ("new", False)
+
+
 async def test_an_old_copy_of_a_file_says_so(b):
     b.file("a.txt", "quince\n")
     await b.ok("read", path="a.txt")

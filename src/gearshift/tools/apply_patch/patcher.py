@@ -63,8 +63,8 @@ class Patcher:
 
     async def _work_out(self, patch: FilePatch) -> None:
         path, file = self._editor.target(patch.path), await self._file(patch.path)
-        if patch.action != "update" and file.stale:
-            raise ToolError(f"{patch.path} changed since you read it. Read it again first.")
+        if patch.action != "update":
+            self._editor.check_replaceable(patch.path, stale=file.stale)
         if patch.action == "add":
             content = "".join(f"{line[1:]}\n" for hunk in patch.hunks for line in hunk.lines)
             old = file.after or b""
@@ -79,7 +79,10 @@ class Patcher:
             return
         if patch.hunks:
             file.after = await self._updated(patch, file.after, stale=file.stale)
-        if patch.move_to and (moved := await self._file(patch.move_to)) is not file:
+        if patch.move_to and patch.move_to != patch.path:
+            moved = await self._file(patch.move_to)
+            if moved is file:
+                raise ToolError(f"{patch.move_to} stands for the same file. Rename it with shell.")
             if moved.after is not None:
                 raise ToolError(f"{patch.move_to} exists. Delete it earlier in the patch to replace it.")
             moved.mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else file.mode

@@ -18,6 +18,7 @@ from gearshift.workspace.text.document import Document
 from gearshift.workspace.text.lookalikes import existing_path
 
 CHANGED_MEANWHILE = "has other changes since you read it."
+"""What the model is told, after a file's name, when its edit went through all the same."""
 
 
 class Proposal(Struct, frozen=True):
@@ -61,9 +62,17 @@ class Editor:
     async def current(self, name: str) -> bytes | None:
         """What a file that is to be replaced whole holds. One that changed since it was read is declined."""
         data, stale = await self.look(name)
+        self.check_replaceable(name, stale=stale)
+        return data
+
+    def check_replaceable(self, name: str, *, stale: bool) -> None:
+        """Raise `ToolError` if replacing or deleting a file could lose text that the model has not seen."""
         if stale:
             raise ToolError(f"{name} changed since you read it. Read it again first.")
-        return data
+        path = self.target(name)
+        if path.name != self._worktree.path(name).name and not self._context.seen.last(real_path(path)):
+            exact = files.spelled_out(path.name)
+            raise ToolError(f'A file with a name that looks the same exists: "{exact}". Read it first.')
 
     def access(self, name: str, before: bytes | None, diff: str = "") -> WriteAccess:
         """The access needed to change a file.

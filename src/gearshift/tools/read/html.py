@@ -8,6 +8,7 @@ from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 
 _MOST_TAGS = 40_000  # the time goes with the tags, opening and closing, and not with the bytes
+_LONG_LIST = 200
 _UNSEEN = ("script", "style", "noscript", "template", "svg", "iframe", "nav")
 
 
@@ -23,6 +24,11 @@ def to_markdown(html: bytes, charset: str | None) -> tuple[str, bool]:
         for name in ("src", "href"):
             if str(tag.get(name, "")).startswith(("data:", "javascript:", "#")):
                 del tag[name]
+    for numbered in soup.find_all("ol"):  # markdownify numbers a list in quadratic time
+        if len(items := numbered.find_all("li", recursive=False)) > _LONG_LIST:
+            numbered.name = "ul"
+            for number, item in enumerate(items, 1):
+                item.insert(0, f"{number}. ")
     converter = MarkdownConverter(
         heading_style="ATX", bullets="-", escape_underscores=False, escape_asterisks=False
     )

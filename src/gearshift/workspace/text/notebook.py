@@ -17,6 +17,7 @@ from gearshift.workspace.text.document import Replacement
 _HEADING = "[notebook: edit one cell at a time; a line such as [cell: code] in new starts another]"
 _CELL_LINE = re.compile(r"^\[cell( \d+)?: (code|markdown|raw)\]$\n?", re.MULTILINE)
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|Infinity)')
 _OUTPUT_WIDTH = 2000
 
 
@@ -45,7 +46,8 @@ class Notebook:
 
     def __init__(self, view: bytes) -> None:
         self._view = view
-        self._file = msgspec.json.decode(view, type=_File)
+        self._strict = _as_strict_json(view)
+        self._file = msgspec.json.decode(self._strict, type=_File)
         self._cells = [msgspec.json.decode(raw, type=_Cell) for raw in self._file.cells]
         self.cells = [
             f"[cell {number}: {cell.cell_type}]\n{_joined(cell.source)}"
@@ -88,7 +90,7 @@ class Notebook:
     def _spans(self) -> Iterator[tuple[int, int]]:
         end = 0
         for raw in self._file.cells:
-            start = self._view.index(bytes(raw), end)
+            start = self._strict.index(bytes(raw), end)
             end = start + len(raw)
             yield start, end
 
@@ -129,6 +131,13 @@ def check_stays_valid(name: str, before: bytes | None, after: bytes) -> None:
         raise ToolError(
             f"{name} would not be a valid notebook. Use edit on the text of a cell, or write the whole JSON."
         )
+
+
+def _as_strict_json(view: bytes) -> bytes:
+    """Python writes NaN and Infinity into outputs, and JSON has neither. Each becomes a number as long."""
+    if b"NaN" not in view and b"Infinity" not in view:
+        return view
+    return _STRING_OR_CONSTANT.sub(lambda found: b"1" * len(found[1]) if found[1] else found[0], view)
 
 
 def _joined(text: str | list[str]) -> str:
