@@ -132,3 +132,11 @@ async def test_an_old_copy_of_a_file_is_not_written_over_it(bench):
     bench.script(call("read", path="a.txt"), call("write", path="a.txt", content="medlar\n"), rewrite)
     await bench.run()
     assert ("a.txt has changed" in bench.requests[-1].last, path.read_text()) == (True, "medlar\n")
+
+
+async def test_an_unchanged_answer_for_a_new_file_has_its_inputs_bytes(bench):
+    data = bench.file("a.txt", b"\xef\xbb\xbfa\r\nb\n").read_bytes()
+    copy = call("model", cmd="delegate", model=HAIKU, prompt="Mend.", inputs=["a.txt"], output="out/{path}")
+    bench.script(copy, "a\nb")
+    await bench.run()
+    assert (bench.work / "out/a.txt").read_bytes() == data

@@ -91,9 +91,8 @@ class _Delegate:
         return Pending(access, self._fan_out, self._report) if wanted.each else Pending(access, self._single)
 
     async def _single(self) -> Output:
-        return Output(f"{self._gear.handle}: {await self._run(self._parts[0])}").noted(
-            ". ".join(self._warnings)
-        )
+        answer = await self._run(self._parts[0])
+        return Output(f"{self._gear.handle}: {answer}").noted(". ".join(self._warnings))
 
     async def _fan_out(self) -> Output:
         """One call for each input, a few at a time. Each fails alone.
@@ -175,7 +174,11 @@ class _Delegate:
                 return _("left {path} as it was ({count} lines).").format(path=path, count=had)
             if not content.endswith("\n") and files.utf8_view(before or b"").endswith(b"\n"):
                 content += "\n"  # a reply says nothing by having no line ending at its end
-            proposal = await self._editor.propose_text(path, before, content)
+            copy = await self._inputs.bytes_of(next(iter(texts)), content) if original else None
+            if copy and before is None:
+                proposal = await self._editor.propose(path, before, copy)
+            else:
+                proposal = await self._editor.propose_text(path, before, content)
         except ToolError as error:
             _text, number = self._task.context.outputs.keep(Output(answer))
             raise ToolError(
@@ -200,14 +203,11 @@ class _Delegate:
     async def _load(self, part: _Part) -> dict[str, str]:
         """The text of each input, if they fit the model's window together."""
         model, exact = self._gear.model, bool(part.output)
-        window, sizes = model.context_window, {name: self._inputs.size(name) for name in part.inputs}
         # A notebook's cells are far smaller than its file, so they are loaded to be measured.
-        texts = {
-            name: await self._inputs.load(name, exact=exact) for name in filter(files.is_notebook, sizes)
-        }
-        size = len(self._wanted.prompt) + sum(
-            len(texts[name]) if name in texts else sizes[name] for name in sizes
-        )
+        notebooks = filter(files.is_notebook, part.inputs)
+        texts = {name: await self._inputs.load(name, exact=exact) for name in notebooks}
+        sizes = [len(texts[name]) if name in texts else self._inputs.size(name) for name in part.inputs]
+        size, window = len(self._wanted.prompt) + sum(sizes), model.context_window
         if size > (room(window) * CHARS_PER_TOKEN if window else _UNKNOWN_WINDOW_BYTES):
             limit = f"the {window:,}-token window of {model.handle}" if window else "the limit of 32 MiB"
             raise ToolError(

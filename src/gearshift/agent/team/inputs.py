@@ -57,6 +57,11 @@ class Inputs:
             return await in_daemon_thread(self._file_text, name, exact=exact)
         return self._worktree.masker.text(files.to_view(data))
 
+    async def bytes_of(self, name: str, text: str) -> bytes | None:
+        """An input file's own bytes, with its encoding and line endings, if its text is exactly this."""
+        data = await in_daemon_thread(files.contents, self._worktree.path(name), name)
+        return data if data and files.to_view(data) == text else None
+
     def _file_text(self, name: str, *, exact: bool) -> str:
         from gearshift.workspace.text.notebook import Notebook
 
