@@ -7,7 +7,7 @@ import pytest
 from workbench import HAIKU, OPUS, SONNET, use
 
 from gearshift import events
-from gearshift.errors import SettingsError
+from gearshift.errors import SettingsError, UsageError
 from gearshift.simulator import Reply, call, error
 
 GEARS = f'[gears]\nfirst = "{SONNET}@medium"\ntop = "{OPUS}@high"\ncheap = "{HAIKU}"\n'
@@ -280,3 +280,37 @@ def test_a_gear_is_shown_in_the_events_and_the_ledger(bench):
     shown = [(event["type"], event["effort"]) for event in map(json.loads, lines) if "effort" in event]
     assert shown == [("start", "high"), ("call", "high"), ("route", "low"), ("call", "low")]
     assert [row["effort"] for row in bench.ledger()["calls"]] == ["high", "low"]
+
+
+async def test_retry_takes_the_last_task_back_and_runs_it_in_top_with_its_check(bench):
+    async with bench.session() as session:
+        await session.run("Remember the sloes.")
+        bench.script(write("wrong.txt"), write("ok.txt"), "A poor answer.", write("ok.txt", "2"))
+        await session.run("Make ok.txt.", check="test -f ok.txt")
+        result = await bench.follow(session.retry())
+        assert (gears(result), {row.via for row in result.calls}) == ([TOP], {"retry"})
+        assert sorted(path.name for path in bench.work.glob("*.txt")) == ["ok.txt"]
+        assert [check.passed for check in bench.seen(events.Checked)] == [True]
+        sent = bench.requests[-1].text
+        assert (sent.count("Make ok.txt."), "sloes" in sent, "poor answer" in sent) == (1, True, False)
+        assert gears(await session.run("Thanks.")) == [FIRST]
+
+
+async def test_a_resumed_retry_of_a_read_only_task_stays_read_only(bench):
+    await bench.run(mode="ask")
+    bench.script(write("a.txt"))
+    async with bench.session(resume=True) as session:
+        result = await bench.follow(session.retry())
+    assert (gears(result), (bench.work / "a.txt").exists()) == ([TOP], False)
+
+
+async def test_a_retry_that_would_lose_a_later_edit_changes_nothing(bench):
+    bench.script(write("a.txt"))
+    async with bench.session() as session:
+        with pytest.raises(UsageError, match="no task to retry"):
+            await bench.follow(session.retry())
+        await session.run("Work.")
+        messages, mine = session.messages, bench.file("a.txt", "my own")
+        with pytest.raises(UsageError, match="later changes"):
+            await bench.follow(session.retry())
+        assert (session.messages, mine.read_text()) == (messages, "my own")

@@ -1,41 +1,40 @@
 """`Session`: one stored conversation, and the public way to run tasks on it."""
 
-import asyncio
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec.structs import replace
 
-from gearshift.agent import undoing, work
+from gearshift.agent import work
 from gearshift.agent.context.skills import Skill
 from gearshift.agent.context.user_message import user_message
-from gearshift.agent.event_stream import EventStream, accounted
 from gearshift.agent.keep_alive import KeepAlive
 from gearshift.agent.lead import new_lead
 from gearshift.agent.open_session import OpenSession, open_session
 from gearshift.agent.runtime import Runtime
 from gearshift.agent.session_gear import SessionGear
 from gearshift.agent.task import Task
+from gearshift.agent.task_runner import Events, TaskRunner
 from gearshift.agent.team.delegate import Delegation
 from gearshift.catalog.model import Model
 from gearshift.errors import UsageError
-from gearshift.events import Approve, Emit, Event, Result, Started, Total
+from gearshift.events import Approve, Emit, Notice, Result, Total
 from gearshift.i18n import _, speaking
-from gearshift.messages import Effort, Message, ToolResult, User
+from gearshift.messages import Effort, Message, ToolResult, User, Via
 from gearshift.metering.order import Order
 from gearshift.metering.totals import Grouping, Scope
 from gearshift.models.gear import Gear
 from gearshift.models.gears import resolve_gear
 from gearshift.models.registry import Listing
+from gearshift.routing.policies.base import Policy
 from gearshift.routing.policies.choices import configured_policy, policy_named
 from gearshift.routing.refreshes import IDLE_SECONDS
 from gearshift.settings.load import load_settings
 from gearshift.settings.schema import Settings
-from gearshift.store import activity
 from gearshift.store.entries import Turn
 from gearshift.text import well_formed
 from gearshift.tools.base import Tool
@@ -44,7 +43,11 @@ from gearshift.tools.outputs import Output
 from gearshift.workspace.permissions.permissions import Mode, Permissions
 from gearshift.workspace.snapshots.undo import Undone
 
-Events = AsyncGenerator[Event, None]
+if TYPE_CHECKING:
+    from gearshift.agent.rewinding import Rewinder
+
+__all__ = ["Events", "Session", "result_of"]
+
 _COMMAND_SECONDS = 600
 
 
@@ -84,11 +87,9 @@ class Session:
         self._policy = configured_policy(self.settings.routing)
         self._tools = _function_tools(tools)
         self._stack = AsyncExitStack()
-        self._opened: OpenSession | None = None
-        self._closing = False
+        self._opened: TaskRunner | None = None
         self._last_id: str | None = None
-        self._turnstile = asyncio.Lock()
-        self._stream: EventStream | None = None
+        self._last_asked: tuple[int, Callable[..., Events]] | None = None
         self._steerable: Task | None = None
         self._last_request: tuple[Order, float] | None = None
 
@@ -96,17 +97,15 @@ class Session:
         try:
             runtime = self._runtime or await self._stack.enter_async_context(Runtime(self.settings))
             with speaking(self.settings.language):
-                self._opened = await self._opener(self._stack, runtime)
-            self._last_id, self._closing = self._opened.log.id, False
+                self._opened = TaskRunner(await self._opener(self._stack, runtime), self._tools)
+            self._stack.push_async_callback(self._opened.aclose)
+            self._last_id = self._open.log.id
         except BaseException:
             await self._stack.aclose()
             raise
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        self._closing = True
-        if self._stream:
-            await self._stream.stop()
         await self._stack.aclose()
         self._opened = None
 
@@ -175,19 +174,29 @@ class Session:
             raise UsageError(_("A cascade needs a check, to know when to move up. Add --check COMMAND."))
         chosen = policy_named(policy) if policy else self._policy
         options = work.TaskOptions(skills=skills, check=check, cascade=cascade)
+        return self._converse(task, options, mode, timeout, policy=chosen, model=model, attachment=attachment)
 
-        async def converse(begun: Task) -> str:
-            history = self._open.history
-            lead = new_lead(begun, history, chosen, check=check)
-            self._steerable = None if cascade else begun
-            try:
-                return await work.converse(lead, await user_message(begun, task, attachment), options)
-            finally:
-                self._steerable, self._last_request = None, lead.replies.keep_alive.latest
-                for unread in begun.inbox:
-                    history.append(User(unread, "message"))
+    async def retry(self, *, mode: Mode = "coder") -> Events:
+        """Take back the last task, its files and its conversation, and run it again in the `top` gear.
 
-        return self._perform(task, converse, mode=mode, model=model, check=check, timeout=timeout)
+        It keeps its options if this process ran it, and otherwise runs in `mode`. This raises, and changes
+        nothing, if there is no such task or gear, or if later changes to the files would be lost.
+        """
+        from gearshift.agent.retrying import take_back_last_task
+
+        with speaking(self.settings.language):
+            last = await take_back_last_task(self._open, self.rewinder)
+            notice = _("The last task was taken back. To resume it as it was: gearshift --resume {id}")
+        yield Notice(notice.format(id=last.branch))
+        again: Callable[..., Events]
+        if self._last_asked and self._last_asked[0] == last.number:
+            again = self._last_asked[1]
+        else:
+            mode = "ask" if last.was_read_only else mode
+            again = partial(self._converse, last.message.text, work.TaskOptions(), mode, None)
+        async with aclosing(again(policy=Policy, model=last.top.handle, via="retry")) as events:
+            async for event in events:
+                yield event
 
     async def run(self, task: str, **options: Any) -> Result:
         """Run a task to its end. It takes the options of `stream`."""
@@ -230,8 +239,8 @@ class Session:
 
     def interrupt(self) -> None:
         """End the running task, if any. Its stream ends with an `interrupted` result."""
-        if self._stream:
-            self._stream.interrupt()
+        if self._opened:
+            self._opened.interrupt()
 
     async def keep_warm(self, emit: Emit) -> None:
         """Keep the last task's prompt cached while the user thinks, for as long as that is expected to pay.
@@ -275,7 +284,7 @@ class Session:
 
     async def shell(self, command: str) -> Output:
         """Run a command of the user's own, with no question asked. The model sees it in the next task."""
-        async with self._turnstile:
+        async with self._runner.turnstile:
             opened = self._open
             output = Output.of_command(await opened.worktree.commands.run(command, _COMMAND_SECONDS))
             opened.history.answer_open_calls()
@@ -283,29 +292,65 @@ class Session:
             opened.history.note(f"The user ran `{said}`:\n{opened.outputs.keep(output)[0]}")
             return output
 
-    def undo(self, *, skip: bool = False) -> Undone:
-        """Restore the files that the last task changed, except those that have changed since.
+    @property
+    def rewinder(self) -> "Rewinder":
+        """Undo, redo, rewinds and diffs that do not block the event loop."""
+        from gearshift.agent.rewinding import Rewinder
 
-        Those keep that task the last one, unless `skip` gives them up.
-        """
-        if self._turnstile.locked():
-            raise UsageError(_("A task is running. Interrupt it, or wait for it, before you undo."))
-        return undoing.undo_task(self._open.history, self._open.worktree.snapshots, skip=skip)
+        return Rewinder(self._open, self._runner.turnstile)
+
+    def undo(self, *, skip: bool = False) -> Undone:
+        """Take back the last task's changes, whole or not at all. `skip` leaves out files that conflict."""
+        return self.rewinder.undo_blocking(skip=skip)
 
     def diff(self) -> str:
         """What the last task changed, as a unified diff."""
-        worktree = self._open.worktree
-        return worktree.masker.text(worktree.snapshots.diff())
+        return self.rewinder.diff_blocking()
 
     @property
-    def _open(self) -> OpenSession:
+    def _runner(self) -> TaskRunner:
         if self._opened is None:
             raise UsageError(_("The session is not open. Use it as `async with Session() as session:`."))
         return self._opened
 
+    @property
+    def _open(self) -> OpenSession:
+        return self._runner.session
+
     def _set_gear(self, start: SessionGear) -> None:
         self._open.set_gear(start)
         self._open.announcer.reset()
+
+    def _converse(
+        self,
+        text: str,
+        options: work.TaskOptions,
+        mode: Mode,
+        timeout: float | None,
+        *,
+        policy: type[Policy],
+        model: str | None,
+        via: Via = "session",
+        attachment: str = "",
+    ) -> Events:
+        again = replace(options, cascade=False)  # a retry is meant for `top`
+
+        async def converse(task: Task) -> str:
+            history = self._open.history
+            lead = new_lead(task, history, policy, check=options.check, via=via)
+            self._last_asked = (
+                self._open.log.task,
+                partial(self._converse, text, again, mode, timeout, attachment=attachment),
+            )
+            self._steerable = None if options.cascade else task
+            try:
+                return await work.converse(lead, await user_message(task, text, attachment), options)
+            finally:
+                self._steerable, self._last_request = None, lead.replies.keep_alive.latest
+                for unread in task.inbox:
+                    history.append(User(unread, "message"))
+
+        return self._perform(text, converse, mode=mode, model=model, check=options.check, timeout=timeout)
 
     async def _perform(
         self,
@@ -317,43 +362,9 @@ class Session:
         check: str | None = None,
         timeout: float | None = None,
     ) -> Events:
-        """Do some work as a task of this session, after any that is running."""
-        if not title.strip():
-            raise UsageError(_("The task is empty. Say what should be done."))
-        opened, stream = self._open, EventStream(self._turnstile.release, self.settings.language)
-        permissions = Permissions(
-            opened.rulebook, approve=self.approve, yes=self._yes, mode=mode, check=check
-        )
-        store, log = opened.runtime.store, opened.log
-        task: Task | None = None
-
-        async def begin() -> str:
-            nonlocal task
-            if self._closing:
-                raise UsageError(_("The session was closed before this task began."))
-            number = log.begin_task(opened.worktree.masker.text(well_formed(title)))
-            stream.observers.append(partial(activity.record, store, log.id, number))
-            if opened.trace:
-                stream.observers.append(opened.trace(log.id, number, lambda: opened.history.prefix.tools))
-            start = opened.start
-            if model:
-                start = SessionGear(await resolve_gear(opened.runtime.registry, model, start.gear))
-                permissions.check_model(start.gear.model.handle)
-            task = await opened.equip(start, permissions, self._tools, stream.emit)
-            stream.emit(Started(log.id, start.gear.model.handle, task.gateway.budget.caps, start.gear.effort))
-            answer = await do(task)
-            await store.flush()
-            return answer
-
-        async def finish(result: Result) -> Result:
-            calls, files = (
-                (task.gateway.calls, await opened.worktree.snapshots.end_task()) if task else ([], [])
-            )
-            return accounted(result, log.id, calls, files, permissions.denied)
-
-        await self._turnstile.acquire()  # released by the work, since a reader may never ask for more
-        async with aclosing(stream.events(begin, finish, timeout)) as events:
-            self._stream = stream
+        rulebook = self._open.rulebook
+        permissions = Permissions(rulebook, approve=self.approve, yes=self._yes, mode=mode, check=check)
+        async with aclosing(self._runner.run(title, do, permissions, model=model, timeout=timeout)) as events:
             async for event in events:
                 yield event
 
