@@ -39,6 +39,7 @@ def append(path, text="mine\n"):
 )
 async def test_bytes_modes_links_and_folders_come_back_exactly(bench, desk, command):
     bench.file(".gitattributes", "* text=auto eol=lf ident\n")
+    bench.git("config", "core.safecrlf", "false")
     for name in ("src/a.py", "src/b.py", "-odd *\n[name]", ":colon", os.fsdecode(b"caf\xe9")):
         bench.file(name, b"$Id$ caf\xe9\r\n")
     bench.commit()
