@@ -34,6 +34,7 @@ def append(path, text="mine\n"):
         "rm -r src; echo now a file > src; rm link; mkdir link; echo x > link/x",
         "mv src elsewhere; ln -s elsewhere src; ln -sfn nowhere/ link",
         "printf 'same size' > notes.txt; touch -r src/a.py notes.txt",
+        "cp -a src copy; ln notes.txt hard; echo more >> src/a.py; mv src/a.py moved.py",
         "rm ./*odd* :colon caf*; echo x > $'new\\nline'",
     ],
 )
@@ -126,6 +127,21 @@ async def test_what_the_user_does_while_the_model_thinks_is_not_the_tasks(bench,
     assert files == {f"{folder}{name}" for name in ("edited", "made", "victim")}
 
 
+async def test_a_tools_write_and_a_commands_move_are_undone_together(bench, desk):
+    bench.file("src/a", "old")
+    bench.file("lib/b", "old")
+    before = desk.tree()
+    await desk.task(
+        edit("src/a", "old", "new"),
+        lambda: None,
+        "mv src moved; rm lib/b; mkdir lib/made",
+        write("lib/made/deep/c", "x"),
+        write("lib/b", "again"),
+    )
+    desk.session.undo()
+    assert desk.tree() == before
+
+
 async def test_the_users_own_command_is_not_undone(desk):
     await desk.task("echo x > theirs")
     await desk.session.shell("echo x > mine")
@@ -175,9 +191,8 @@ async def test_ignored_data_comes_back_but_what_tools_rebuild_is_left_out(bench,
     assert [desk.text(name) for name in kept] == ["old"] * 5
 
 
-@pytest.mark.parametrize("command", ["echo > .gitignore", "mv dist elsewhere"])
-async def test_a_file_that_no_snapshot_had_is_never_deleted(bench, desk, command, monkeypatch):
-    monkeypatch.setattr("gearshift.workspace.snapshots.recorder._CLOCK_TICK", 0)
+@pytest.mark.parametrize("command", ["echo > .gitignore", "mv dist moved", "mkdir moved; mv dist/* moved"])
+async def test_a_file_that_no_snapshot_had_is_never_deleted(bench, desk, command):
     bench.file(".gitignore", "dist/\n")
     bench.file("dist/only-copy", "rows")
     await desk.task(lambda: None, command)

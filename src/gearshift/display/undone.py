@@ -58,7 +58,7 @@ def _account(undone: Undone) -> list[str]:
         lines.append(_("That undo had changed no files."))
     elif not lines:
         lines.append(_("The last task changed no files. Undo again to go further back."))
-    lines += _each(_("Kept a change to {path} that the task did not make."), undone.kept)
+    lines += _each(_("Kept {path}: it is not the task's own work."), undone.kept)
     if undone.restored and undone.branch:
         lines.append(_("Commits and the index are as they were."))
     return lines

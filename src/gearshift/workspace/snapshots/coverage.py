@@ -11,7 +11,7 @@ from gearshift.i18n import _
 from gearshift.store.recovery import is_draft
 from gearshift.workspace.snapshots.archive import Archive
 from gearshift.workspace.snapshots.objects import LARGEST_FILE
-from gearshift.workspace.snapshots.rebuildable import is_rebuildable
+from gearshift.workspace.snapshots.rebuildable import ALWAYS_REBUILDABLE, is_rebuildable
 from gearshift.workspace.snapshots.records import parents, status_of
 from gearshift.workspace.snapshots.runner import SnapshotError, fields
 
@@ -23,12 +23,12 @@ _MOST_PATHSPECS = 20  # with more, listing everything is quicker than letting gi
 class Coverage:
     """Sorts names in the workspace into the files to keep, the folders around them, and what is left out."""
 
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, archive: Archive, *, limited: bool = True) -> None:
         self.files: dict[bytes, os.stat_result] = {}
         self.folders: set[bytes] = set()
         self.rebuildable: set[bytes] = set()
         self.too_large: set[bytes] = set()
-        self._archive = archive
+        self._archive, self._limited = archive, limited
         self._bytes = 0
         paths = archive.settings.paths
         own = (paths.config, paths.data, paths.cache, archive.folder.parent)
@@ -63,7 +63,7 @@ class Coverage:
             return
         self.files[name] = status
         self._bytes += status.st_size
-        if len(self.files) > MOST_FILES or self._bytes > MOST_BYTES:
+        if self._limited and (len(self.files) > MOST_FILES or self._bytes > MOST_BYTES):
             raise SnapshotError(_("the workspace has more than 500,000 files or 4 GiB"))
 
     def _sort_out(self, names: list[bytes]) -> list[bytes]:
@@ -71,19 +71,22 @@ class Coverage:
         folders = []
         for name in names:
             path = self._archive.path(name)
-            text = os.fsdecode(path)
-            if name in self._own or is_rebuildable(text, ignored=False):
+            text, status = os.fsdecode(path), status_of(path)
+            if status is None or is_draft(text):
+                continue
+            if name in self._own or text.rpartition("/")[2] in ALWAYS_REBUILDABLE:
                 self.rebuildable.add(name)
-            elif not is_draft(text) and (status := status_of(path)):
-                if stat.S_ISDIR(status.st_mode):
-                    folders.append(name)
-                else:
-                    self.take(name, status)
+            elif not stat.S_ISDIR(status.st_mode):
+                self.take(name, status)
+            elif is_rebuildable(text, ignored=False):
+                self.rebuildable.add(name)
+            else:
+                folders.append(name)
         return folders
 
     def _take_ignored(self, top: bytes) -> None:
         """Take in an ignored folder whole, or leave it out whole if that would be too much."""
-        inner, waiting = Coverage(self._archive), [top]
+        inner, waiting = Coverage(self._archive, limited=False), [top]
         while waiting:
             folder = waiting.pop()
             if folder != top and is_rebuildable(os.fsdecode(self._archive.path(folder)), ignored=True):

@@ -25,6 +25,7 @@ from gearshift.workspace.snapshots.records import (
     status_of,
 )
 from gearshift.workspace.snapshots.timeline import FolderWatch, file_clock
+from gearshift.workspace.snapshots.undoing.restore import recover
 
 T = TypeVar("T")
 _WATCHED_FILES = 32
@@ -63,6 +64,7 @@ class Follower:
         for path in (bytes(edit.path) for edit in edits):
             status = status_of(path)
             self._note(Wrote(path, status.st_mode if status else 0))
+            self._stamps.pop(path, None)  # the latest come last
             self._stamps[path] = _stamp(path)
 
     async def prepare(self) -> None:
@@ -116,6 +118,7 @@ class Follower:
 
     async def _record(self, work: Callable[[Recorder], Any]) -> None:
         def record(archive: Archive) -> None:
+            recover(archive)
             recorder = Recorder(archive, self.journal, self._name)
             recorder.begin()
             work(recorder)

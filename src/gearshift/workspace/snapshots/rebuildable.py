@@ -23,16 +23,15 @@ REBUILDABLE_IF_IGNORED = frozenset(
 """Names that a folder of source files can have too, so they count only where git ignores them."""
 
 _ENDINGS = (".egg-info", ".tsbuildinfo")
-_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt", "conda-meta")
+_SURE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 
 
 def is_rebuildable(path: str, *, ignored: bool) -> bool:
     """Whether a tool can make this folder or file again. `ignored` says whether git ignores it."""
     name = os.path.split(path)[1]
-    if name in ALWAYS_REBUILDABLE:
+    if name in ALWAYS_REBUILDABLE or (
+        ignored and (name in REBUILDABLE_IF_IGNORED or name.endswith(_ENDINGS))
+    ):
         return True
-    if not ignored:
-        return False
-    if name in REBUILDABLE_IF_IGNORED or name.endswith(_ENDINGS):
-        return True
-    return any(os.path.lexists(f"{path}/{marker}") for marker in _MARKERS)
+    markers = (*_SURE_MARKERS, "CMakeCache.txt") if ignored else _SURE_MARKERS
+    return any(os.path.lexists(f"{path}/{marker}") for marker in markers)

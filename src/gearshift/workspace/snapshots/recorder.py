@@ -24,7 +24,7 @@ from gearshift.workspace.snapshots.records import (
 )
 from gearshift.workspace.snapshots.runner import SnapshotError
 from gearshift.workspace.snapshots.scanner import differences, take_snapshot, version_in
-from gearshift.workspace.snapshots.timeline import file_clock
+from gearshift.workspace.snapshots.timeline import birth_time, file_clock
 
 BEAT_SECONDS = 0.1
 _CLOCK_TICK = 20 * 10**6
@@ -110,27 +110,24 @@ class Recorder:
         if known != now:
             if by_task is None:
                 since = journal.branch.time if journal.branch else 0
-                by_task = bool(journal.timeline.tasks_own([path], since))
+                by_task = bool(journal.timeline.tasks_own([path], since, journal.touched))
             journal.append(Step(path, known, now, by_task))
 
     def _attributed(self, steps: list[Step], old: Snapshot) -> list[Step]:
-        since = old.time - _CLOCK_TICK
-        own = self._journal.timeline.tasks_own({step.path for step in steps}, since)
+        journal, since = self._journal, old.time - _CLOCK_TICK
+        own = journal.timeline.tasks_own({step.path for step in steps}, since, journal.touched)
+        filled = {folder for path in (*own, *journal.touched) for folder in parents(path)}
         others_wrote = self._written_by_others(since) if own else set()
-        replaced = {step.before.blob for step in steps if step.before}
+        replaced = {step.before.blob for step in (*steps, *journal.steps) if step.before}
 
         def is_own(step: Step) -> bool:
+            if step.is_folder:
+                return step.path in own or step.path in filled
             if step.path not in own or step.outcome in others_wrote:
                 return False
-            if step.before or not step.after or step.is_folder or step.after.blob in replaced:
-                return True
-            # An old file that no snapshot had came in with its folder, and undo must not delete it.
-            status = status_of(step.path)
-            return (
-                not status
-                or status.st_ctime_ns >= since
-                or _is_untouched(step.path, since, self._archive.root)
-            )
+            # A file that was moved in from where no snapshot looks is the only copy, so undo must leave it.
+            is_new = step.before is None and step.after is not None and step.after.blob not in replaced
+            return not (is_new and _is_older(step.path, since))
 
         return [replace(step, by_task=is_own(step)) for step in steps]
 
@@ -186,3 +183,11 @@ def _is_untouched(path: bytes, since: int, root: bytes) -> bool:
     """Whether neither a file nor any folder between it and the root has changed since a time."""
     places = (place for place in (path, *parents(path)) if len(place) > len(root))
     return all((status := status_of(place)) and status.st_ctime_ns < since for place in places)
+
+
+def _is_older(path: bytes, since: int) -> bool:
+    """Whether this very file, under its only name, existed before a time and has not been written since."""
+    status = status_of(path)
+    if status is None or status.st_mtime_ns >= since or status.st_nlink > 1:
+        return False
+    return (birth_time(path) or status.st_ctime_ns) < since

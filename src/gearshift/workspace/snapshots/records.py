@@ -136,6 +136,12 @@ def is_behind_link(path: bytes) -> bool:
     return os.path.realpath(parent(path)) != parent(path)
 
 
+def is_folder(path: bytes) -> bool:
+    """Whether there is a folder at an absolute path, with no link on the way."""
+    status = status_of(path)
+    return status is not None and stat.S_ISDIR(status.st_mode) and not is_behind_link(path)
+
+
 def parents(path: bytes) -> Iterator[bytes]:
     """The folders above a path, nearest first, without the root of the file system."""
     while path := path.rpartition(b"/")[0]:
@@ -144,15 +150,15 @@ def parents(path: bytes) -> Iterator[bytes]:
 
 def joined(steps: Iterable[Step]) -> list[Step]:
     """The task's own steps, with those of one path made into one unless someone else came in between."""
-    by_path: dict[bytes, list[Step]] = {}
+    by_path: dict[tuple[bytes, bool], list[Step]] = {}
     for step in steps:
         if not step.by_task:
             continue
-        earlier = by_path.setdefault(step.path, [])
+        earlier = by_path.setdefault((step.path, step.is_folder), [])
         before = earlier.pop().before if earlier and earlier[-1].after == step.before else step.before
         if before != step.after:
             earlier.append(Step(step.path, before, step.after))
-    return [step for path in sorted(by_path) for step in by_path[path]]
+    return [step for key in sorted(by_path) for step in by_path[key]]
 
 
 def status_of(path: bytes) -> os.stat_result | None:

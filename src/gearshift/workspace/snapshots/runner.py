@@ -9,11 +9,16 @@ from gearshift.errors import StoreError
 from gearshift.i18n import _
 
 _HARMLESS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "safe.bareRepository": "explicit"}
+_LONGEST_SECONDS = 300
 _USER_VARIABLES = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
 
 
 class SnapshotError(StoreError):
     """A snapshot could not be taken or read."""
+
+
+class GitError(SnapshotError):
+    """Git ran, and failed."""
 
 
 class GitRunner:
@@ -65,10 +70,14 @@ class GitRunner:
 def output_of(process: "subprocess.Popen[bytes]", given: bytes = b"", fine: Sequence[int] = (0,)) -> bytes:
     """Wait for a git command, and raise unless its exit status is `fine`."""
     with process:
-        output, errors = process.communicate(given)
+        try:
+            output, errors = process.communicate(given, _LONGEST_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            raise SnapshotError(_("git did not finish in five minutes")) from None
     if process.returncode not in fine:
         last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
-        raise SnapshotError(f"git: {last_line or process.returncode}")
+        raise GitError(f"git: {last_line or process.returncode}")
     return output
 
 

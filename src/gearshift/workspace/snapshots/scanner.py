@@ -17,8 +17,16 @@ from gearshift.workspace.places import within
 from gearshift.workspace.snapshots.archive import Archive
 from gearshift.workspace.snapshots.coverage import Coverage
 from gearshift.workspace.snapshots.objects import write_private
-from gearshift.workspace.snapshots.records import Snapshot, Step, Version, is_behind_link, parents, status_of
-from gearshift.workspace.snapshots.runner import SnapshotError, fields, output_of
+from gearshift.workspace.snapshots.records import (
+    Snapshot,
+    Step,
+    Version,
+    is_behind_link,
+    is_folder,
+    parents,
+    status_of,
+)
+from gearshift.workspace.snapshots.runner import GitError, SnapshotError, fields, output_of
 
 _SECOND, _CLOCK_TICK = 10**9, 20 * 10**6
 
@@ -51,11 +59,10 @@ def take_snapshot(archive: Archive) -> Snapshot:
     """Keep the workspace as it is now."""
     if within(os.path.realpath(archive.settings.env.get("HOME") or "/"), os.fsdecode(archive.root)):
         raise SnapshotError(_("the workspace is the home folder, or above it"))
-    with suppress(SnapshotError):  # git gives up on a file that changes or goes while it reads
-        return _take(archive)
-    with suppress(SnapshotError):
-        return _take(archive)
-    drop_index(archive)
+    for _attempt in range(2):
+        with suppress(GitError):  # git gives up on a file that changes or goes while it reads
+            return _take(archive)
+    drop_index(archive)  # which may be what is at fault
     return _take(archive)
 
 
@@ -84,7 +91,7 @@ def differences(archive: Archive, old: Snapshot, new: Snapshot) -> list[Step]:
     gone = [
         Step(archive.path(name), _folder(old, name), None)
         for name in old_folders - new_folders
-        if not ((status := status_of(archive.path(name))) and stat.S_ISDIR(status.st_mode))
+        if not is_folder(archive.path(name))
     ]
     made = [name for name in new_folders - old_folders if not old.leaves_out(name)]
     return [*gone, *steps, *(Step(archive.path(name), None, _folder(new, name)) for name in made)]
@@ -120,7 +127,7 @@ def _take(archive: Archive) -> Snapshot:
     left_out = last.rebuildable | last.too_large
     coverage.explore({next((p for p in parents(name) if p in left_out), name) for name in unknown})
     emptied = {folder for name in gone for folder in parents(name)}
-    coverage.folders |= {folder for folder in emptied if _is_folder(archive, folder)}
+    coverage.folders |= {folder for folder in emptied if is_folder(archive.path(folder))}
 
     snapshot = _with_modes(archive, last, coverage, gone, is_first=state is None)
     times = {name: _change_time(status) for name, status in (statuses | coverage.files).items()}
@@ -222,8 +229,3 @@ def _folder(snapshot: Snapshot, name: bytes) -> Version:
 
 def _change_time(status: os.stat_result | None) -> int:
     return status.st_ctime_ns if status else -1
-
-
-def _is_folder(archive: Archive, name: bytes) -> bool:
-    status = status_of(archive.path(name))
-    return status is not None and stat.S_ISDIR(status.st_mode) and not is_behind_link(archive.path(name))

@@ -148,16 +148,15 @@ class Snapshots:
     async def aclose(self) -> None:
         """End the running task's journal, and remove the snapshots of any session that have expired."""
         self._close_journal()
-        if self._scratch:
+        if self._scratch or self._was_hurried or _is_cancelling():
             return
         cutoff = time.time() - min(self._settings.keep_days, 100_000) * 86400
-        seconds = _HURRIED_SECONDS if self._was_hurried or _is_cancelling() else _SWEEP_SECONDS
         with suppress(StoreError, TimeoutError):  # the rows stay until the files have gone, for a next try
             if rows := stored.unwanted_tasks(self._store, cutoff):
                 from gearshift.workspace.snapshots.undoing.sweep import sweep
 
                 sweeping = in_daemon_thread(sweep, self._settings, self._home, rows, cutoff)
-                await asyncio.wait_for(sweeping, seconds)
+                await asyncio.wait_for(sweeping, _SWEEP_SECONDS)
                 stored.forget_tasks(self._store, rows)
 
     @cached_property

@@ -1,6 +1,7 @@
 """Tells the task's changes from the user's, by whether a command was running when they were made."""
 
 import os
+import struct
 import sys
 import time
 from bisect import bisect_right
@@ -13,6 +14,7 @@ from gearshift.workspace.snapshots.records import parent, parents, status_of
 
 _SECOND = 10**9
 _COARSE_CLOCK = 5  # CLOCK_REALTIME_COARSE, from which Linux takes the times of files
+_AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
 _FOR_EVER = 1 << 63
 _MOST_LISTED = 200
 
@@ -20,6 +22,21 @@ _MOST_LISTED = 200
 def file_clock() -> int:
     """A time that is no later than the change time of any file that is written from now on."""
     return time.clock_gettime_ns(_COARSE_CLOCK) if sys.platform == "linux" else time.time_ns() - 10**6
+
+
+def birth_time(path: bytes) -> int | None:
+    """When a file was made, which a move does not change. None where that cannot be told."""
+    if sys.platform != "linux":
+        seconds = getattr(status_of(path), "st_birthtime", None)
+        return None if seconds is None else int(seconds * _SECOND)
+    import ctypes  # Python does not offer statx(2)
+
+    reply = ctypes.create_string_buffer(256)
+    statx = getattr(ctypes.pythonapi, "statx", None)
+    if statx is None or statx(_AT_FDCWD, path, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, reply):
+        return None
+    known, seconds, nanoseconds = struct.unpack_from("=I76xqI", reply)
+    return int(seconds * _SECOND + nanoseconds) if known & _STATX_BTIME else None
 
 
 class Timeline:
@@ -57,8 +74,10 @@ class Timeline:
         position = bisect_right(self._starts, latest)
         return position > 0 and when <= self._ends[position - 1]
 
-    def tasks_own(self, paths: Iterable[bytes], since: int) -> set[bytes]:
+    def tasks_own(self, paths: Iterable[bytes], since: int, written: Iterable[bytes] = ()) -> set[bytes]:
         """Those of these paths, which have all changed since a time, that the task's commands changed.
+
+        `written` are the files that its tools wrote, which also changed the times of their folders.
 
         In doubt a change is the task's: an undo can be redone, but nothing brings back what it skips.
         """
@@ -80,6 +99,7 @@ class Timeline:
                 own.add(path)
         # A folder keeps only the time of its last change, so that must be the one in question.
         entries = Counter(parent(entry) for entry, _when in set(traces.values()))
+        entries.update({folder for path in written for folder in parents(path)})
         clear = {
             (entry, when)
             for entry, when in set(traces.values())

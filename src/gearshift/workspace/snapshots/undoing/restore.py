@@ -15,7 +15,15 @@ from gearshift.store.recovery import draft_of, remove_drafts_of
 from gearshift.workspace.files import replace_file
 from gearshift.workspace.snapshots.archive import Archive
 from gearshift.workspace.snapshots.objects import write_private
-from gearshift.workspace.snapshots.records import Reversal, Step, Version, is_behind_link, parents, status_of
+from gearshift.workspace.snapshots.records import (
+    Reversal,
+    Step,
+    Version,
+    is_behind_link,
+    is_folder,
+    parents,
+    status_of,
+)
 from gearshift.workspace.snapshots.runner import SnapshotError
 
 
@@ -67,8 +75,7 @@ def plan_reversal(archive: Archive, steps: Sequence[Step]) -> Plan:
     }
     planned = [Step(path, found[path], wanted[path]) for path in sorted(wanted.keys() - conflicts)]
     for path, version in folders.items():
-        status = status_of(path)
-        now = Version("", status.st_mode) if status and stat.S_ISDIR(status.st_mode) else None
+        now = archive.objects.capture(path) if is_folder(path) else None
         if not (now and version):
             planned.append(Step(path, now, version))
     return Plan([step for step in planned if step.before != step.after], sorted(conflicts))
