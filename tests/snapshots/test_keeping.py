@@ -61,6 +61,27 @@ async def test_a_hurried_end_does_not_wait_for_git_and_loses_nothing(bench):
         assert session.undo().restored == ["a"]
 
 
+@pytest.mark.parametrize("command", ["echo new > a; touch $HOME/stall; sleep 60", None])
+async def test_ctrl_c_does_not_wait_for_a_stalled_git(bench, command):
+    stall, stalled = bench.home / "stall", bench.home / "stalled"
+    watched_git(bench, f"while [ -e {stall} ]; do touch {stalled}; sleep 0.02; done")
+    bench.file("a", "old")
+    bench.script(call("shell", command=command or "echo new > a"))
+    async with bench.session() as session:
+        if not command:  # it is the first snapshot that stalls
+            stall.touch()
+        running = asyncio.create_task(session.run("Work."))
+        while not (stall if command else stalled).exists():
+            await asyncio.sleep(0.01)
+        session.interrupt()
+        try:
+            assert (await asyncio.wait_for(running, 20)).status == "interrupted"
+        finally:
+            stall.unlink()
+        assert session.undo().restored == (["a"] if command else [])
+    assert (bench.work / "a").read_text() == "old"
+
+
 async def test_a_background_command_counts_until_it_ends(bench, desk):
     snapshots, alive = desk.session._open.worktree.snapshots, [True]
     async with snapshots.running(still=lambda: bool(alive)):
@@ -134,6 +155,17 @@ async def test_deleting_a_session_removes_what_only_it_kept(bench):
     assert "Restored medlar" in bench.cli("redo").stdout
     bench.cli("sessions", "--delete", sessions[1])
     assert list((bench.home / "snapshots").iterdir()) == []
+
+
+async def test_a_session_can_be_deleted_after_its_folder(bench, tmp_path):
+    sessions = []
+    for name in "ab":
+        bench.script(call("shell", command=f"echo quince > {name}"))
+        sessions.append((await bench.run()).session)
+    shutil.rmtree(bench.work)
+    bench.work = tmp_path
+    bench.cli("sessions", "--delete", sessions[0], "--delete", sessions[1])
+    assert kept(bench) == b""
 
 
 async def test_old_snapshots_expire(bench):

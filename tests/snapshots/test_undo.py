@@ -238,6 +238,20 @@ async def test_a_submodule_and_a_nested_repository_are_covered(bench, desk, tmp_
     assert desk.tree() == before
 
 
+async def test_a_linked_worktree_is_undone_from_a_subfolder(bench, sit, tmp_path):
+    bench.file("top", "old")
+    bench.file("src/a", "old")
+    bench.commit()
+    bench.git("worktree", "add", "-qb", "linked", str(tmp_path / "linked"))
+    top = tmp_path.resolve() / "linked"
+    bench.work = top / "src"
+    async with bench.session() as session:
+        result = await sit(bench, session).task("rm a ../top")
+        assert result.files_changed == ("a", str(top / "top"))
+        assert session.undo().branch == "linked"
+    assert bench.git("status", "--porcelain") == ""
+
+
 async def test_snapshots_outlive_the_users_own_objects(bench, desk):
     bench.file("a", LINES)
     bench.commit()

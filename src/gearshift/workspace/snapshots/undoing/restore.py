@@ -6,7 +6,6 @@ import stat
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec import Struct
@@ -129,15 +128,16 @@ def _reverted(archive: Archive, step: Step, now: Version | None) -> Version | No
         return Version(now.blob, mode)
     if not stat.S_ISREG(now.mode) or not after.blob:
         raise ConflictError(step.path)
-    with TemporaryDirectory(dir=archive.folder, prefix="merge-") as folder:
-        sides = [Path(folder, name) for name in ("now", "after", "before")]
+    sides = [archive.folder / f"merge-{name}" for name in ("now", "after", "before")]
+    try:
         for path, version in zip(sides, (now, after, before), strict=True):
-            path.write_bytes(archive.objects.read(version.blob))
-        try:
-            merged = archive.git.run("merge-file", "--stdout", *sides)
-        except SnapshotError:  # the same lines changed, the file is binary, or there is no git
-            raise ConflictError(step.path) from None
-    return Version(archive.objects.put(merged), mode)
+            write_private(path, archive.objects.read(version.blob))
+        with suppress(SnapshotError):  # the same lines changed, the file is binary, or there is no git
+            return Version(archive.objects.put(archive.git.run("merge-file", "--stdout", *sides)), mode)
+    finally:
+        for path in sides:
+            path.unlink(missing_ok=True)
+    raise ConflictError(step.path)
 
 
 def _is_obstructed(path: bytes, removed: set[bytes]) -> bool:

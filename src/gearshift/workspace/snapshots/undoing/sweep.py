@@ -41,8 +41,8 @@ def _sweep(archive: Archive, rows: Sequence[TaskRow], cutoff: float) -> None:
         shutil.rmtree(doomed, ignore_errors=True)
         shutil.rmtree(archive.folder.rename(doomed))
         return
-    for folder in archive.folder.glob("merge-*"):
-        shutil.rmtree(folder)
+    for path in archive.folder.glob("merge-*"):  # a killed undo leaves these
+        path.unlink()
     needed = _blobs(step for reversal in reversals.values() for step in reversal.steps)
     needed |= _blobs(step for journal in unfinished for step in journal.steps)
     for path in finished:
