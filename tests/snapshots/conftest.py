@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from gearshift.agent.rewinding import Rewinder
 from gearshift.simulator import call
 
 
@@ -13,10 +12,6 @@ class Desk:
 
     def __init__(self, bench, session):
         self.bench, self.session = bench, session
-
-    @property
-    def past(self):
-        return Rewinder(self.session._open, self.session._turnstile)
 
     async def task(self, *steps, text="Work."):
         """Run a task. Text is a command, and a function is what the user does while the model thinks."""

@@ -79,16 +79,18 @@ class Story:
         self.user_edit(self.dice.choice(NAMES))
 
     async def undo(self):
-        await self.go_back(1, partial(self.desk.past.undo, skip=self.dice.random() < 0.3))
+        await self.go_back(1, partial(self.desk.session.rewinder.undo, skip=self.dice.random() < 0.3))
 
     async def rewind(self):
         if not self.starts:
             return
         tasks = self.dice.randint(1, min(3, len(self.starts)))
-        [point] = [point for point in self.desk.past.points() if point.text == self.starts[-tasks][0]]
+        [point] = [
+            point for point in self.desk.session.rewinder.points() if point.text == self.starts[-tasks][0]
+        ]
 
         async def files_only():
-            return (await self.desk.past.rewind(point.entry, conversation=False)).undone
+            return (await self.desk.session.rewinder.rewind(point.entry, conversation=False)).undone
 
         await self.go_back(tasks, files_only)
 
@@ -104,10 +106,10 @@ class Story:
             return
         if not undone.declined:
             assert users_lines(before) <= users_lines(after)
-        assert not (await self.desk.past.redo()).declined
+        assert not (await self.desk.session.rewinder.redo()).declined
         assert self.desk.tree() == before
         if self.dice.random() < 0.7:
-            await how.func(skip=True) if isinstance(how, partial) else await how()
+            await how()
             assert self.desk.tree() == after
             del self.starts[-tasks:]
 

@@ -130,7 +130,7 @@ async def test_an_undo_that_stops_halfway_is_taken_back(bench, desk, monkeypatch
         "No space left on device",
         not killed,
     )
-    assert ((await desk.past.redo()).outcome, desk.tree()) == ("nothing", after)
+    assert ((await desk.session.rewinder.redo()).outcome, desk.tree()) == ("nothing", after)
     assert desk.session.undo().restored == ["a", "b", "c", "d"]
 
 

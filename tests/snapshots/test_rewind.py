@@ -11,7 +11,7 @@ from gearshift.store.log import SessionLog
 async def points(desk):
     for word in ("one", "two", "three"):
         await desk.task(f"echo {word} > a; touch {word}", text=f"Say {word}.")
-    return desk.past.points()
+    return desk.session.rewinder.points()
 
 
 def said(session):
@@ -24,7 +24,7 @@ async def test_both_go_back_and_the_old_branch_can_be_resumed(bench, desk, point
     ]
     bench.file("mine", "x")
     latest = desk.tree()
-    rewound = await desk.past.rewind(points[1].entry)
+    rewound = await desk.session.rewinder.rewind(points[1].entry)
     assert (rewound.text, sorted(desk.tree()), desk.text("a")) == ("Say two.", ["a", "mine", "one"], "one\n")
     assert rewound.branch in rewind_text(rewound)
     await desk.task(text="Say four.")
@@ -32,14 +32,14 @@ async def test_both_go_back_and_the_old_branch_can_be_resumed(bench, desk, point
     assert "Say two." not in bench.requests[-1].text
     await bench.run(resume=rewound.branch)
     assert "Say three." in bench.requests[-1].text
-    await desk.past.redo()
+    await desk.session.rewinder.redo()
     assert desk.tree() == latest
 
 
 async def test_one_can_go_back_without_the_other(desk, points):
-    await desk.past.rewind(points[2].entry, files=False)
+    await desk.session.rewinder.rewind(points[2].entry, files=False)
     assert ("Say three." in said(desk.session), desk.text("a")) == (False, "three\n")
-    rewound = await desk.past.rewind(points[0].entry, conversation=False)
+    rewound = await desk.session.rewinder.rewind(points[0].entry, conversation=False)
     assert (rewound.branch, desk.tree()) == (None, {})
     assert "Say two." in said(desk.session)
     assert "undid your changes to: a, one, three, two" in said(desk.session)
@@ -53,15 +53,15 @@ async def test_if_either_cannot_go_back_neither_does(bench, desk, points, monkey
     with monkeypatch.context() as patch:
         patch.setattr(SessionLog, "rewind", full_disk)
         with pytest.raises(StoreError):
-            await desk.past.rewind(points[0].entry)
+            await desk.session.rewinder.rewind(points[0].entry)
     assert (desk.tree(), said(desk.session)) == before
     bench.file("two", "mine")
     before = desk.tree(), said(desk.session)
-    rewound = await desk.past.rewind(points[0].entry)
+    rewound = await desk.session.rewinder.rewind(points[0].entry)
     assert (rewound.done, rewound.undone.declined) == (False, ["two"])
     assert (desk.tree(), said(desk.session)) == before
     with pytest.raises(UsageError, match="no such message"):
-        await desk.past.rewind(999)
+        await desk.session.rewinder.rewind(999)
 
 
 async def test_the_tree_and_the_branch_are_shown_without_running_the_users_programs(bench, desk, tmp_path):
@@ -82,10 +82,10 @@ async def test_the_tree_and_the_branch_are_shown_without_running_the_users_progr
     def added(diff):
         return [line[1:] for line in diff.splitlines() if line[:1] == "+" and line[:3] != "+++"]
 
-    assert added(await desk.past.diff("tree")) == ["edited", "untracked"]
-    assert added(await desk.past.diff("branch")) == ["edited", "on the branch", "untracked"]
+    assert added(await desk.session.rewinder.diff("tree")) == ["edited", "untracked"]
+    assert added(await desk.session.rewinder.diff("branch")) == ["edited", "on the branch", "untracked"]
     with pytest.raises(UsageError, match="no branch or commit --output=x"):
-        await desk.past.diff("branch", "--output=x")
+        await desk.session.rewinder.diff("branch", "--output=x")
     await desk.task("mkdir dist; touch dist/a")
     desk.session.undo()
     assert not (tmp_path / "ran").exists()

@@ -55,7 +55,7 @@ async def test_bytes_modes_links_and_folders_come_back_exactly(bench, desk, comm
     assert before != after
     assert desk.session.undo().restored == list(result.files_changed)
     assert desk.tree() == before
-    await desk.past.redo()
+    await desk.session.rewinder.redo()
     assert desk.tree() == after
 
 
@@ -89,7 +89,7 @@ async def test_a_conflict_changes_nothing_and_skip_undoes_the_rest(bench, desk):
     undone = desk.session.undo(skip=True)
     assert (undone.restored, undone.declined) == (["b", "c"], ["a", "d"])
     assert [desk.text(name) for name in "abcd"] == ["mine", "old", "old", "mine"]
-    await desk.past.redo()
+    await desk.session.rewinder.redo()
     assert desk.tree() == before
 
 
@@ -174,8 +174,11 @@ async def test_on_another_branch_nothing_is_changed(bench, desk):
     assert (undone.refused, desk.text("a")) == (True, "new\n")
     assert "feature" in undo_text(undone)
     bench.git("switch", "-q", "feature")
-    assert "Commits and the index" in undo_text(desk.session.undo())
+    assert "Commits and git's index" in undo_text(desk.session.undo())
     assert (desk.text("a"), bench.git("show", "HEAD:a")) == ("old", "new\n")
+    bench.git("switch", "-qfc", "empty", "HEAD~")
+    await desk.task("git switch -q feature")
+    assert (desk.session.undo().branch, desk.text("a")) == ("empty", "new\n")
 
 
 async def test_ignored_data_comes_back_but_what_tools_rebuild_is_left_out(bench, desk):

@@ -2,17 +2,9 @@
 
 from gearshift.agent.context.history import History
 from gearshift.text import well_formed
-from gearshift.workspace.snapshots.snapshots import Snapshots
 from gearshift.workspace.snapshots.undo import Undone
 
 _NAMED_FILES = 50
-
-
-def undo_task(history: History, snapshots: Snapshots, *, skip: bool = False) -> Undone:
-    """Take back the last task."""
-    undone = snapshots.undo(skip=skip)
-    tell_model(history, undone)
-    return undone
 
 
 def tell_model(history: History, undone: Undone) -> None:

@@ -60,7 +60,7 @@ def _account(undone: Undone) -> list[str]:
         lines.append(_("The last task changed no files. Undo again to go further back."))
     lines += _each(_("Kept {path}: it is not the task's own work."), undone.kept)
     if undone.restored and undone.branch:
-        lines.append(_("Commits and the index are as they were."))
+        lines.append(_("Commits and git's index were not touched."))
     return lines
 
 

@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from gearshift.i18n import _
@@ -79,6 +79,15 @@ class Archive:
             return "HEAD"
         text = head.decode(errors="replace").strip()
         return text.removeprefix("ref: ").removeprefix("refs/heads/") if text.startswith("ref:") else "HEAD"
+
+    def branches(self) -> frozenset[str]:
+        """All of the user's branches, as `branch` would name them."""
+        with suppress(SnapshotError):  # there is no repository
+            listed = self.users_git(self.root).run(
+                "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"
+            )
+            return frozenset({"HEAD", *listed.decode(errors="replace").splitlines()})
+        return frozenset()
 
 
 def archive_folder(home: Path, root: Path) -> Path:

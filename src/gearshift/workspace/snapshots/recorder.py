@@ -2,7 +2,6 @@
 
 import os
 import stat
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 
@@ -40,6 +39,8 @@ class Recorder:
         """Open the journal, unless it is open. Earlier ones are finished first, before the files change."""
         if self._journal.branch is None:
             finish_journals(self._archive)
+            with suppress(FileNotFoundError):  # work that comes after a task's end is added to its journal
+                (self._archive.finished / self._name).rename(self._archive.unfinished / self._name)
             self._journal.open(self._archive.unfinished / self._name)
             self._journal.append(Branch(self._archive.branch(), file_clock()))
 
@@ -63,6 +64,8 @@ class Recorder:
             self._journal.append(take_snapshot(self._archive))
         except SnapshotError as error:
             self._journal.append(NoSnapshot(str(error)))
+        if (branch := self._journal.branch) and branch.name:
+            self._journal.append(replace(branch, existing=self._archive.branches()))
 
     def look_again(self, paths: Iterable[bytes], *, by_task: bool | None = None) -> None:
         """Note what has become of files that tools wrote. Without `by_task`, change times tell who did it."""
@@ -80,10 +83,14 @@ class Recorder:
             journal.append(*self._attributed(steps, old), *self._missed(old, new), new)
 
     def note_branch(self) -> None:
-        """If one of the task's commands changed the branch, the new one is the task's."""
-        head = status_of(bytes(self._archive.head_file()))
-        if head and self._journal.timeline.covers(head.st_ctime_ns):
-            self._journal.append(Branch(self._archive.branch(), time.time_ns()))
+        """A branch that one of the task's commands made and switched to becomes the task's.
+
+        One that existed does not, since undo would fill it with the files of the branch that the task left.
+        """
+        head, old = status_of(bytes(self._archive.head_file())), self._journal.branch
+        name = self._archive.branch()
+        if head and old and name not in old.existing and self._journal.timeline.covers(head.st_ctime_ns):
+            self._journal.append(replace(old, name=name))
 
     def _file_at(self, path: bytes) -> Version | None:
         version = self._archive.objects.capture(path)

@@ -69,10 +69,14 @@ class Snapshot(Struct, frozen=True, tag=True):
 
 
 class Branch(Struct, frozen=True, tag=True):
-    """The branch that the user's repository was on at `time`. Every journal begins with one."""
+    """The branch that the user's repository was on at `time`. Every journal begins with one.
+
+    `existing` has all of its branches, once the task is about to run a command.
+    """
 
     name: str
     time: int
+    existing: frozenset[str] = frozenset()
 
 
 class CommandBegan(Struct, frozen=True, tag=True):

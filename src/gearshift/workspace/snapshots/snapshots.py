@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from gearshift.workspace.snapshots.archive import Archive
     from gearshift.workspace.snapshots.follower import Follower
     from gearshift.workspace.snapshots.journal import Journal
-    from gearshift.workspace.snapshots.undo import Undone
 
 T = TypeVar("T")
 _HURRIED_SECONDS = 0.4
@@ -132,18 +131,6 @@ class Snapshots:
     async def edits(self, since: Mark | None = None) -> list[FileEdit]:
         """Each file that the task has changed since a mark, or else since it began, sorted by path."""
         return await self._follower.edits(since.position if since else 0) if self._follower else []
-
-    def undo(self, *, skip: bool = False) -> "Undone":
-        """Take back the last task. This blocks."""
-        from gearshift.workspace.snapshots.undoing.undoer import Undoer
-
-        return Undoer(self._settings, self._store, self._session).undo(skip=skip)
-
-    def diff(self) -> str:
-        """What the last task changed, as a unified diff. This blocks."""
-        from gearshift.workspace.snapshots.undoing.undoer import Undoer
-
-        return Undoer(self._settings, self._store, self._session).diff()
 
     async def aclose(self) -> None:
         """End the running task's journal, and remove the snapshots of any session that have expired."""
