@@ -9,9 +9,9 @@ provider attached to them, and those with no mark come last.
 """
 
 import sys
-from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
-from operator import is_
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress, count, islice
+from operator import is_not
 
 from msgspec import Raw, Struct
 from msgspec.structs import replace
@@ -107,6 +107,30 @@ WireTurn = UserTurn | ModelTurn
 """A turn is made for one model. The adapter keeps the turn's JSON in `encoded`, to reuse it."""
 
 
+class EncodedHistory:
+    """The JSON of a hand-off's turns, kept so that each request encodes only the turns that are new.
+
+    `reasoning_ids` is for a protocol that may send each piece of reasoning only once.
+    """
+
+    def __init__(self) -> None:
+        self.reasoning_ids: set[str] = set()
+        self._messages: list[Raw] = []
+        self._count = 0
+        self._last: WireTurn | None = None
+
+    def messages(self, turns: list[WireTurn], encode: Callable[[WireTurn], list[Raw]]) -> list[object]:
+        """A new list of all that `encode` makes of these turns."""
+        # A hand-off keeps a turn only while it keeps all those before it. The final turn is always new.
+        if self._count and (self._count >= len(turns) or turns[self._count - 1] is not self._last):
+            self._messages, self._count = [], 0
+            self.reasoning_ids.clear()
+        for turn in turns[self._count : -1]:
+            self._messages += encode(turn)
+            self._count, self._last = self._count + 1, turn
+        return [*self._messages, *encode(turns[-1])]
+
+
 class EffortMarks(Struct, frozen=True):
     """Where a conversation's changes of effort are, as places among its messages.
 
@@ -119,17 +143,25 @@ class EffortMarks(Struct, frozen=True):
     first_own: int = _NOWHERE
     rendered_from: int = _NOWHERE
 
+    @property
+    def rendered(self) -> bool:
+        """Whether any turn may change the effort."""
+        return self.rendered_from != _NOWHERE
 
-def effort_marks(request: Request, handle: str, native: bool) -> tuple[Effort | None, EffortMarks]:
+
+def effort_marks(
+    request: Request, landmarks: Sequence[int], handle: str, native: bool
+) -> tuple[Effort | None, EffortMarks]:
     """The effort to send at the top of a request, and the changes to render inside it.
 
+    `landmarks` are the only places among its messages where a change can be.
     A change to the model's own effort has no native form, so the changes up to it are left out from then on.
     They are all left out when they do not lead to the effort that the request asks for.
     """
     changes = [
         (index, message.effort_change)
-        for index, message in enumerate(request.messages)
-        if type(message) is User and message.effort_change
+        for index in landmarks
+        if isinstance(message := request.messages[index], User) and message.effort_change
     ]
     if not changes:
         return request.effort, EffortMarks()
@@ -159,6 +191,7 @@ class HandOff:
     """
 
     def __init__(self, provider: Provider, protocol: str, model: Model, marks: EffortMarks) -> None:
+        self.encoded = EncodedHistory()
         self._target = _Recipient(provider, protocol, model, marks)
         self._messages: Sequence[Message] = ()
         self._turns: list[WireTurn] = []  # two for each stage but the first
@@ -185,7 +218,7 @@ class HandOff:
 
     def _rewind(self, messages: Sequence[Message]) -> _Position:
         """Go back to the last reply before which nothing has changed."""
-        same = sum(takewhile(bool, map(is_, messages, self._messages)))
+        same = shared_start(messages, self._messages)
         while self._stages[-1].read > same:
             del self._stages[-1], self._turns[-2:]
         stage, target, self._messages = self._stages[-1], self._target, tuple(messages)
@@ -193,6 +226,11 @@ class HandOff:
             target.ids = dict.fromkeys(islice(target.ids, stage.ids), 1)
         target.past_image = stage.past_image
         return stage
+
+
+def shared_start(new: Sequence[Message], old: Sequence[Message]) -> int:
+    """How many of the first messages are the very same objects in both."""
+    return next(compress(count(), map(is_not, new, old)), min(len(new), len(old)))
 
 
 def has_text(text: str) -> bool:

@@ -57,12 +57,17 @@ class ImageFitter:
         self._fitted: dict[tuple[Image, int], Image | None] = {}  # None for one that is damaged
         self._bytes = 0
 
-    async def fit(self, messages: tuple[Message, ...], limits: ImageLimits) -> tuple[Message, ...]:
-        """The messages with their images fitted. Those that need no change are the same objects."""
+    async def fit(
+        self, messages: tuple[Message, ...], landmarks: list[int], limits: ImageLimits
+    ) -> tuple[Message, ...]:
+        """The messages with their images fitted. Those that need no change are the same objects.
+
+        `landmarks` are the only places where an image can be.
+        """
         holders = [
             (index, message)
-            for index, message in enumerate(messages)
-            if not isinstance(message, Assistant) and message.images
+            for index in landmarks
+            if not isinstance(message := messages[index], Assistant) and message.images
         ]
         if not holders:
             return messages

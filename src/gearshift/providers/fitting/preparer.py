@@ -8,6 +8,7 @@ from gearshift.i18n import _
 from gearshift.messages import Request, ToolSpec
 from gearshift.providers.decoder import Stream
 from gearshift.providers.family import generation, is_claude, offered_tools, takes_effort_changes
+from gearshift.providers.fitting.landmarks import Landmarks
 from gearshift.providers.fitting.pictures import ImageFitter, image_limits
 from gearshift.providers.fitting.tools import FittedTools, ToolRules, tool_rules
 from gearshift.providers.fitting.workarounds import Workarounds
@@ -27,6 +28,7 @@ class RequestPreparer:
         self._provider = provider
         self._images = ImageFitter()
         self._hand_offs: dict[tuple[object, ...], HandOff] = {}  # the one used longest ago is first
+        self._landmarks: dict[str | None, Landmarks] = {}
         self._tool_lists: list[tuple[tuple[ToolSpec, ...], ToolRules, FittedTools]] = []
         self._announced: set[str] = set()
 
@@ -60,15 +62,24 @@ class RequestPreparer:
         protocol, base, plain = self.protocol(model), _base(model), self._plain(model)
         tools = self._tools(offered_tools(base, request.tools), protocol, base)
         self._announce(tools.left_out, model, stream.emit)
-        messages = request.messages
+        messages, landmarks = request.messages, self._find_landmarks(request)
         if "vision" in model.capabilities:
-            messages = await self._images.fit(messages, image_limits(self._provider, base))
-        effort, marks = effort_marks(request, model.handle, self.keeps_cache_across_efforts(model))
+            messages = await self._images.fit(messages, landmarks, image_limits(self._provider, base))
+        effort, marks = effort_marks(request, landmarks, model.handle, self.keeps_cache_across_efforts(model))
         takes_text = protocol == "openai_responses" and not plain and generation(base.id, "gpt") >= (5, 0)
         freeform = frozenset(tool.name for tool in tools.specs if takes_text and tool.only_for)
-        turns = self._hand_off(request.cache_key, base, protocol, marks, freeform).turns(messages)
+        hand_off = self._hand_off(request.cache_key, base, protocol, marks, freeform)
         request = replace(request, tools=tools.specs, messages=messages, effort=effort)
-        return PreparedRequest(base, model.id, request, turns, stream, stream.emit, plain, freeform), tools
+        turns = hand_off.turns(messages)
+        prepared = PreparedRequest(base, model.id, request, turns, stream, stream.emit, plain, freeform)
+        return replace(prepared, history=hand_off.encoded, changes_effort=marks.rendered), tools
+
+    def _find_landmarks(self, request: Request) -> list[int]:
+        landmarks = self._landmarks.pop(request.cache_key, None) or Landmarks()
+        self._landmarks[request.cache_key] = landmarks
+        if len(self._landmarks) > KEPT_HAND_OFFS:
+            del self._landmarks[next(iter(self._landmarks))]
+        return landmarks.find(request.messages)
 
     def _plain(self, model: Model) -> bool:
         """A subscription's endpoint takes less than the vendor's own API."""

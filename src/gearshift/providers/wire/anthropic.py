@@ -175,7 +175,9 @@ class AnthropicAdapter(HttpAdapter):
         betas = [beta.strip() for beta in headers.get("anthropic-beta", "").split(",")]
         if self._has_credits(prepared):
             betas.append(CREDIT_BETA)
-        if any(isinstance(turn, UserTurn) and turn.effort for turn in prepared.turns):
+        if prepared.changes_effort and any(
+            isinstance(turn, UserTurn) and turn.effort for turn in prepared.turns
+        ):
             betas.append(EFFORT_BETA)
         named = ",".join(dict.fromkeys(filter(None, betas)))
         return headers | {"anthropic-beta": named} if named else headers
@@ -190,7 +192,7 @@ class AnthropicAdapter(HttpAdapter):
             for tool in request.tools
         ]
         system: list[Json] = [{"type": "text", "text": request.system}] if has_text(request.system) else []
-        messages: list[object] = [encoded(turn, _message)[0] for turn in prepared.turns]
+        messages = prepared.messages(lambda turn: encoded(turn, _message))
         if request.cache:
             marked = [system or tools]
             for index in request_ends(prepared.turns):
@@ -199,7 +201,7 @@ class AnthropicAdapter(HttpAdapter):
             for blocks in marked:
                 if blocks:
                     blocks[-1]["cache_control"] = cache_marker(request.cache)
-        for index in range(len(messages) - 1, -1, -2):
+        for index in range(len(messages) - 1, -1, -2) if prepared.changes_effort else ():
             # Placed right after a turn with new input, a change applies to the reply to that turn.
             if isinstance(turn := prepared.turns[index], UserTurn) and turn.effort:
                 config = {"effort": effort_level(prepared.model, turn.effort)}

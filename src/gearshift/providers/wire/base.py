@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from gearshift.catalog.model import Listed, Model
 from gearshift.errors import ProviderError
@@ -19,7 +19,7 @@ from gearshift.providers.codec import dumps, loads, reading
 from gearshift.providers.decoder import Decoder, Stream
 from gearshift.providers.faults import GUARDRAIL_CODES, REFUSAL_CODES, from_payload, from_response
 from gearshift.providers.framing import DONE, framing
-from gearshift.providers.handoff import UserTurn, WireTurn
+from gearshift.providers.handoff import EncodedHistory, UserTurn, WireTurn
 from gearshift.providers.stall import StallTimer, stall_timeout
 from gearshift.providers.table import Provider
 from gearshift.providers.transport import HttpResponse, NotSentError, Transport, is_header
@@ -35,7 +35,8 @@ class PreparedRequest(Struct, frozen=True):
 
     `model` says what the model is, and `model_id` is what to call it on the wire. `turns` stand for the
     request's messages, and `emit` takes what people see. With `plain`, betas and optional fields are left
-    out. `freeform` names the tools whose one argument, `input`, travels as plain text.
+    out. `freeform` names the tools whose one argument, `input`, travels as plain text. Unless
+    `changes_effort`, no turn does.
     """
 
     model: Model
@@ -46,6 +47,12 @@ class PreparedRequest(Struct, frozen=True):
     emit: Emit | None
     plain: bool = False
     freeform: frozenset[str] = frozenset()
+    changes_effort: bool = False
+    history: EncodedHistory = field(default_factory=EncodedHistory)
+
+    def messages(self, encode: Callable[[WireTurn], list[Raw]]) -> list[object]:
+        """All that `encode` makes of the turns. It is called only for those that are new."""
+        return self.history.messages(self.turns, encode)
 
 
 class Adapter(ABC):

@@ -186,7 +186,7 @@ class BedrockAdapter(HttpAdapter):
             }
             for t in request.tools
         ]
-        messages: list[object] = [encoded(turn, _message, rich)[0] for turn in prepared.turns]
+        messages = prepared.messages(lambda turn: encoded(turn, _message, rich))
         if request.cache and claude and not (0, 0) < generation(model.id, "claude") < (3, 7):
             point = (
                 {"type": "default"} if request.cache == "5m" else {"type": "default", "ttl": request.cache}

@@ -115,9 +115,9 @@ class GeminiAdapter(HttpAdapter):
                 for tool in request.tools
             ]
             body["tools"] = [{"functionDeclarations": declarations}]
-        contents: list[object] = []
-        for turn in prepared.turns:
-            contents += encoded(turn, _model if isinstance(turn, ModelTurn) else _user, old)
+        contents = prepared.messages(
+            lambda turn: encoded(turn, _model if isinstance(turn, ModelTurn) else _user, old)
+        )
         name = quote(prepared.model_id.removeprefix("models/"), safe="", errors="replace")
         return self._path(f"/models/{name}:streamGenerateContent?alt=sse"), body | {"contents": contents}
 

@@ -117,8 +117,9 @@ class OllamaAdapter(HttpAdapter):
         messages: list[object] = (
             [{"role": "system", "content": request.system}] if has_text(request.system) else []
         )
-        for turn in prepared.turns:
-            messages += encoded(turn, _assistant if isinstance(turn, ModelTurn) else _user)
+        messages += prepared.messages(
+            lambda turn: encoded(turn, _assistant if isinstance(turn, ModelTurn) else _user)
+        )
         return "/api/chat", body | {"messages": messages}
 
     async def list_models(self) -> list[Listed]:

@@ -1,12 +1,22 @@
 """OpenAI Responses, used statelessly: nothing is stored with the provider."""
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from gearshift.messages import Image, Json, Refusal, Reply, ToolResult, ToolSpec, Usage
 from gearshift.providers.codec import dumps, word
 from gearshift.providers.decoder import CUT_OFF, Decoder, Kind, Stream
 from gearshift.providers.family import effort_level, generation, stated_limit
-from gearshift.providers.handoff import CallPart, ModelTurn, OpaquePart, TextPart, UserTurn, flagged, has_text
+from gearshift.providers.handoff import (
+    CallPart,
+    ModelTurn,
+    OpaquePart,
+    TextPart,
+    UserTurn,
+    WireTurn,
+    flagged,
+    has_text,
+)
 from gearshift.providers.wire.base import PreparedRequest, abnormal_stop, encoded, failure
 from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
 from gearshift.providers.wire.tiers import tier_factor
@@ -146,14 +156,17 @@ class ResponsesAdapter(OpenAiAdapter):
                 body["instructions"] = request.system
         if request.tools:
             body["tools"] = [_tool(tool, prepared.freeform) for tool in request.tools]
-        seen: set[str] = set()
-        for turn in prepared.turns:
+        seen = prepared.history.reasoning_ids
+
+        def encode(turn: WireTurn) -> list[Raw]:
             if isinstance(turn, UserTurn):
-                items += encoded(turn, _user_items, prepared)
-            elif turn.stale:
-                items += encoded(turn, _reply_items, seen, prepared.freeform)
-            else:  # a reply that keeps its reasoning adds to `seen`, and so cannot be skipped
-                items += _reply_items(turn, seen, prepared.freeform)
+                return encoded(turn, _user_items, prepared)
+            if turn.stale:
+                return encoded(turn, _reply_items, seen, prepared.freeform)
+            # A reply that keeps its reasoning adds to `seen`, and so cannot be skipped.
+            return [Raw(dumps(item)) for item in _reply_items(turn, seen, prepared.freeform)]
+
+        items += prepared.messages(encode)
         return "/responses", body | {"input": items}
 
 
