@@ -28,6 +28,7 @@ class EditorCommand(Struct, frozen=True):
     run: Callable[[EditorConversation, EditorPrompt], Awaitable[Result | None]]
     about: str
     hint: str = ""
+    changes_files: bool = False
 
 
 async def run(talk: EditorConversation, blocks: Sequence[Block]) -> Result | None:
@@ -39,6 +40,8 @@ async def run(talk: EditorConversation, blocks: Sequence[Block]) -> Result | Non
     if command := _COMMANDS.get(name):
         if argument and not command.hint:
             raise UsageError(_("/{name} takes nothing after it.").format(name=name))
+        if command.changes_files:
+            talk.check_writable()
         return await command.run(talk, replace(prompt, text=argument))
     if name not in (skill.name.lower() for skill in talk.session.skills()):
         raise UsageError(_("There is no command or skill /{name}. Type / to list them.").format(name=name))
@@ -50,7 +53,7 @@ def available(talk: EditorConversation) -> schema.AvailableCommandsUpdate:
     offered = {
         name: (_(command.about), command.hint and _(command.hint))
         for name, command in _COMMANDS.items()
-        if name in talk.modes or name not in MODES
+        if not (command.changes_files and talk.read_only)
     }
     for skill in talk.session.skills():
         if skill.name.lower() not in _COMMANDS:
@@ -73,7 +76,7 @@ async def _task(talk: EditorConversation, prompt: EditorPrompt, mode: Mode, *ski
 
 async def _in_mode(mode: Mode, talk: EditorConversation, prompt: EditorPrompt) -> Result | None:
     if prompt.text:
-        return await _task(talk, prompt, talk.checked_mode(mode))
+        return await _task(talk, prompt, mode)
     await talk.choose("mode", mode)
     talk.view.say([_("Plain messages now run as /{mode}: {about}.").format(mode=mode, about=_(MODES[mode]))])
     return None

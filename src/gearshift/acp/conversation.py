@@ -1,8 +1,8 @@
 """One open session as an editor holds it: its menus, its running prompt and how that ends."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, aclosing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from typing import Self
 
 from acp import Client, RequestError, schema
@@ -36,7 +36,7 @@ class EditorConversation:
     _channel: Channel
 
     def __init__(self, launch: EditorLaunch, settings: Settings, resume: str | None) -> None:
-        self.settings = settings
+        self.settings, self.read_only = settings, launch.read_only
         self.modes: list[Mode] = ["ask"] if launch.read_only else list(options.MODES)
         self.mode = self.modes[0]
         self._runtime = Runtime(settings)
@@ -51,7 +51,8 @@ class EditorConversation:
         self._stack = AsyncExitStack()
         self._prompts: set[asyncio.Task[schema.StopReason]] = set()
         self._turn = asyncio.Lock()
-        self._following: object = None
+        self._protected: object = None
+        self._is_stopping = False
         self._has_title = bool(resume)
 
     async def open(self, client: Client) -> Self:
@@ -114,9 +115,10 @@ class EditorConversation:
         """Show a task's events, and return its result."""
         result, window = events.Result(status="interrupted"), self.session.model.context_window
         try:
-            async with aclosing(stream):
+            async with self.protected(), aclosing(stream):
                 async for event in stream:
-                    self._following = asyncio.current_task()
+                    if self._is_stopping:  # a retry can be stopped before it has a task to interrupt
+                        self.session.interrupt()
                     if isinstance(event, events.Result):
                         result = event
                         continue
@@ -127,9 +129,17 @@ class EditorConversation:
                         self._show_usage(window)
             self._sum_up(result)
         finally:
-            self._following = None
             self.view.end_task()
         return result
+
+    @asynccontextmanager
+    async def protected(self) -> AsyncIterator[None]:
+        """Within this, stopping the prompt only interrupts its task, so that what was changed is reported."""
+        self._protected = asyncio.current_task()
+        try:
+            yield
+        finally:
+            self._protected, self._is_stopping = None, False
 
     def mode_state(self) -> schema.SessionModeState:
         """The modes and the current one."""
@@ -139,16 +149,11 @@ class EditorConversation:
         """The menus with their current values."""
         return options.config_options(self.session, self._runtime.registry, self.mode, self.modes)
 
-    def checked_mode(self, name: str) -> Mode:
-        """The mode of this name, if the session may use it."""
-        for mode in self.modes:
-            if mode == name:
-                return mode
-        if name in options.MODES:
-            raise UsageError(
-                _("Gearshift was started with --read-only. Start it without that to change files.")
-            )
-        raise _not_a_choice(name, "mode", self.modes)
+    def check_writable(self) -> None:
+        """Raise `UsageError` if the command line forbids changes to files."""
+        if self.read_only:
+            message = _("Gearshift was started with --read-only. Start it without that to change files.")
+            raise UsageError(message)
 
     async def choose(self, option: str, value: str) -> None:
         """Set one menu's value, from the next task on, and tell the editor.
@@ -162,8 +167,7 @@ class EditorConversation:
         if value == current[option]:
             return
         if option == "mode":
-            self.mode = self.checked_mode(value)
-            self.view.send(schema.CurrentModeUpdate(current_mode_id=self.mode))
+            self._set_mode(value)
         elif option == "model":
             await self.session.set_model(value)
         elif option == "policy":
@@ -172,13 +176,22 @@ class EditorConversation:
             self.session.set_effort(next((effort for effort in EFFORTS if effort == value), None))
         else:
             raise _not_a_choice(value, option, [options.OWN_EFFORT, *EFFORTS])
-        if self._following:
+        if self._protected:
             self.view.say([_("The change applies from the next task. Stop this one to change course now.")])
         self._show_options()
 
+    def _set_mode(self, name: str) -> None:
+        mode = next((mode for mode in options.MODES if mode == name), None)
+        if mode is None:
+            raise _not_a_choice(name, "mode", self.modes)
+        if mode != "ask":
+            self.check_writable()
+        self.mode = mode
+        self.view.send(schema.CurrentModeUpdate(current_mode_id=mode))
+
     def _stop(self, prompt: asyncio.Task[schema.StopReason]) -> None:
-        """A task is interrupted, and so still reports what it changed and cost. Other work is cancelled."""
-        if prompt is self._following:
+        if prompt is self._protected:
+            self._is_stopping = True
             self.session.interrupt()
         elif not prompt.cancelling():
             prompt.cancel()
