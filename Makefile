@@ -10,7 +10,7 @@ override DIR := $(value DIR)
 export TASK DIR
 MAKEOVERRIDES =
 
-.PHONY: run test lint translations pins bench bench-peers bench-scale bench-team endurance test-local test-mcp test-harbor
+.PHONY: run test lint translations pins bench bench-peers bench-scale bench-team endurance test-local test-mcp test-harbor test-acpx
 
 # Not every shell expands the ~ in DIR=~/project. Our variables must not reach a make that the task runs.
 run: .venv/installed  ## The demo; or, with TASK="...", that task in DIR, with the options in FLAGS
@@ -57,6 +57,9 @@ test-harbor: .venv/installed-dev  ## A real `harbor run` against the simulator; 
 	$(or $(HARBOR_PYTHON),python3.12) -m venv .venv-harbor
 	.venv-harbor/bin/pip install -q 'harbor==0.26.*' -e .
 	GEARSHIFT_HARBOR="$(CURDIR)/.venv-harbor/bin/harbor" "$(BIN)/pytest" -q --timeout 3600 tests/tune/test_harbor.py
+
+test-acpx: .venv/installed-dev  ## A real ACP client from npm against the simulator
+	GEARSHIFT_ACPX=1 "$(BIN)/pytest" -v tests/acp_agent/test_acpx.py
 
 bench-peers: .venv/installed-dev  ## Start, turn and memory beside the peers in GEARSHIFT_PEERS; see docs/speed.md
 	"$(BIN)/python" -m benchmarks.peers $(FLAGS)
