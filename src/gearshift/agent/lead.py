@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from gearshift.agent.agent import Agent, AgentKind
@@ -10,9 +11,11 @@ from gearshift.agent.context.history import History
 from gearshift.agent.hooks.base import Hook
 from gearshift.agent.hooks.check import Check
 from gearshift.agent.hooks.steering import Steering
-from gearshift.agent.skill_tool import skill_tools
+from gearshift.agent.skill_tool import gear_for_fork, skill_tools
+from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
 from gearshift.agent.team.model_tool import ModelTool
+from gearshift.agent.team.worker import Job, run_job
 from gearshift.events import LEAD
 from gearshift.messages import Assistant, Usage, User, Via
 from gearshift.metering.totals import day_of
@@ -22,6 +25,7 @@ from gearshift.routing.policies.base import Policy
 from gearshift.routing.route import Route
 from gearshift.store.entries import Checkpoint, Prefix, Turn
 from gearshift.tools.base import Tool
+from gearshift.tools.outputs import Output
 
 _READ_ONLY = "This task is read-only: files cannot be changed."
 _WRITABLE = "Tasks are no longer read-only: files can be changed."
@@ -39,19 +43,20 @@ def new_lead(
     """The lead for one task. It has a new router, so no override, hint or shift outlives the task."""
 
     def own_tools(agent: Agent) -> list[Tool[Any]]:
-        return [*([ModelTool(agent)] if task.settings.routing.model_tool else []), *skill_tools(agent)]
+        routing = [ModelTool(agent)] if task.settings.routing.model_tool else []
+        return [*routing, *skill_tools(agent, partial(_fork, agent))]
 
     def own_hooks(agent: Agent) -> list[Hook]:
         checks = [Check(check, agent.context, agent.emit, agent.is_cheaper)] if check else []
-        return [Steering(task.inbox), *checks, *hooks]
+        return [Steering(task.inbox), *hooks, *checks]
 
     kind = AgentKind(name=LEAD, policy=policy, tools=own_tools, hooks=own_hooks)
     task.announcer.begin_task(Route(task.gear, "session"))
     return Agent(task, kind, Route(task.gear, via), history)
 
 
-async def begin(lead: Agent, message: User) -> None:
-    """Bring the prefix up to date, and append the user's message."""
+async def update_prefix(lead: Agent) -> None:
+    """Bring the instructions and the tools that the model is sent up to date."""
     history, task, model = lead.history, lead.task, lead.task.gear.model
     routes_itself = task.settings.routing.model_tool
     if routes_itself and not history.prefix.routes:
@@ -61,14 +66,25 @@ async def begin(lead: Agent, message: User) -> None:
     if (history.prefix.instructions, history.prefix.tools) != (instructions, tools):
         routes = prompt.routes(task.registry, task.gear) if routes_itself else ""
         history.append(Checkpoint("prefix", Prefix(instructions, routes, tools, model.handle)))
+
+
+def begin(lead: Agent, message: User) -> None:
+    """Append the user's message, after what has changed since the last one."""
     _tell_changes(lead)
-    history.append(message)
+    lead.history.append(message)
 
 
 def record_answer(lead: Agent, text: str) -> None:
     """Record an answer that other models worked out, so that the conversation can go on from it."""
     gear = lead.task.gear
     lead.history.append(Turn(Assistant(text), gear.model.handle, time.time(), Usage(), gear.effort))
+
+
+async def _fork(lead: Agent, skill: Skill) -> Output:
+    brief = User(f"/{skill.name} {skill.arguments}".strip())
+    job = Job(brief, [await gear_for_fork(skill, lead)], read_only=skill.read_only, skills=[skill])
+    report = await run_job(lead.task, job)
+    return Output(report.text, is_error=report.failure is not None, limit=None)
 
 
 def _tell_changes(lead: Agent) -> None:

@@ -1,54 +1,117 @@
 """The kinds of work that a session does as a task. Each takes the task, and returns its answer."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gearshift.agent import loop
 from gearshift.agent.agent import Agent
+from gearshift.agent.context.attached_files import attached_files
 from gearshift.agent.context.compaction import compact
 from gearshift.agent.context.history import History
-from gearshift.agent.context.skills import Skill
-from gearshift.agent.context.user_message import user_message
-from gearshift.agent.lead import begin, new_lead, record_answer
-from gearshift.agent.skill_tool import load_skill
+from gearshift.agent.context.mentions import at_mentions
+from gearshift.agent.context.user_message import ImageSource, user_message
+from gearshift.agent.hooks.nested_instructions import NestedInstructions
+from gearshift.agent.lead import begin, new_lead, record_answer, update_prefix
+from gearshift.agent.skill_tool import gear_for_fork, load_skill
+from gearshift.agent.skills.arguments import filled
+from gearshift.agent.skills.finding import invoked
+from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
 from gearshift.agent.team.cascade import cascade_job
 from gearshift.agent.team.delegate import Delegation, delegate
 from gearshift.agent.team.panel import ask_panel
 from gearshift.agent.team.worker import Job, run_job
-from gearshift.errors import StuckError, TaskError, UsageError
+from gearshift.errors import StuckError, TaskError
 from gearshift.events import Notice, Replied
 from gearshift.i18n import _
-from gearshift.messages import User
+from gearshift.messages import Json, User
 from gearshift.tools.toolbox import carry_out
 
+if TYPE_CHECKING:
+    from gearshift.agent.hooks.answer_schema import AnswerSchema
 
-class TaskOptions(Struct, frozen=True, kw_only=True):
+
+class TaskOptions(Struct, frozen=True):
     """What the user asked for with a task's message. `Session.stream` says what each means."""
 
     skills: Sequence[str] = ()
+    attachment: str = ""
+    images: Sequence[ImageSource] = ()
     check: str | None = None
     cascade: bool = False
+    output_schema: Json | None = None
 
 
-async def converse(lead: Agent, message: User, options: TaskOptions) -> str:
+async def converse(lead: Agent, text: str | User, options: TaskOptions) -> str:
     """Add the user's message to the conversation, and work on it until there is an answer."""
-    skills = _skills(lead.task, options.skills)
-    await begin(lead, message)
-    if options.cascade and options.check and (job := await cascade_job(lead, message, options.check, skills)):
-        return await _as_job(lead, job)
+    text = text if isinstance(text, str) else text.text
+    if options.output_schema is None:
+        return await _work_on(lead, text, options)
+    from gearshift.agent.hooks.answer_schema import AnswerSchema, json_in
+
+    schema = AnswerSchema(options.output_schema)
+    lead.hooks.insert(0, schema)  # before the check, which is slow
+    return json_in(await _work_on(lead, text, options, schema))
+
+
+async def _work_on(lead: Agent, text: str, options: TaskOptions, schema: "AnswerSchema | None" = None) -> str:
+    skills = invoked(lead.task.equipment.skills, text, options.skills)
+    await update_prefix(lead)
+    if any(skill.read_only for skill in skills):
+        lead.context.permissions.mode = "ask"  # only now, so that the prefix keeps its tools and stays cached
+    message, attached = await _message(lead, text, options.attachment, options.images, skills)
+    if schema:
+        message = replace(message, text=f"{message.text}\n\n{lead.task.mask(schema.request)}")
+    begin(lead, message)
+    if job := await _job(lead, message, options, skills):
+        answer = await _as_job(lead, job)
+        if not schema or not (veto := await schema.stop(answer)):
+            return answer
+        lead.history.note(veto)
+        return await loop.run(lead)
+    for hook in lead.hooks:
+        if isinstance(hook, NestedInstructions):
+            hook.tell_about(attached)
     for skill in skills:
         lead.history.append(User(await load_skill(skill, lead), "skill"))
     return await loop.run(lead)
+
+
+async def _message(
+    lead: Agent, text: str, attachment: str, images: Sequence[ImageSource] = (), skills: Sequence[Skill] = ()
+) -> tuple[User, list[Path]]:
+    """The user's message with the files that it names, or that its command files name, and their paths."""
+    task = lead.task
+    message, mentions = await user_message(task, text, attachment, images), at_mentions(text, task.settings)
+    for command in (skill for skill in skills if skill.is_command):
+        named = at_mentions("".join(part.text for part in filled(command)), task.settings)
+        mentions += [mention for mention in named if mention not in mentions]
+    files = await attached_files(task, lead.toolbox, [m for m in mentions if not m.is_picture])
+    return replace(message, text="".join([message.text, *files.values()])), list(files)
+
+
+async def _job(lead: Agent, message: User, options: TaskOptions, skills: Sequence[Skill]) -> Job | None:
+    """The whole task as a worker's job, if a skill or a cascade makes it one."""
+    if forking := next((skill for skill in skills if skill.forks), None):
+        read_only = lead.context.permissions.mode == "ask"
+        return Job(message, [await gear_for_fork(forking, lead)], options.check, read_only, skills)
+    if options.cascade and options.check:
+        return await cascade_job(lead, message, options.check, skills)
+    return None
 
 
 async def consult_panel(
     task: Task, history: History, prompt: str, attachment: str, models: Sequence[str]
 ) -> str:
     """Put a prompt to a panel. The conversation gets the prompt and the merged answer."""
-    lead, message = new_lead(task, history), await user_message(task, prompt, attachment)
-    await begin(lead, message)
+    lead = new_lead(task, history)
+    await update_prefix(lead)
+    message, _attached = await _message(lead, prompt, attachment)
+    begin(lead, message)
     answer = await ask_panel(task, message.text, models)
     record_answer(lead, answer)
     return answer
@@ -84,12 +147,3 @@ async def _as_job(lead: Agent, job: Job) -> str:
         raise report.failure
     lead.emit(Replied(report.summary, lead.history.tokens, lead.session.model.context_window))
     return report.summary
-
-
-def _skills(task: Task, names: Sequence[str]) -> list[Skill]:
-    known = task.equipment.skills
-    for name in names:
-        if name.lower() not in known:
-            message = _("There is no skill {name}. Found: {names}. Put one in .agents/skills/NAME/SKILL.md.")
-            raise UsageError(message.format(name=name, names=", ".join(known) or "-"))
-    return [known[name.lower()] for name in names]

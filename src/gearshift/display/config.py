@@ -75,7 +75,7 @@ def _safe(key: str, value: object) -> object:
     """Headers, servers' environments and arguments, and a URL's user or query can all hold a credential."""
     from urllib.parse import urlsplit
 
-    if ".headers." in key or ".env." in key:
+    if ".headers." in key or ".env." in key or key.endswith("_secret"):
         return _HIDDEN
     if key.endswith(".command") and isinstance(value, tuple | list):
         return [value[0], _HIDDEN] if len(value) > 1 else list(value)

@@ -1,0 +1,87 @@
+"""Finds the files that a task names: with `@`, or a picture by its path alone, as when it is dropped."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from gearshift.agent.instructions.markdown import at_names, readings, split_fences
+from gearshift.settings.schema import Settings
+from gearshift.workspace.permissions.rules import absolute
+
+PICTURE_ENDS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".bmp", ".tif", ".tiff")
+_MOST_NAMES = 200  # that are looked up on disk, however long the task is
+_LINES = r"(.+?)(?:#L?|:)(\d{1,9})(?:-L?(\d{1,9}))?"
+_QUOTED = r"""(?<!\w)(["'`])((?:'\\''|(?!\1)[^\n]){1,1024})\1"""
+# Only ASCII spaces end a word: macOS puts a narrow one in the name of each screenshot.
+_WORD = r"(?:\\.|[^ \t\r\n])+"
+
+
+class Mention(Struct, frozen=True):
+    """A file or folder that a task names, and the lines that it asks for, if any."""
+
+    path: Path
+    first: int | None = None
+    last: int | None = None
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether it is named as a picture is."""
+        return self.path.name.lower().endswith(PICTURE_ENDS) and not os.path.isdir(self.path)  # noqa: PTH112
+
+
+def at_mentions(text: str, settings: Settings) -> list[Mention]:
+    """What the text names with `@`. A name that is not on disk is only text, such as `@property`."""
+    found = (next(_meanings(name, settings), None) for name in at_names(text)[:_MOST_NAMES])
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def named_pictures(text: str, settings: Settings) -> list[Path]:
+    """The pictures on disk that the text names, with or without `@`.
+
+    A front end passes these as `images` when a person typed the text, so that a screenshot from outside the
+    workspace needs no question.
+    """
+    if not any(end in text.lower() for end in PICTURE_ENDS):
+        return []
+    names = dict.fromkeys(name for name in _possible_names(text) if name.lower().endswith(PICTURE_ENDS))
+    paths = (absolute(_local(name), settings.folder, settings) for name in islice(names, _MOST_NAMES))
+    return list(dict.fromkeys(filter(os.path.isfile, paths)))
+
+
+def _meanings(name: str, settings: Settings) -> Iterator[Mention]:
+    for text in readings(name):
+        if os.path.exists(path := absolute(text, settings.folder, settings)) and text.strip("./"):  # noqa: PTH110
+            yield Mention(path)
+        elif lines := re.fullmatch(_LINES, text):
+            first = max(1, int(lines[2]))
+            if os.path.isfile(path := absolute(lines[1], settings.folder, settings)):  # noqa: PTH113
+                yield Mention(path, first, max(first, int(lines[3])) if lines[3] else None)
+
+
+def _possible_names(text: str) -> Iterable[str]:
+    """Every way in which a terminal or a person writes a path: quoted, escaped, or on a line of its own."""
+    for piece, is_code in split_fences(text):
+        for line in () if is_code else piece.split("\n"):
+            if not any(end in line.lower() for end in PICTURE_ENDS):
+                continue
+            yield line.strip()
+            for match in re.finditer(_QUOTED, line):
+                yield match[2].replace("'\\''", "'")
+            for word in re.findall(
+                _WORD, re.sub(_QUOTED, lambda m: "" if m[2].lower().endswith(PICTURE_ENDS) else m[0], line)
+            ):
+                plain = re.sub(r"\\(.)", r"\1", word)
+                yield from readings(plain)
+                yield from readings(plain.rpartition("](")[2].lstrip("@(<\"'").rstrip(">"))
+
+
+def _local(name: str) -> str:
+    if not name.startswith("file://"):
+        return name
+    from urllib.parse import unquote
+
+    return unquote(name.removeprefix("file://").removeprefix("localhost"), errors="surrogateescape")
