@@ -314,3 +314,10 @@ async def test_a_retry_that_would_lose_a_later_edit_changes_nothing(bench):
         with pytest.raises(UsageError, match="later changes"):
             await bench.follow(session.retry())
         assert (session.messages, mine.read_text()) == (messages, "my own")
+
+
+async def test_a_retry_keeps_to_a_mode_that_the_user_has_tightened_since(bench):
+    bench.script(write("a.txt"), "Done.", write("b.txt"))
+    async with bench.session() as session:
+        await session.run("Work.")
+        assert (await bench.follow(session.retry(mode="ask"))).files_changed == ()

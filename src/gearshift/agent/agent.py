@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gearshift.agent.context.history import History
 from gearshift.agent.hooks.base import Hook
+from gearshift.agent.hooks.configured import configured_hooks
 from gearshift.agent.hooks.loop_detector import LoopDetector
 from gearshift.agent.replies import Replies
 from gearshift.agent.task import Task
@@ -67,6 +68,7 @@ class Agent:
         self.replies = Replies(task, self.id, history, self.router, self.emit)
         self.policy = kind.policy(self)
         self.hooks = [LoopDetector(self.context.worktree.commands), *kind.hooks(self)]
+        self.hooks += configured_hooks(task, self.id, self.context, history, self.emit)
         tools = [*(make(self.context) for make in BUILTIN_TOOLS), *task.equipment.tools, *kind.tools(self)]
         if kind.only_tools is not None:
             tools = [tool for tool in tools if tool.spec.name in kind.only_tools]

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from gearshift.agent.context import prompt
 from gearshift.agent.context.history import History
-from gearshift.agent.context.skills import Skill, find_skills
+from gearshift.agent.instructions.loading import Instructions
 from gearshift.agent.runtime import Runtime
 from gearshift.agent.session_gear import SessionGear, opening_gear
+from gearshift.agent.skills.finding import find_skills
+from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Equipment, Task, TurnLimit
 from gearshift.agent.tracing.setup import open_tracing
 from gearshift.catalog.model import Model
@@ -62,7 +64,7 @@ class OpenSession:
 
     def skills(self) -> dict[str, Skill]:
         """The skills as they are on disk now."""
-        return find_skills(self.settings, self.warnings.append)
+        return find_skills(self.rulebook, self.warnings.append)
 
     def gateway(self, start: SessionGear, emit: Emit, approve: Approve | None) -> Gateway:
         """The door for the calls of the latest task."""
@@ -84,7 +86,9 @@ class OpenSession:
         self.worktree.masker.learn(self.runtime.providers.secrets())
         self.worktree.snapshots.begin_task(self.log.task)
         skills, tools = self.skills(), list(own_tools)
-        instructions = self.worktree.masker.text(prompt.instructions(self.settings, skills.values()))
+        files = Instructions(self.rulebook, self.warnings.append)
+        shared = prompt.instructions(self.settings, skills.values(), files.standing)
+        instructions = self.worktree.masker.text(shared)
         if self.settings.mcp_servers and permissions.mode != "ask":
             offer = await self.mcp_servers.offer(self.warnings.append)
             tools += offer.tools
@@ -99,7 +103,7 @@ class OpenSession:
             runtime=self.runtime,
             start=start,
             context=ToolContext(self.worktree, permissions, self.outputs, self._seen),
-            equipment=Equipment(instructions, skills, tools),
+            equipment=Equipment(instructions, files, skills, tools),
             gateway=self.gateway(start, emit, permissions.approve),
             turn_limit=TurnLimit(self.settings.max_turns),
             announcer=self.announcer,

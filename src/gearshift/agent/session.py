@@ -7,16 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from gearshift.agent import work
-from gearshift.agent.context.skills import Skill
-from gearshift.agent.context.user_message import user_message
+from gearshift.agent.context.user_message import ImageSource
 from gearshift.agent.keep_alive import KeepAlive
 from gearshift.agent.lead import new_lead
 from gearshift.agent.open_session import OpenSession, open_session
 from gearshift.agent.runtime import Runtime
 from gearshift.agent.session_gear import SessionGear
+from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
 from gearshift.agent.task_runner import Events, TaskRunner
 from gearshift.agent.team.delegate import Delegation
@@ -24,7 +25,7 @@ from gearshift.catalog.model import Model
 from gearshift.errors import UsageError
 from gearshift.events import Approve, Emit, Notice, Result, Total
 from gearshift.i18n import _, speaking
-from gearshift.messages import Effort, Message, ToolResult, User, Via
+from gearshift.messages import Effort, Json, Message, ToolResult, User, Via
 from gearshift.metering.order import Order
 from gearshift.metering.totals import Grouping, Scope
 from gearshift.models.gear import Gear
@@ -49,6 +50,17 @@ if TYPE_CHECKING:
 __all__ = ["Events", "Session", "result_of"]
 
 _COMMAND_SECONDS = 600
+_STRICTEST_FIRST: tuple[Mode, ...] = ("ask", "agent", "coder")
+
+
+class _Asked(Struct, frozen=True):
+    """A task as the user gave it, so that it can be retried."""
+
+    number: int | None
+    text: str
+    options: work.TaskOptions
+    mode: Mode
+    timeout: float | None = None
 
 
 class Session:
@@ -89,7 +101,7 @@ class Session:
         self._stack = AsyncExitStack()
         self._opened: TaskRunner | None = None
         self._last_id: str | None = None
-        self._last_asked: tuple[int, Callable[..., Events]] | None = None
+        self._last_asked: _Asked | None = None
         self._steerable: Task | None = None
         self._last_request: tuple[Order, float] | None = None
 
@@ -160,6 +172,8 @@ class Session:
         policy: str | None = None,
         skills: Sequence[str] = (),
         attachment: str = "",
+        images: Sequence[ImageSource] = (),
+        output_schema: Json | None = None,
         check: str | None = None,
         cascade: bool = False,
         timeout: float | None = None,
@@ -168,19 +182,20 @@ class Session:
 
         `mode` is `coder`, `agent` (asks before each edit) or `ask` (read-only). `model` and `policy` stand in
         for the session's for this task only. `check` is a command that must pass, and `cascade` starts the
-        task in a cheap gear if that check can judge it. Leaving the loop early interrupts the task.
+        task in a cheap gear if that check can judge it. `images` are bytes or paths. With an
+        `output_schema`, the answer is JSON that fits it. Leaving the loop early interrupts the task.
         """
         if cascade and not check:
             raise UsageError(_("A cascade needs a check, to know when to move up. Add --check COMMAND."))
         chosen = policy_named(policy) if policy else self._policy
-        options = work.TaskOptions(skills=skills, check=check, cascade=cascade)
-        return self._converse(task, options, mode, timeout, policy=chosen, model=model, attachment=attachment)
+        options = work.TaskOptions(skills, attachment, images, check, cascade, output_schema)
+        return self._converse(task, options, mode, timeout, policy=chosen, model=model)
 
     async def retry(self, *, mode: Mode = "coder") -> Events:
         """Take back the last task, its files and its conversation, and run it again in the `top` gear.
 
-        It keeps its options if this process ran it, and otherwise runs in `mode`. This raises, and changes
-        nothing, if there is no such task or gear, or if later changes to the files would be lost.
+        It runs in the stricter of `mode` and its own, with its other options if this process ran it. This
+        raises, and changes nothing, if there is no such task or gear, or if later changes would be lost.
         """
         from gearshift.agent.retrying import take_back_last_task
 
@@ -188,13 +203,16 @@ class Session:
             last = await take_back_last_task(self._open, self.rewinder)
             notice = _("The last task was taken back. To resume it as it was: gearshift --resume {id}")
         yield Notice(notice.format(id=last.branch))
-        again: Callable[..., Events]
-        if self._last_asked and self._last_asked[0] == last.number:
-            again = self._last_asked[1]
-        else:
-            mode = "ask" if last.was_read_only else mode
-            again = partial(self._converse, last.message.text, work.TaskOptions(), mode, None)
-        async with aclosing(again(policy=Policy, model=last.top.handle, via="retry")) as events:
+        asked = self._last_asked
+        if asked is None or asked.number != last.number:
+            stored = work.TaskOptions(images=[image.data for image in last.message.images])
+            asked = _Asked(last.number, last.message.text, stored, "ask" if last.was_read_only else "coder")
+        mode = min(mode, asked.mode, key=_STRICTEST_FIRST.index)
+        options, top = replace(asked.options, cascade=False), last.top.handle
+        again = self._converse(
+            asked.text, options, mode, asked.timeout, policy=Policy, model=top, via="retry"
+        )
+        async with aclosing(again) as events:
             async for event in events:
                 yield event
 
@@ -331,20 +349,14 @@ class Session:
         policy: type[Policy],
         model: str | None,
         via: Via = "session",
-        attachment: str = "",
     ) -> Events:
-        again = replace(options, cascade=False)  # a retry is meant for `top`
-
         async def converse(task: Task) -> str:
             history = self._open.history
             lead = new_lead(task, history, policy, check=options.check, via=via)
-            self._last_asked = (
-                self._open.log.task,
-                partial(self._converse, text, again, mode, timeout, attachment=attachment),
-            )
+            self._last_asked = _Asked(self._open.log.task, text, options, mode, timeout)
             self._steerable = None if options.cascade else task
             try:
-                return await work.converse(lead, await user_message(task, text, attachment), options)
+                return await work.converse(lead, text, options)
             finally:
                 self._steerable, self._last_request = None, lead.replies.keep_alive.latest
                 for unread in task.inbox:

@@ -6,9 +6,10 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from gearshift.agent.context.skills import Skill
+from gearshift.agent.instructions.loading import Instructions
 from gearshift.agent.runtime import Runtime
 from gearshift.agent.session_gear import SessionGear
+from gearshift.agent.skills.skill import Skill
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, LimitError, PolicyError, ToolError
 from gearshift.events import LEAD, Emit, Refused
@@ -48,6 +49,7 @@ class Equipment(Struct, frozen=True):
     """What the user's set-up gives each agent: instructions, skills, and tools beyond the built-in ones."""
 
     instructions: str
+    instruction_files: Instructions
     skills: dict[str, Skill]
     tools: Sequence[Tool[Any]]
 

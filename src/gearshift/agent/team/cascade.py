@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from gearshift.agent.agent import Agent
-from gearshift.agent.context.skills import Skill
 from gearshift.agent.hooks.check import run_check
+from gearshift.agent.skills.skill import Skill
 from gearshift.agent.team.worker import Job, gears_from
 from gearshift.events import Notice
 from gearshift.i18n import _

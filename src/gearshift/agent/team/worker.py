@@ -10,10 +10,10 @@ from gearshift.agent import loop
 from gearshift.agent.agent import Agent, AgentKind
 from gearshift.agent.changes import changes_since, listed
 from gearshift.agent.context.history import History
-from gearshift.agent.context.skills import Skill
 from gearshift.agent.hooks.check import Check, CheckError
 from gearshift.agent.shifting import SETBACKS
 from gearshift.agent.skill_tool import load_skill, skill_tools
+from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
 from gearshift.errors import HandleError, PolicyError, RefusedError
 from gearshift.events import Notice
