@@ -51,7 +51,7 @@ class Story:
 
     async def task(self):
         steps = []
-        for _ in range(self.dice.randrange(4)):
+        for _ in range(self.dice.randrange(5)):
             name, kind = self.dice.choice(NAMES), self.dice.random()
             if kind < 0.55:
                 steps.append(self.command())
@@ -60,7 +60,7 @@ class Story:
                 steps += [call("read", path=name), call("write", path=name, content=content)]
             else:
                 steps.append(partial(self.user_edit, f"notes-{next(self.numbers)}"))
-        await self.desk.task(*steps, text=self.begin_task())
+        return await self.desk.task(*steps, text=self.begin_task())
 
     async def killed_task(self):
         """Another process resumes the session, runs a command and is killed."""
@@ -75,8 +75,11 @@ class Story:
         self.desk.session = await self.bench.session(resume=session.id).__aenter__()
 
     async def user(self):
-        await asyncio.sleep(0.015)
-        self.user_edit(self.dice.choice(NAMES))
+        """The user edits what a task has just changed, and may then undo that task."""
+        changed = (await self.task()).files_changed
+        self.user_edit(self.dice.choice([name for name in changed if name in NAMES] or NAMES))
+        if self.dice.random() < 0.7:
+            await self.undo()
 
     async def undo(self):
         await self.go_back(1, partial(self.desk.session.rewinder.undo, skip=self.dice.random() < 0.3))
@@ -127,7 +130,7 @@ async def test_no_state_of_the_files_is_ever_lost(bench, sit, seed):
     bench.commit()
     story = Story(bench, seed)
     story.desk = sit(bench, await bench.session().__aenter__())
-    events = [story.task] * 8 + [story.undo] * 4 + [story.user] * 2 + [story.rewind] * 2 + [story.killed_task]
+    events = [story.task] * 5 + [story.undo] * 4 + [story.user] * 3 + [story.rewind] * 2 + [story.killed_task]
     story.dice.shuffle(events)
     try:
         for event in [story.task, *events]:
