@@ -141,7 +141,8 @@ async def test_read_only_leaves_no_way_to_another_mode(bench, connect):
     editor = await connect(read_only=True, yes=True)
     await editor.new()
     assert [mode.id for mode in editor.opened.modes.available_modes] == ["ask"]
-    for attempt in (editor.choose("mode", "coder"), editor.prompt("/coder Write."), editor.prompt("/agent")):
+    commands = ("/coder Write.", "/agent", "/undo", "/redo", "/retry")
+    for attempt in (editor.choose("mode", "coder"), *map(editor.prompt, commands)):
         with pytest.raises(RequestError, match="--read-only"):
             await attempt
     bench.script(call("write", path="a", content="a"))

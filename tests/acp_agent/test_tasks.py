@@ -1,9 +1,11 @@
 """A task as an editor sees it."""
 
 import asyncio
+import base64
 
 import pytest
 from acp import RequestError, schema
+from PIL import Image
 from workbench import GPT, HAIKU, SONNET, use
 
 from gearshift.simulator import Reply, call, error, refusal
@@ -217,11 +219,28 @@ async def test_a_budget_stops_the_task_and_says_so(bench, connect):
 
 
 async def test_mentions_keep_their_place_and_embedded_files_reach_the_model(bench, editor):
-    link = schema.ResourceContentBlock(name="b", uri=(bench.work / "my b.py").as_uri())
+    link = schema.ResourceContentBlock(
+        name="b", uri=bench.file("my b.py", "pears = 1\npears = 2\n").as_uri() + "#L2:2"
+    )
     unsaved = schema.TextResourceContents(uri=(bench.work / "a.py").as_uri() + "#L3:4", text="plums = 3")
     await editor.prompt("Compare", schema.EmbeddedResourceContentBlock(resource=unsaved), " with ", link)
-    assert "Compare a.py#L3:4 with my b.py" in bench.requests[0].text
-    assert "==> a.py#L3:4 <==\nplums = 3" in bench.requests[0].text
+    sent = bench.requests[0].text
+    assert "Compare a.py#L3-4 with @my\\ b.py#L2-2" in sent
+    assert "==> a.py#L3-4 <==\nplums = 3" in sent
+    assert ("pears = 1" in sent, "pears = 2" in sent) == (False, True)
+
+
+async def test_images_reach_the_model_once_each_and_are_replayed(bench, editor):
+    encoded = []
+    for colour in ("red", "blue"):
+        Image.new("RGB", (8, 8), colour).save(bench.work / f"{colour}.png")
+        encoded.append(base64.b64encode((bench.work / f"{colour}.png").read_bytes()).decode())
+    blob = schema.BlobResourceContents(uri=(bench.work / "blue.png").as_uri(), blob=encoded[1])
+    pasted = schema.ImageContentBlock(data=encoded[0], mime_type="image/png")
+    await editor.prompt(pasted, schema.EmbeddedResourceContentBlock(resource=blob))
+    assert [str(bench.requests[0].body).count(data) for data in encoded] == [1, 1]
+    await editor.agent.load_session(cwd=str(bench.work), session_id=editor.session, mcp_servers=[])
+    assert [update["content"].get("data") for update in editor.updates("user_message_chunk")[1:]] == encoded
 
 
 @pytest.mark.parametrize(
@@ -229,7 +248,7 @@ async def test_mentions_keep_their_place_and_embedded_files_reach_the_model(benc
     [
         (schema.AudioContentBlock(data="", mime_type="audio/wav"), "audio"),
         (schema.ImageContentBlock(data="A", mime_type="image/png"), "not valid base64"),
-        (schema.ImageContentBlock(data="AAAA", mime_type="image/png"), "Image 1"),
+        (schema.ImageContentBlock(data="AAAA", mime_type="image/png"), "The image"),
         (" ", "The task is empty"),
         ("/plums", "no command or skill /plums"),
     ],

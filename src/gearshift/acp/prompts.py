@@ -9,10 +9,9 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 from msgspec import Struct
 
-from gearshift import images
-from gearshift.errors import ToolError, UsageError
+from gearshift.errors import UsageError
 from gearshift.i18n import _
-from gearshift.messages import Image
+from gearshift.images import media_type
 from gearshift.workspace.places import shown
 
 Block = (
@@ -29,32 +28,33 @@ class EditorPrompt(Struct, frozen=True):
 
     text: str
     attachment: str = ""
-    images: tuple[Image, ...] = ()
+    images: tuple[bytes, ...] = ()
 
 
 def read_prompt(blocks: Sequence[Block], folder: Path) -> EditorPrompt:
-    """Join a prompt's blocks. Raises `UsageError` for one that cannot be used. Decoding pictures blocks."""
+    """Join a prompt's blocks. Raises `UsageError` for one that cannot be used."""
     text = ""
     attachments: list[str] = []
-    pictures: list[Image] = []
+    pictures: list[bytes] = []
     for block in blocks:
         match block:
             case schema.TextContentBlock():
                 text = _joined(text, block.text)
             case schema.ImageContentBlock():
-                name = _("Image {number}").format(number=len(pictures) + 1)
-                pictures.append(_picture(_decoded(block.data, name), name))
+                pictures.append(_decoded(block.data, _("The image")))
             case schema.ResourceContentBlock():
-                text = _joined(text, _name(block.uri, folder))
+                text = _joined(text, _mention(block.uri, folder))
             case schema.EmbeddedResourceContentBlock(resource=resource):
                 name = _name(resource.uri, folder)
-                text = _joined(text, name)
                 if isinstance(resource, schema.TextResourceContents):
-                    attachments.append(f"==> {name} <==\n{resource.text}")
-                elif images.media_type(data := _decoded(resource.blob, name)):
-                    pictures.append(_picture(data, name))
+                    content = resource.text
+                elif media_type(data := _decoded(resource.blob, name)):
+                    pictures.append(data)  # its name in the text would attach it a second time
+                    continue
                 else:
-                    attachments.append(f"==> {name} <==\n{_as_text(data)}")
+                    content = _as_text(data)
+                text = _joined(text, name)
+                attachments.append(f"==> {name} <==\n{content}")
             case _:
                 raise UsageError(_("Gearshift cannot listen to audio. Send text, files or images."))
     if pictures and not text.strip():
@@ -68,13 +68,20 @@ def _joined(text: str, more: str) -> str:
     return text + more if has_space else f"{text} {more}"
 
 
+def _mention(uri: str, folder: Path) -> str:
+    """A link to a local file becomes an `@` mention, for which the task attaches the file."""
+    name = _name(uri, folder)
+    return uri if name == uri else "@" + name.replace(" ", "\\ ")
+
+
 def _name(uri: str, folder: Path) -> str:
     """A local file's path, with the lines of a selection. Any other URI stays as it is."""
-    if not re.match("file:(//(localhost)?)?/(?!/)", uri, re.I):
+    if not re.match("file:(//(localhost)?)?/(?!/)", uri, re.IGNORECASE):
         return uri
     parts = urlsplit(uri)
     name = shown(Path(unquote(parts.path)), folder)
-    return f"{name}#{parts.fragment}" if parts.fragment else name
+    lines = re.sub(r"^L(\d+):", r"L\1-", parts.fragment)  # Zed writes #L3:4
+    return f"{name}#{lines}" if lines else name
 
 
 def _decoded(encoded: str, name: str) -> bytes:
@@ -82,13 +89,6 @@ def _decoded(encoded: str, name: str) -> bytes:
         return base64.b64decode(encoded)
     except ValueError:
         raise UsageError(_("{name} is not valid base64. Attach it again.").format(name=name)) from None
-
-
-def _picture(data: bytes, name: str) -> Image:
-    try:
-        return images.checked_image(data, name)
-    except ToolError as error:
-        raise UsageError(str(error)) from None
 
 
 def _as_text(data: bytes) -> str:
