@@ -16,8 +16,15 @@ from gearshift.workspace.commands import Ran
 from gearshift.workspace.worktree import Worktree
 
 READ_TOKENS = 8000
-"""The room in the prompt for a `read` or a diff. Other outputs get a quarter of it."""
+"""How much of a `read` or a diff stays when it is cut. Other outputs keep a quarter of that."""
 _USUAL_TOKENS = 2000
+MOST_WHOLE = 50 * 1024
+"""The longest result, in bytes, that is shown whole where the window has room for it.
+
+A model often needs the middle of an output of this size. Fetching it takes one more turn, and the excerpt has
+then been paid for in vain. What it does not need is pruned later.
+"""
+_SHARE_OF_FREE_WINDOW = 0.1
 _DIFF = r"(?m)^(?:diff --(?:git|cc) |--- .*\n\+\+\+ .*\n@@ )"
 _DIFF_STARTS_WITHIN = 4000  # a status, a commit message or a summary may come first
 _NOTE_BYTES = 120  # a cut that saves less than its own note is not made
@@ -26,9 +33,9 @@ _NOTE_BYTES = 120  # a cut that saves less than its own note is not made
 class Output(Struct, frozen=True):
     """What a call returned.
 
-    `limit` is how many tokens of it may enter the prompt; with None it is never cut. `kept` is its number
-    when it is in the store already. `size` is its length in bytes when `text` has lost its middle.
-    `source` is the file that it was read from.
+    `limit` is how many tokens of it stay if it is cut; with None it is never cut. A tool with its own way of
+    cutting gives the result of that as `excerpt`. `kept` is its number when it is in the store already.
+    `size` is its length in bytes when `text` has lost its middle. `source` is the file that it was read from.
     """
 
     text: str
@@ -36,6 +43,7 @@ class Output(Struct, frozen=True):
     images: tuple[Image, ...] = ()
     diff: str = ""
     limit: int | None = _USUAL_TOKENS
+    excerpt: str = ""
     kept: int | None = None
     size: int | None = None
     source: Source | None = None
@@ -49,7 +57,10 @@ class Output(Struct, frozen=True):
 
     def noted(self, note: str) -> "Output":
         """The same with a note, if there is one, on a line before its text."""
-        return replace(self, text=f"[{note}]\n{self.text}") if note else self
+        if not note:
+            return self
+        excerpt = self.excerpt and f"[{note}]\n{self.excerpt}"
+        return replace(self, text=f"[{note}]\n{self.text}", excerpt=excerpt)
 
 
 def output_number(name: str) -> int | None:
@@ -82,9 +93,10 @@ class OutputKeeper:
         path = self._worktree.name(source.path)
         return f"{name.strip()} is an old copy: {path} has changed since. Use that path for its current text"
 
-    def keep(self, output: Output, *, can_delegate: bool = False) -> tuple[str, int]:
-        """Store an output. Returns its masked text, cut to the output's limit, and its number.
+    def keep(self, output: Output, *, can_delegate: bool = False, free_tokens: int = 0) -> tuple[str, int]:
+        """Store an output. Returns its masked text, cut if it is too long, and its number.
 
+        An output that is past its limit stays whole if it takes a small part of the window's `free_tokens`.
         `can_delegate` says that the agent has the `model` tool, which the note on a cut then suggests.
         """
         text = well_formed(self._worktree.masker.text(output.text))
@@ -97,6 +109,10 @@ class OutputKeeper:
         number = self.stored.keep(data) if output.kept is None else output.kept
         if output.source:
             self.stored.set_source(number, output.source)
+        if size <= min(MOST_WHOLE, free_tokens * CHARS_PER_TOKEN * _SHARE_OF_FREE_WINDOW):
+            return text, number
+        if output.excerpt:
+            return well_formed(self._worktree.masker.text(output.excerpt)), number
         if output.limit is not None and len(data) > (room := output.limit * CHARS_PER_TOKEN) + _NOTE_BYTES:
             excerpt = Excerpt.of(data, room // 2, room // 2)
             offset = excerpt.start.count(b"\n") + 1

@@ -20,7 +20,7 @@ from gearshift.store.outputs import Source
 from gearshift.text import CHARS_PER_TOKEN, one_line
 from gearshift.tools.arguments import UNLISTED, Args
 from gearshift.tools.base import BuiltinTool, Effect, Pending
-from gearshift.tools.outputs import READ_TOKENS, Output, output_number
+from gearshift.tools.outputs import MOST_WHOLE, READ_TOKENS, Output, output_number
 from gearshift.tools.read.paging import CHUNK, Page, read_page
 from gearshift.workspace import files
 from gearshift.workspace.capture import Excerpt
@@ -175,7 +175,10 @@ class Read(BuiltinTool[_Args]):
         if b"\n" not in excerpt.start:
             resume += f", column {args.column + len(excerpt.start)}"
         note = f"cut from {page.capture.size:,} bytes, kept as output:{number}; read on at {resume}"
-        return Output(header + excerpt.around(note), limit=None, kept=number)
+        cut = header + excerpt.around(note)
+        if len(data) > MOST_WHOLE:
+            return Output(cut, limit=None, kept=number)
+        return Output(header + data.decode(errors="replace"), excerpt=cut, kept=number)
 
 
 async def _page(file: BinaryIO, size: int, args: _Args) -> Page:
