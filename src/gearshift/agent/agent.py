@@ -72,7 +72,7 @@ class Agent:
         tools = [*(make(self.context) for make in BUILTIN_TOOLS), *task.equipment.tools, *kind.tools(self)]
         if kind.only_tools is not None:
             tools = [tool for tool in tools if tool.spec.name in kind.only_tools]
-        self.toolbox = Toolbox(tools, self.context, self.emit, self.hooks)
+        self.toolbox = Toolbox(tools, self.context, self.emit, self.hooks, self._free_tokens)
 
     def emit(self, event: Event) -> None:
         """Pass on an event of this agent's."""
@@ -125,6 +125,10 @@ class Agent:
             )
             return False
         return True
+
+    def _free_tokens(self) -> int:
+        """How much of the serving model's window is unused. One that is unknown may be small."""
+        return (self.serving.model.context_window or 0) - self.tokens
 
     def _can_stand_in(self, model: Model) -> bool:
         return self.history.fits(model) and self.task.may_call(model)

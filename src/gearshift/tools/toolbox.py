@@ -34,12 +34,18 @@ class Toolbox:
     """The tools of one agent. It runs the hooks, gets each call's permissions, and keeps the outputs."""
 
     def __init__(
-        self, tools: Sequence[Tool[Any]], context: ToolContext, emit: Emit, hooks: Sequence[ToolHook] = ()
+        self,
+        tools: Sequence[Tool[Any]],
+        context: ToolContext,
+        emit: Emit,
+        hooks: Sequence[ToolHook] = (),
+        free_tokens: Callable[[], int] = lambda: 0,
     ) -> None:
         self._tools: dict[str, Tool[Any]] = {}
         self._context = context
         self._emit = emit
         self._hooks = hooks
+        self._free_tokens = free_tokens
         for tool in tools:
             if self._tools.setdefault(tool.spec.name, tool) is not tool:
                 raise UsageError(_("Two tools are named {name}. Rename one.").format(name=tool.spec.name))
@@ -107,7 +113,7 @@ class Toolbox:
             self._emit(ToolStarted(call.id, name, summary, call.args))
             output = await self._output(call, tool, steps)
             result = ToolResult(call.id, called, "It ran, but its output could not be kept.", True)
-            text, number = keep(output)
+            text, number = keep(output, free_tokens=self._free_tokens())
             result = ToolResult(call.id, called, text, output.is_error, number, output.images)
             diff = output.diff
             for hook in self._hooks if steps else ():
