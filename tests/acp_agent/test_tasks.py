@@ -230,6 +230,17 @@ async def test_mentions_keep_their_place_and_embedded_files_reach_the_model(benc
     assert ("pears = 1" in sent, "pears = 2" in sent) == (False, True)
 
 
+async def test_an_embedded_blob_is_read_as_a_file_is(bench, editor):
+    files = {"a.txt": "ameixa é".encode("utf-16"), "b.bin": b"\0\1\2"}
+    blobs = [
+        schema.BlobResourceContents(uri=f"memory:{name}", blob=base64.b64encode(data).decode())
+        for name, data in files.items()
+    ]
+    await editor.prompt(*(schema.EmbeddedResourceContentBlock(resource=blob) for blob in blobs))
+    assert "ameixa é" in bench.requests[0].text
+    assert "(binary, 3 bytes)" in bench.requests[0].text
+
+
 async def test_images_reach_the_model_once_each_and_are_replayed(bench, editor):
     encoded = []
     for colour in ("red", "blue"):

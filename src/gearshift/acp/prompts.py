@@ -12,6 +12,7 @@ from msgspec import Struct
 from gearshift.errors import UsageError
 from gearshift.i18n import _
 from gearshift.images import media_type
+from gearshift.workspace.files import is_binary, to_view
 from gearshift.workspace.places import shown
 
 Block = (
@@ -52,7 +53,7 @@ def read_prompt(blocks: Sequence[Block], folder: Path) -> EditorPrompt:
                     pictures.append(data)  # its name in the text would attach it a second time
                     continue
                 else:
-                    content = _as_text(data)
+                    content = f"(binary, {len(data):,} bytes)" if is_binary(data) else to_view(data)
                 text = _joined(text, name)
                 attachments.append(f"==> {name} <==\n{content}")
             case _:
@@ -89,7 +90,3 @@ def _decoded(encoded: str, name: str) -> bytes:
         return base64.b64decode(encoded)
     except ValueError:
         raise UsageError(_("{name} is not valid base64. Attach it again.").format(name=name)) from None
-
-
-def _as_text(data: bytes) -> str:
-    return f"(binary, {len(data):,} bytes)" if b"\0" in data else data.decode("utf-8-sig", "replace")
