@@ -6,6 +6,7 @@ from pathlib import Path
 from gearshift.agent.runtime import Runtime
 from gearshift.doctor.finding import Finding, Report
 from gearshift.doctor.live import check_live
+from gearshift.doctor.mcp import check_mcp_servers
 from gearshift.doctor.models import check_models
 from gearshift.doctor.privacy import anonymous
 from gearshift.doctor.providers import check_provider, check_providers
@@ -28,6 +29,7 @@ async def examine(settings: Settings, only: str | None = None, *, live: bool = F
             checks = check_providers(registry), asyncio.to_thread(check_setup, settings)
             report["providers"], report["setup"] = await asyncio.gather(*checks)
             report["setup"] += await check_team(runtime, private=live)
+            report["setup"] += await check_mcp_servers(settings, providers.secrets())
             broken = [finding.name for finding in report["providers"] if finding.status == "broken"]
             report["models"] = await check_models(registry, broken)
         else:
