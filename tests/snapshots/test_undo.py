@@ -213,6 +213,7 @@ async def test_what_is_too_large_is_named_and_never_overwritten(bench, desk, mon
     snapshots = desk.session._open.worktree.snapshots
     assert snapshots.unprotected == (bench.work / "images", bench.work / "large")
     assert result.files_changed == ("grows", "large")
+    assert "undo does not cover: grows, large" in bench.notices()
     assert desk.session.undo().declined == ["grows"]
     (bench.work / "grows").unlink()
     assert "large alone: it is too large" in undo_text(desk.session.undo())

@@ -9,6 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from msgspec import Struct
+
 from gearshift.errors import ToolError
 from gearshift.workspace.files import FileEdit
 from gearshift.workspace.snapshots.archive import Archive
@@ -22,6 +24,7 @@ from gearshift.workspace.snapshots.records import (
     Vanished,
     Wrote,
     joined,
+    names_of,
     status_of,
 )
 from gearshift.workspace.snapshots.timeline import FolderWatch, file_clock
@@ -35,6 +38,13 @@ class InArchive(Protocol):
     """Calls a function in a thread, with the workspace's archive locked."""
 
     def __call__(self, work: Callable[[Archive], T], /) -> Awaitable[T]: ...
+
+
+class Summary(Struct, frozen=True):
+    """The names of the files that a task changed, and of those among them that are too large to keep."""
+
+    changed: list[str]
+    too_large: list[str]
 
 
 class Follower:
@@ -98,9 +108,9 @@ class Follower:
 
     async def edits(self, since: int) -> list[FileEdit]:
         """The task's own changes from a position in the journal on."""
-        steps = joined(self.journal.steps[since : await self.position()])
+        steps = self.journal.steps[since : await self.position()]
         return await self._in_archive(
-            lambda archive: edits_of(archive.objects, steps, Path(os.fsdecode(archive.root)))
+            lambda archive: edits_of(archive.objects, joined(steps), Path(os.fsdecode(archive.root)))
         )
 
     def close(self) -> None:
@@ -112,9 +122,15 @@ class Follower:
             self._timer.cancel()
         self.journal.close()
 
-    def finish(self) -> Awaitable[Journal]:
+    async def finish(self) -> Summary:
         """Take the last snapshot, once closed. That goes on even if nobody waits for it."""
-        return self._in_archive(lambda archive: finish(archive, self._name))
+
+        def summarise(archive: Archive) -> Summary:
+            journal, folder = finish(archive, self._name), archive.settings.folder
+            changed = {step.path for step in joined(journal.steps) if not step.is_folder}
+            return Summary(names_of(changed | journal.missed, folder), names_of(journal.missed, folder))
+
+        return await self._in_archive(summarise)
 
     async def _record(self, work: Callable[[Recorder], Any]) -> None:
         def record(archive: Archive) -> None:

@@ -27,7 +27,6 @@ from gearshift.workspace.places import Boundary, shown
 if TYPE_CHECKING:
     from gearshift.workspace.snapshots.archive import Archive
     from gearshift.workspace.snapshots.follower import Follower
-    from gearshift.workspace.snapshots.journal import Journal
 
 T = TypeVar("T")
 _HURRIED_SECONDS = 0.4
@@ -82,14 +81,15 @@ class Snapshots:
         seconds = _HURRIED_SECONDS if _is_cancelling() else seconds
         self._was_hurried = seconds is not None and seconds <= _HURRIED_SECONDS
         try:
-            journal = await asyncio.wait_for(follower.finish(), seconds)
+            summary = await asyncio.wait_for(follower.finish(), seconds)
         except (TimeoutError, asyncio.CancelledError, StoreError) as error:
             self._was_hurried = True
             if follower.journal.timeline:
                 message = _("Commands may have changed more files than are listed ({cause}).")
                 self.caveat = message.format(cause=str(error) or _("there was no time to look"))
             return self.written()
-        return self._summarise(journal)
+        self.caveat = self._caveat(follower.journal.no_snapshot, summary.too_large)
+        return summary.changed
 
     def written(self) -> list[str]:
         """The names of the files that tools have written in this task. This is known without waiting."""
@@ -177,19 +177,15 @@ class Snapshots:
 
         return await in_daemon_thread(contextvars.copy_context().run, locked)  # which holds the language
 
-    def _summarise(self, journal: "Journal") -> list[str]:
-        from gearshift.workspace.snapshots.records import joined, names_of
-
-        folder = self._settings.folder
-        if journal.no_snapshot and journal.no_snapshot not in self._told:
-            self._told.add(journal.no_snapshot)
+    def _caveat(self, no_snapshot: str | None, too_large: list[str]) -> str | None:
+        if no_snapshot and no_snapshot not in self._told:
+            self._told.add(no_snapshot)
             message = _("What commands change here is not listed and cannot be undone: {cause}.")
-            self.caveat = message.format(cause=journal.no_snapshot)
-        elif missed := names_of(journal.missed, folder):
-            names = ", ".join(missed[:_NAMED_FILES]) + ", …" * (len(missed) > _NAMED_FILES)
-            self.caveat = _("Too large for a snapshot, so undo does not cover: {names}").format(names=names)
-        changed = {step.path for step in joined(journal.steps) if not step.is_folder}
-        return names_of(changed | journal.missed, folder)
+            return message.format(cause=no_snapshot)
+        if too_large:
+            names = ", ".join(too_large[:_NAMED_FILES]) + ", …" * (len(too_large) > _NAMED_FILES)
+            return _("Too large for a snapshot, so undo does not cover: {names}").format(names=names)
+        return None
 
 
 def _is_cancelling() -> bool:
