@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 from workbench import GEMINI, HAIKU, OPUS, SONNET, use
 
 from gearshift import load_settings
-from gearshift.agent.context.skills import find_skills
+from gearshift.agent.skills.finding import find_skills
 from gearshift.simulator import call
+from gearshift.workspace.permissions.rulebook import Rulebook
 
 
 def skill(bench, frontmatter, name="tidy", home=".agents/skills", body="Sort by colour."):
@@ -14,7 +15,8 @@ def skill(bench, frontmatter, name="tidy", home=".agents/skills", body="Sort by 
 
 def found(bench):
     warnings = []
-    return find_skills(load_settings(bench.work, env=bench.env), warnings.append), warnings
+    skills = find_skills(Rulebook(load_settings(bench.work, env=bench.env), None), warnings.append)
+    return {name: skill for name, skill in skills.items() if not skill.is_bundled}, warnings
 
 
 async def test_the_prompt_lists_skills_sorted_and_a_body_comes_only_when_asked_for(bench):
@@ -73,7 +75,7 @@ async def test_an_unknown_skill_names_the_known_ones(bench):
     skill(bench, "description: Tidies.")
     result = await bench.run(skills=["tidie"])
     assert (result.exit_status, bench.requests) == (2, [])
-    assert "Found: tidy." in result.error
+    assert "Found: init, plan, review, tidy." in result.error
 
 
 @pytest.mark.parametrize(

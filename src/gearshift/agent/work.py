@@ -46,9 +46,8 @@ class TaskOptions(Struct, frozen=True):
     output_schema: Json | None = None
 
 
-async def converse(lead: Agent, text: str | User, options: TaskOptions) -> str:
+async def converse(lead: Agent, text: str, options: TaskOptions) -> str:
     """Add the user's message to the conversation, and work on it until there is an answer."""
-    text = text if isinstance(text, str) else text.text
     if options.output_schema is None:
         return await _work_on(lead, text, options)
     from gearshift.agent.hooks.answer_schema import AnswerSchema, json_in

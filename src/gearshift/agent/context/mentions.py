@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from gearshift.workspace.permissions.rules import absolute
 PICTURE_ENDS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".bmp", ".tif", ".tiff")
 _MOST_NAMES = 200  # that are looked up on disk, however long the task is
 _LINES = r"(.+?)(?:#L?|:)(\d{1,9})(?:-L?(\d{1,9}))?"
-_QUOTED = r"""(?<!\w)(["'`])((?:'\\''|(?!\1)[^\n]){1,1024})\1"""
+_APOSTROPHE = r"""'\\''|'"'"\'"""  # as shells write one between single quotes
+_QUOTED = rf"""(?<!\w)(["'`])((?:{_APOSTROPHE}|(?!\1)[^\n]){{1,1024}})\1"""
 # Only ASCII spaces end a word: macOS puts a narrow one in the name of each screenshot.
 _WORD = r"(?:\\.|[^ \t\r\n])+"
 
@@ -62,21 +63,22 @@ def _meanings(name: str, settings: Settings) -> Iterator[Mention]:
                 yield Mention(path, first, max(first, int(lines[3])) if lines[3] else None)
 
 
-def _possible_names(text: str) -> Iterable[str]:
+def _possible_names(text: str) -> Iterator[str]:
     """Every way in which a terminal or a person writes a path: quoted, escaped, or on a line of its own."""
-    for piece, is_code in split_fences(text):
-        for line in () if is_code else piece.split("\n"):
-            if not any(end in line.lower() for end in PICTURE_ENDS):
-                continue
-            yield line.strip()
-            for match in re.finditer(_QUOTED, line):
-                yield match[2].replace("'\\''", "'")
-            for word in re.findall(
-                _WORD, re.sub(_QUOTED, lambda m: "" if m[2].lower().endswith(PICTURE_ENDS) else m[0], line)
-            ):
-                plain = re.sub(r"\\(.)", r"\1", word)
-                yield from readings(plain)
-                yield from readings(plain.rpartition("](")[2].lstrip("@(<\"'").rstrip(">"))
+    lines = (line for piece, is_code in split_fences(text) if not is_code for line in piece.split("\n"))
+    for line in lines:
+        if not any(end in line.lower() for end in PICTURE_ENDS):
+            continue
+        yield line.strip()
+        unquoted = line
+        for match in islice(re.finditer(_QUOTED, line), _MOST_NAMES):
+            if match[2].lower().endswith(PICTURE_ENDS):
+                yield re.sub(_APOSTROPHE, "'", match[2])
+                unquoted = unquoted.replace(match[0], " ")  # the last word of the name is not a name too
+        for word in re.findall(_WORD, unquoted):
+            plain = re.sub(r"\\(.)", r"\1", word)
+            yield from readings(plain)
+            yield from readings(plain.rpartition("](")[2].lstrip("@(<\"'").rstrip(">"))
 
 
 def _local(name: str) -> str:

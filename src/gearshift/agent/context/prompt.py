@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterable
 
-from gearshift.agent.context.instructions import project_instructions
 from gearshift.agent.instructions.loading import InstructionFile
 from gearshift.agent.skills.skill import Skill
 from gearshift.i18n import untranslated
@@ -29,14 +28,10 @@ _SHORTEST_DESCRIPTION = 20
 _SKILL_LIST_CHARS = 8000  # as in Codex
 
 
-def instructions(
-    settings: Settings, skills: Iterable[Skill], files: Iterable[InstructionFile] | None = None
-) -> str:
+def instructions(settings: Settings, skills: Iterable[Skill], files: Iterable[InstructionFile]) -> str:
     """Habits, the user's instructions and the list of skills: what the lead and its workers share."""
     parts = [_HABITS.format(folder=settings.folder, system="macOS" if sys.platform == "darwin" else "Linux")]
-    if files is None:
-        parts += [f"# {name}\n{text}" for name, text in project_instructions(settings)]
-    parts += [f"# {file.name}\n{file.text}" for file in files or () if file.text]
+    parts += [f"# {file.name}\n{file.text}" for file in files if file.text]
     if listed := [skill for skill in skills if skill.listed]:
         parts.append("\n".join(["# Skills", *_skill_rows(listed)]))
     return well_formed("\n\n".join(parts))

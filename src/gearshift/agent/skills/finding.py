@@ -44,7 +44,7 @@ def find_skills(rulebook: Rulebook, warn: Warn) -> dict[str, Skill]:
             for folder in _own_folders(skill, rulebook.settings):
                 rulebook.allow_reading(folder)
     for name, description in _BUNDLED.items():
-        skills.setdefault(name, replace(_bundled(name), description=_(description)))
+        skills.setdefault(name, replace(_bundled(name), description=_(description), is_bundled=True))
     return dict(sorted(skills.items()))
 
 

@@ -32,6 +32,7 @@ class Skill(Struct, frozen=True):
     forks: bool = False
     read_only: bool = False
     is_command: bool = False
+    is_bundled: bool = False
     argument_hint: str = ""
     arguments: str = ""
 

@@ -1,14 +1,19 @@
 """`gearshift run`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
+from gearshift.agent.context.mentions import named_pictures
 from gearshift.agent.session import Events, Session
 from gearshift.cli.headless import perform
 from gearshift.cli.options import resumed, session_options, settings_from, task_options
-from gearshift.cli.piped import task_and_attachment
+from gearshift.cli.piped import read_task
+from gearshift.errors import UsageError
 from gearshift.i18n import _
+from gearshift.messages import Json
+from gearshift.text import read_text
 
 
 @click.command(
@@ -20,20 +25,40 @@ from gearshift.i18n import _
 @click.option("--skill", "skills", multiple=True, metavar=_("NAME"), help=_("Load a skill first."))
 @click.option("--check", metavar=_("COMMAND"), help=_("A command that must pass for the task to be done."))
 @click.option(
-    "--cascade", is_flag=True, help=_("Start on the cheapest tier, and move up while the check fails.")
+    "--cascade",
+    is_flag=True,
+    help=_("Start in a cheap gear where the check can judge it, and move up if it fails."),
 )
-def command(words: tuple[str, ...], **options: Any) -> int:
+@click.option(
+    "--output-schema", metavar=_("FILE"), help=_("Answer with only JSON that fits this JSON Schema.")
+)
+def command(words: tuple[str, ...], output_schema: str | None, **options: Any) -> int:
     settings = settings_from(options, quiet=True)
+    schema = None if output_schema is None else _read_schema(settings.folder / output_schema)
     session = Session(options["model"], settings=settings, resume=resumed(options), yes=options["yes"])
-    task, attachment = task_and_attachment(words)
+    given = read_task(words)
+    named = named_pictures(given.task, settings) if given.typed else []
 
     def start(session: Session) -> Events:
-        chosen = {name: options[name] for name in ("skills", "check", "cascade", "timeout")}
-        if task.startswith("/"):  # `/NAME` loads a skill, as it does in the terminal
-            name = task.split(maxsplit=1)[0][1:].lower()
-            chosen["skills"] += tuple(skill.name for skill in session.skills() if skill.name.lower() == name)
         return session.stream(
-            task, mode="ask" if options["read_only"] else "coder", attachment=attachment, **chosen
+            given.task,
+            mode="ask" if options["read_only"] else "coder",
+            attachment=given.attachment,
+            images=[given.picture, *named] if given.picture else named,
+            output_schema=schema,
+            **{name: options[name] for name in ("skills", "check", "cascade", "timeout")},
         )
 
     return perform(session, start, as_json=options["as_json"])
+
+
+def _read_schema(path: Path) -> Json:
+    import json
+
+    try:
+        schema = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(_("{path} is not JSON: {cause}").format(path=path, cause=error)) from None
+    if not isinstance(schema, dict):
+        raise UsageError(_("{path} is not a JSON Schema. It must hold one object.").format(path=path))
+    return schema
