@@ -29,6 +29,8 @@ def body(text, arguments, *, is_command=True):
         ("$1 costs $1.50 or $5", "a b c d e", "a costs $1.50 or $5"),
         ("Open $FILE in $HOME", 'FILE="a b"', "Open a b in $HOME"),
         ("All: $@\n```\necho $@\n```", "a", "All: a\n```\necho $@\n```"),
+        ("$ARGUMENTS\n```\nLIMIT $1\n```", "a", "a\n```\nLIMIT $1\n```"),
+        ("```\ngh pr view $1\n```", "7", "```\ngh pr view 7\n```"),
         ("${CLAUDE_SKILL_DIR}/x {baseDir}/y", "", "/s/x /s/y"),
         ("!`echo $ARGUMENTS`", "a; b", "echo 'a;' b"),
     ],

@@ -14,6 +14,7 @@ from gearshift.workspace.permissions.rules import absolute
 
 PICTURE_ENDS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".bmp", ".tif", ".tiff")
 _MOST_NAMES = 200  # that are looked up on disk, however long the task is
+_MOST_SEARCHED = 100_000  # characters at the start of a task
 _LINES = r"(.+?)(?:#L?|:)(\d{1,9})(?:-L?(\d{1,9}))?"
 _APOSTROPHE = r"""'\\''|'"'"\'"""  # as shells write one between single quotes
 _QUOTED = rf"""(?<!\w)(["'`])((?:{_APOSTROPHE}|(?!\1)[^\n]){{1,1024}})\1"""
@@ -36,7 +37,7 @@ class Mention(Struct, frozen=True):
 
 def at_mentions(text: str, settings: Settings) -> list[Mention]:
     """What the text names with `@`. A name that is not on disk is only text, such as `@property`."""
-    found = (next(_meanings(name, settings), None) for name in at_names(text)[:_MOST_NAMES])
+    found = (next(_meanings(name, settings), None) for name in at_names(text[:_MOST_SEARCHED])[:_MOST_NAMES])
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -46,6 +47,7 @@ def named_pictures(text: str, settings: Settings) -> list[Path]:
     A front end passes these as `images` when a person typed the text, so that a screenshot from outside the
     workspace needs no question.
     """
+    text = text[:_MOST_SEARCHED]
     if not any(end in text.lower() for end in PICTURE_ENDS):
         return []
     names = dict.fromkeys(name for name in _possible_names(text) if name.lower().endswith(PICTURE_ENDS))

@@ -67,7 +67,9 @@ def _positions(skill: Skill, words: list[str]) -> dict[str, str]:
     """
     if skill.is_command or skill.argument_hint:
         unfenced = "".join(piece for piece, is_code in split_fences(skill.body) if not is_code)
-        used = set(re.findall(_POSITION, skill.body)) - {"0"} | set(re.findall(_POSITION, unfenced))
+        used = set(re.findall(_POSITION, unfenced))
+        if "$ARGUMENTS" not in skill.body:  # so a code block may be the only place for them
+            used |= set(re.findall(_POSITION, skill.body)) - {"0"}
     else:
         used = set(re.findall(_POSITION, prose(skill.body)))
     positions: dict[str, str] = {}

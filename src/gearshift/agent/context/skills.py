@@ -1,0 +1,3 @@
+"""Moved to `agent.skills`."""
+
+from gearshift.agent.skills.skill import Skill as Skill
