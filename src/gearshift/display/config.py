@@ -73,7 +73,7 @@ def config_text(settings: Settings, section: str | None = None) -> str:
     """The settings as text."""
     blocks = []
     for title, rows in settings_in(settings, section).items():
-        cells = [
+        cells: list[tuple[str, ...]] = [
             ("", row.key, "-" if row.value is None else to_json(row.value), _source(row)) for row in rows
         ]
         if title == "instructions":
