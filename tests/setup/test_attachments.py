@@ -84,3 +84,14 @@ def test_run_takes_a_piped_picture_and_a_typed_one_from_anywhere(bench):
     assert (process.returncode, pictures(bench.requests[0])) == (0, 2)
     bench.cli("run", "-", stdin=f"Look at {path}", status=5)
     assert pictures(bench.requests[1]) == 0
+
+
+async def test_a_stored_task_that_is_run_again_attaches_nothing_more(bench):
+    bench.file("a.txt", "medlar, and see @b.txt")
+    bench.file("b.txt", "thorn")
+    bench.file("shot.png", png())
+    await bench.run("See @a.txt and shot.png", attachment="And @b.txt")
+    async with bench.session(resume=True) as session:
+        await bench.follow(session.retry())
+    again = bench.requests[1]
+    assert (again.text.count("medlar"), "thorn" in again.text, pictures(again)) == (1, False, 1)

@@ -12,7 +12,7 @@ from gearshift.agent.agent import Agent
 from gearshift.agent.context.attached_files import attached_files
 from gearshift.agent.context.compaction import compact
 from gearshift.agent.context.history import History
-from gearshift.agent.context.mentions import at_mentions
+from gearshift.agent.context.mentions import at_mentions, own_words
 from gearshift.agent.context.user_message import ImageSource, user_message
 from gearshift.agent.hooks.nested_instructions import NestedInstructions
 from gearshift.agent.lead import begin, new_lead, record_answer, update_prefix
@@ -58,7 +58,7 @@ async def converse(lead: Agent, text: str, options: TaskOptions) -> str:
 
 
 async def _work_on(lead: Agent, text: str, options: TaskOptions, schema: "AnswerSchema | None" = None) -> str:
-    skills = invoked(lead.task.equipment.skills, text, options.skills)
+    skills = invoked(lead.task.equipment.skills, own_words(text), options.skills)
     await update_prefix(lead)
     if any(skill.read_only for skill in skills):
         lead.context.permissions.mode = "ask"  # only now, so that the prefix keeps its tools and stays cached
@@ -89,7 +89,9 @@ async def _message(
     for command in (skill for skill in skills if skill.is_command):
         named = at_mentions("".join(part.text for part in filled(command)), task.settings)
         mentions += [mention for mention in named if mention not in mentions]
-    files = await attached_files(task, lead.toolbox, [m for m in mentions if not m.is_picture])
+    has_files = '\n\n<file path="' in text  # a stored task that is run again
+    wanted = [] if has_files else [mention for mention in mentions if not mention.is_picture]
+    files = await attached_files(task, lead.toolbox, wanted)
     return replace(message, text="".join([message.text, *files.values()])), list(files)
 
 

@@ -35,9 +35,17 @@ class Mention(Struct, frozen=True):
         return self.path.name.lower().endswith(PICTURE_ENDS) and not os.path.isdir(self.path)  # noqa: PTH112
 
 
+def own_words(text: str) -> str:
+    """A task's text without what was attached to it, which is there when a stored task is run again."""
+    return re.split(r'\n\n<(?:input>\n|file path=")', text, maxsplit=1)[0]
+
+
 def at_mentions(text: str, settings: Settings) -> list[Mention]:
     """What the text names with `@`. A name that is not on disk is only text, such as `@property`."""
-    found = (next(_meanings(name, settings), None) for name in at_names(text[:_MOST_SEARCHED])[:_MOST_NAMES])
+    found = (
+        next(_meanings(name, settings), None)
+        for name in at_names(own_words(text)[:_MOST_SEARCHED])[:_MOST_NAMES]
+    )
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -47,7 +55,7 @@ def named_pictures(text: str, settings: Settings) -> list[Path]:
     A front end passes these as `images` when a person typed the text, so that a screenshot from outside the
     workspace needs no question.
     """
-    text = text[:_MOST_SEARCHED]
+    text = own_words(text)[:_MOST_SEARCHED]
     if not any(end in text.lower() for end in PICTURE_ENDS):
         return []
     names = dict.fromkeys(name for name in _possible_names(text) if name.lower().endswith(PICTURE_ENDS))

@@ -73,7 +73,7 @@ async def _pictures(task: Task, text: str, given: Sequence[ImageSource]) -> tupl
         else:
             if isinstance(source, Path):
                 task.emit(Notice(_("Attached {name}.").format(name=name)))
-    return tuple(pictures)
+    return tuple(dict.fromkeys(pictures))
 
 
 async def _permit(task: Task, path: Path, *, given: bool) -> None:
