@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from terminal.driver import Terminal, environment
 
@@ -20,6 +22,13 @@ def project(tmp_path):
 def env(tmp_path, tmp_path_factory, sim):
     bytecode = tmp_path_factory.getbasetemp() / "bytecode"  # shared, so that only the first launch compiles
     return environment(tmp_path, sim) | {"PYTHONPYCACHEPREFIX": str(bytecode)}
+
+
+@pytest.fixture
+def home(env):
+    folder = Path(env["GEARSHIFT_HOME"])
+    folder.mkdir()
+    return folder
 
 
 @pytest.fixture

@@ -18,9 +18,18 @@ def ctrl(letter):
     return chr(ord(letter) & 0x1F)
 
 
+def patched(module, name, value):
+    """The program, with one constant changed so that a test need not wait for minutes."""
+    code = (
+        f"import runpy, {module} as m; m.{name} = {value}; runpy.run_module('gearshift', run_name='__main__')"
+    )
+    return (sys.executable, "-c", code)
+
+
 def environment(home, simulator):
     """Nothing of the developer's own: no key, no settings and no language."""
     basics = {"PATH": os.environ["PATH"], "TERM": "xterm-256color", "LANG": "C.UTF-8", "HOME": str(home)}
+    basics["GEARSHIFT_SANDBOX"] = "off"  # so that the same questions are asked on every machine
     providers = simulator.env | simulator.env_for("OLLAMA")  # so that Ollama's default port is never probed
     return basics | providers | {"GEARSHIFT_HOME": str(home / "gearshift"), "GEARSHIFT_MODEL": MODEL}
 
@@ -71,6 +80,12 @@ class Terminal:
 
     def idle(self):
         self.until(lambda: "context" in self.text and "Esc stops" not in self.text)
+
+    def do(self, line, *texts):
+        """Send a line, and wait until it has shown these texts and nothing is running."""
+        self.send(line)
+        self.see(*texts)
+        self.idle()
 
     def answer(self, key):
         self.see(ARMED)

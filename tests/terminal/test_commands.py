@@ -4,7 +4,6 @@ import sqlite3
 import subprocess
 from contextlib import closing
 from http.client import HTTPConnection
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,13 +12,6 @@ from terminal.driver import ARMED, COMMAND, ENTER, ESC, MODEL, UP, ctrl
 from gearshift.simulator import call
 from gearshift.terminal.menu import COMMANDS
 from gearshift.text import dollars
-
-
-@pytest.fixture
-def home(env):
-    folder = Path(env["GEARSHIFT_HOME"])
-    folder.mkdir()
-    return folder
 
 
 def said(request):
@@ -104,7 +96,9 @@ def test_commands_and_skills_complete_with_descriptions_and_run(launch, sim, pro
     terminal.see("agent → token efficiency", "routing.model_tool")
     for line in ("/compact", "/co", "/nope", "/undo it", "/config nope", "/skills"):
         terminal.send(line)
-    terminal.see("The conversation is unchanged", "/co could be /coder, /cost", "no command or skill /nope")
+    terminal.see(
+        "The conversation is unchanged", "/co could be /coder, /compact, /cost", "no command or skill /nope"
+    )
     terminal.see("or /undo skip to give up", "no section nope", "/review  Review a change")
     assert len(sim.requests) == 2  # the skill and the summary
 
@@ -152,6 +146,7 @@ def test_lines_pastes_and_files_make_one_message(launch, sim, project):
     terminal.see("Done.")
     assert [said(request) for request in sim.requests] == [
         "one\ntwo\nthree\n/undo\n!ls\nsee @src/deep/ledger.py now"
+        '\n\n<file path="src/deep/ledger.py">\n(empty)\n</file>'
     ]
 
 
@@ -232,7 +227,7 @@ def test_a_dumb_terminal_gets_lines_and_questions_without_escapes(launch, sim, e
     sim.script(call("shell", command="touch made.txt"), "It is **made**.")
     terminal = launch(ready=False)
     terminal.send("make it")
-    terminal.see("$ touch made.txt", "[n] no:")
+    terminal.see("$ touch made.txt", "[e] edit the rule:")
     terminal.send("y")
     terminal.see("It is **made**.")
     terminal.type(ctrl("d"))

@@ -269,7 +269,7 @@ def test_undo_gets_past_a_file_that_has_changed_since(launch, sim, project):
         terminal.idle()
     (project / "notes.txt").write_text("mine")
     terminal.send("/undo")
-    terminal.see("Left notes.txt alone", "go further back: /undo skip")
+    terminal.see("Conflict in notes.txt", "restore the rest: /undo skip")
     terminal.send("/undo skip")
     terminal.send("/undo")
     terminal.see("Restored calc.py")

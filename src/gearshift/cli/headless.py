@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 
@@ -12,9 +13,10 @@ from msgspec.structs import replace
 from gearshift import events
 from gearshift.agent.session import Events, Session
 from gearshift.cli import signals
-from gearshift.display.lines import Line, Tone, describe, folded
+from gearshift.display.lines import Line, Tone, describe
 from gearshift.errors import INTERRUPTED
 from gearshift.i18n import _
+from gearshift.terminal.notifications import LONG_TASK_SECONDS, notification
 from gearshift.text import printable
 
 _COLOURS: dict[Tone, str] = {"model": "magenta", "route": "cyan", "warning": "yellow", "error": "red"}
@@ -51,8 +53,7 @@ class Printer:
                 if styled
                 else line.text
             )
-            with suppress(OSError):  # nobody is watching any more, which is no reason to stop the work
-                sys.stderr.write(text + "\n")
+            _write(text + "\n")
 
     def _catch_up(self) -> None:
         if self._said:
@@ -77,7 +78,11 @@ class Printer:
 
 def perform(session: Session, start: Callable[[Session], Events], *, as_json: bool = False) -> int:
     """Open a session, run what `start` begins, and return the exit status. A signal interrupts it."""
-    printer, caught = Printer(as_json=as_json), list[int]()
+    printer, caught, began = Printer(as_json=as_json), list[int](), time.monotonic()
+
+    def notify(message: str) -> None:
+        if session.settings.notify and sys.stderr.isatty():
+            _write(notification(message, session.settings.env))
 
     async def main() -> int:
         opening, result = asyncio.current_task(), events.Result(status="interrupted", exit_status=INTERRUPTED)
@@ -107,33 +112,20 @@ def perform(session: Session, start: Callable[[Session], Events], *, as_json: bo
         if caught and result.status == "interrupted":
             result = replace(result, exit_status=128 + caught[0])
         printer.show(result)
+        if not caught and time.monotonic() - began >= LONG_TASK_SECONDS:
+            notify(_("The task has ended."))
         signals.exit_on_stop(result.exit_status)
         return result.exit_status
 
     if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
-        session.approve = lambda question: _ask(printer, question)
+        from gearshift.terminal.line_asker import LineAsker
+
+        session.approve = LineAsker(_write, notify).approve
     signals.hold()
     return asyncio.run(main())
 
 
-async def _ask(printer: Printer, question: events.Question) -> events.Answer:
-    """Ask on the terminal, without blocking the loop, so that Ctrl-C and `--timeout` still work."""
-    import termios
-
-    await asyncio.sleep(0)  # the events before the question are shown first
-    answers: dict[str, events.Answer] = {"y": "once"}
-    keys = _("[y] yes  [n] no")
-    printer.progress(Line(printable(question.title), "warning"), Line(printable(question.detail)))
-    if question.rules:
-        answers |= {"t": "session", "a": "always"}
-        keys = _("[y] yes, once  [t] this session  [a] always  [n] no")
-        printer.progress(Line(printable("\n".join(folded("\n".join(question.rules), 10))), "quiet"))
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the question is no answer to it
-    click.echo(keys + ": ", nl=False, err=True)
-    loop, typed = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(sys.stdin, typed.set)
-    try:
-        await typed.wait()
-    finally:
-        loop.remove_reader(sys.stdin)
-    return answers.get(sys.stdin.readline().strip().lower()[:1], "no")
+def _write(text: str) -> None:
+    with suppress(OSError):  # nobody is watching any more, which is no reason to stop the work
+        sys.stderr.write(text)
+        sys.stderr.flush()

@@ -1,5 +1,6 @@
 """What people are told about an event, as lines of plain text with a tone."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from typing import Literal
@@ -14,6 +15,7 @@ Tone = Literal["plain", "quiet", "model", "route", "warning", "error"]
 _MODEL_RESULT_LINES = 8
 _NAMED_FILES = 8
 _WIDTH = 240
+_ATTACHED = re.compile(r'\n\n<(?:input|file path=".*")>\n')
 
 
 class Line(Struct, frozen=True):
@@ -24,8 +26,18 @@ class Line(Struct, frozen=True):
 
 
 def describe(event: events.Event) -> list[Line]:
-    """The lines for an event. Streamed text, replies and the cost table are each front end's own."""
-    return [Line(printable(text), tone) for text, tone in _lines(event)]
+    """The lines for an event. Streamed text, replies and the cost table are each front end's own.
+
+    Workers run side by side, so a line about one starts with its id.
+    """
+    is_labelled = event.agent != events.LEAD and not isinstance(event, events.ToolFinished)
+    label = f"  [{event.agent}] " if is_labelled else ""
+    return [Line(printable(label + text), tone) for text, tone in _lines(event)]
+
+
+def as_typed(message: str) -> str:
+    """A stored message without the files and the piped input that were attached to it."""
+    return _ATTACHED.split(message, maxsplit=1)[0]
 
 
 def folded(text: str, most: int, indent: str = "  ") -> list[str]:
@@ -47,11 +59,10 @@ def _lines(event: events.Event) -> Iterator[tuple[str, Tone]]:
         case events.ToolStarted(name="model"):
             yield f"⚡ @model {event.summary}", "model"
         case events.ToolStarted():
-            indent = "  " if event.by else ""
-            yield f"{indent}• {one_line(event.name, 64)} {event.summary}", "plain"
+            yield f"• {one_line(event.name, 64)} {event.summary}", "plain"
         case events.ToolFinished() if event.name == "model" or event.is_error:
             most = _MODEL_RESULT_LINES if event.name == "model" else 3
-            indent = "    " if event.by else "  "
+            indent = "  " if event.agent == events.LEAD else f"  [{event.agent}]   "
             yield "\n".join(folded(event.text, most, indent)), "error" if event.is_error else "quiet"
         case events.Progress():
             failure = f": {one_line(event.error, _WIDTH)}" if event.error else ""

@@ -7,10 +7,12 @@ from functools import partial
 
 from gearshift.errors import INTERRUPTED, GearshiftError
 from gearshift.i18n import _
-from gearshift.terminal import commands
+from gearshift.terminal.commands import dispatch
+from gearshift.terminal.commands.plan import carry_out_plan
 from gearshift.terminal.conversation import Conversation
 from gearshift.terminal.launch import Launch
 from gearshift.terminal.menu import COMMANDS, shell_command, split_command
+from gearshift.terminal.pictures import has_picture
 from gearshift.terminal.trust import ask_trust
 from gearshift.terminal.ui import Signal, Ui
 
@@ -24,6 +26,7 @@ class Chat:
         self._transcript = self._talk.transcript
         self._waiting: deque[str] = deque()
         self._job: asyncio.Task[None] | None = None
+        self._beside: set[asyncio.Task[None]] = set()
         self._trusting: asyncio.Task[bool] | None = None
         self._ended = self._leaving = False
         ui.waiting = self._waiting
@@ -36,7 +39,7 @@ class Chat:
         opening = self._start(self._open)
         try:
             while (item := await self._ui.inputs.get()) is not Signal.LEAVE:
-                await self._take(item)
+                self._take(item)
         finally:
             self._leaving = True
             stopped = self._job if self._job and not self._job.done() else None
@@ -44,6 +47,9 @@ class Chat:
                 self._interrupt()
                 opening.cancel()
                 await asyncio.wait([stopped])
+            for command in self._beside:
+                command.cancel()
+            await asyncio.gather(*self._beside, return_exceptions=True)
             await self._talk.close()
         if not opening.cancelled():
             opening.result()
@@ -52,46 +58,56 @@ class Chat:
         return INTERRUPTED if stopped else self._talk.exit_status
 
     async def _open(self) -> None:
-        talk = self._talk
-        self._trusting = asyncio.create_task(ask_trust(talk.settings, self._ui, self._transcript))
+        talk, settings = self._talk, self._talk.settings
+        self._trusting = asyncio.create_task(ask_trust(settings, self._ui, self._transcript))
         try:
             if await self._trusting:
-                talk.settings = talk.launch.reload()
+                settings = await asyncio.to_thread(talk.launch.reload)
         except asyncio.CancelledError:  # Esc declines, and the answer is not remembered.
             if self._leaving:
                 raise
-        await talk.open(talk.launch.model, talk.launch.resume)
+        await talk.open(settings, talk.launch.model, talk.launch.resume)
 
-    async def _take(self, item: str | Signal) -> None:
+    def _take(self, item: str | Signal) -> None:
         if item is Signal.INTERRUPT:
             self._interrupt()
         elif item is Signal.EXPAND:
             self._transcript.expand()
+        elif item is Signal.ACCEPT:
+            if self._ui.offer and not self._job:
+                self._ui.set_activity(_("Working"))
+                self._start(partial(self._do, _("Carry out the plan."), carry_out_plan))
         elif isinstance(item, Signal):
             self._ended = True
-        elif self._waiting or not (self._job and self._talk.is_open and await self._take_mid_task(item)):
+        elif self._waiting or not (self._job and self._talk.is_open and self._take_mid_task(item)):
             self._waiting.append(item)  # Order is kept, so what follows `/new` goes to the new session.
         self._advance()
 
-    async def _take_mid_task(self, line: str) -> bool:
+    def _take_mid_task(self, line: str) -> bool:
         if command := split_command(line):
-            at_once = command[0] in COMMANDS and COMMANDS[command[0]].at_once
+            at_once = self._talk.following and command[0] in COMMANDS and COMMANDS[command[0]].at_once
+            at_once = at_once or command[0] == "exit"
             if at_once:
-                await self._do(line)
+                beside = asyncio.create_task(self._do(line))  # so that Esc need not wait for a slow diff
+                self._beside.add(beside)
+                beside.add_done_callback(self._beside.discard)
             return at_once
-        if shell_command(line) is None and self._talk.session.steer(line):
+        # Only a task's first message can carry a picture, so one with a picture waits its turn.
+        if shell_command(line) is None and not has_picture(line) and self._talk.session.steer(line):
             self._echo(line, _("joins this task"))
             return True
         return False
 
     def _interrupt(self) -> None:
         """Stop the running job, and hand back the waiting messages, which may have depended on it."""
+        if not self._job and self._ui.offer:
+            self._ui.offer = ""
+            self._ui.redraw()
         if self._waiting:
             self._ui.give_back(list(self._waiting))
             self._waiting.clear()
         if self._talk.following:
-            self._ui.set_activity(_("Stopping"))
-            self._talk.session.interrupt()
+            self._talk.stop_task()
         elif not self._talk.is_open:
             if self._trusting:
                 self._trusting.cancel()
@@ -126,11 +142,13 @@ class Chat:
                 self._ui.set_activity(None)
             self._advance()
 
-    async def _do(self, line: str) -> None:
+    async def _do(
+        self, line: str, run: Callable[[Conversation, str], Awaitable[None]] = dispatch.run
+    ) -> None:
         """Run one message. An error is shown as one line, and the session continues."""
         self._echo(line)
         try:
-            await commands.run(self._talk, line)
+            await run(self._talk, line)
         except GearshiftError as error:
             self._talk.exit_status = error.exit_status
             self._transcript.say(str(error), "error")

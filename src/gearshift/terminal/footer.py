@@ -12,7 +12,7 @@ Part = tuple[str, str]
 
 
 class Footer(Struct, frozen=True):
-    """What the footer shows. `route` and `via` are set while a task runs on another model."""
+    """What the footer shows. `route` and `via` are set while a task runs in another gear."""
 
     folder: str
     mode: str = "coder"
@@ -23,6 +23,8 @@ class Footer(Struct, frozen=True):
     window: int | None = None
     cache_hit_rate: float | None = None
     cost: str = ""
+    policy: str = "auto"
+    sandboxed: bool | None = None
 
 
 def footer_rows(footer: Footer, width: int, measure: Callable[[str], int] = len) -> list[list[Part]]:
@@ -47,7 +49,7 @@ def footer_rows(footer: Footer, width: int, measure: Callable[[str], int] = len)
 
 
 def _where(footer: Footer, brevity: int) -> list[Part]:
-    """Return the folder, model, mode and route, with the least important first."""
+    """Return the folder, gear, policy, mode and route, with the least important first."""
     folder, model, route = footer.folder, footer.model, footer.route
     if brevity > 0:
         folder = folder.rpartition("/")[2] or folder
@@ -57,6 +59,7 @@ def _where(footer: Footer, brevity: int) -> list[Part]:
     parts = [
         ("folder", folder),
         ("model", model),
+        ("policy", "" if footer.policy == "auto" else footer.policy),
         ("mode", "" if footer.mode == "coder" else f"/{footer.mode}"),
         ("route", route and f"→ {route} via {footer.via}"),
     ]
@@ -64,7 +67,7 @@ def _where(footer: Footer, brevity: int) -> list[Part]:
 
 
 def _spent(footer: Footer, brevity: int) -> list[Part]:
-    """Return the cache hit rate, context and cost, with the least important first."""
+    """Return the cache hit rate, sandbox, context and cost, with the least important first."""
     if not footer.model:
         return []
     used, kind = count(footer.context), "context"
@@ -74,6 +77,8 @@ def _spent(footer: Footer, brevity: int) -> list[Part]:
         used = percent if brevity > 1 else f"{used}/{count(footer.window)}"
         kind = "full" if share >= 0.8 else kind
     parts = [(kind, _("context {used}").format(used=used)), ("cost", footer.cost)]
+    if footer.sandboxed is not None:
+        parts.insert(0, ("sandbox", _("sandbox")) if footer.sandboxed else ("unconfined", _("no sandbox")))
     if footer.cache_hit_rate is not None:
         parts.insert(0, ("cache", _("cache {rate:.0%}").format(rate=footer.cache_hit_rate)))
     return parts

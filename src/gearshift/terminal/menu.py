@@ -1,56 +1,95 @@
 """Lists the slash commands and keys, and recognises a line that is a command."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
 from gearshift.display.commands import slash_command
 from gearshift.errors import UsageError
 from gearshift.i18n import N_, _
+from gearshift.settings.schema import TIERS
 
 
 class Command(Struct, frozen=True):
-    """A slash command. One that runs `at_once` does not wait for the running task."""
+    """A slash command. One that runs `at_once` does not wait for the running task.
+
+    `words` are what its argument is completed to, each with a description.
+    """
 
     about: str
     argument: str = ""
     at_once: bool = False
+    words: Mapping[str, str] = {}
 
     def usage(self, name: str) -> str:
         """Return the command as it is typed, with its argument."""
         return f"/{name} {self.argument and _(self.argument)}"
 
 
+EFFORT_WORDS = {
+    "low": N_("Thinks least, and costs least"),
+    "medium": N_("Thinks a little"),
+    "high": N_("Thinks a lot"),
+    "xhigh": N_("Thinks more, for hard tasks"),
+    "max": N_("Thinks most, and costs most"),
+    "default": N_("Leaves it to the model"),
+}
+POLICY_WORDS = {
+    "auto": N_("Shifts up to the top gear when a task goes badly"),
+    "relay": N_("Hands over to the cheap gear after the first edit"),
+    "manual": N_("Never shifts by itself"),
+}
+_MODEL_WORDS = {
+    "first": N_("The cheapest gear near the top; it can shift up"),
+    "top": N_("The strongest gear"),
+    "cheap": N_("The best value for planned or checked work"),
+    **{str(tier): N_("A tier") for tier in TIERS},
+}
+_DIFF_WORDS = {"tree": N_("All that is not committed"), "branch": N_("The branch, against its base")}
+_SKIP_WORDS = {"skip": N_("Leave out the files that have changed since")}
+
 COMMANDS = {
     "coder": Command(N_("Do a task, editing files freely (the default)"), N_("[TASK]")),
     "agent": Command(N_("Do a task, asking before each edit"), N_("[TASK]")),
     "ask": Command(N_("Answer without changing anything"), N_("[TASK]")),
-    "model": Command(N_("Choose the session model; --save keeps it"), "[HANDLE]"),
+    "model": Command(N_("Choose the session model; --save keeps it"), "[HANDLE]", words=_MODEL_WORDS),
     "switch": Command(N_("Choose a provider, then its model"), N_("[PROVIDER]")),
+    "effort": Command(N_("Choose how hard the model thinks"), N_("[LEVEL]"), words=EFFORT_WORDS),
+    "policy": Command(N_("Choose how tasks change gear"), N_("[NAME]"), words=POLICY_WORDS),
+    "gears": Command(N_("Show each provider's gears, and the evidence for them")),
+    "retry": Command(N_("Take back the last task, and run it in the top gear")),
     "moa": Command(N_("Ask a panel of models and merge their answers"), "PROMPT"),
+    "diff": Command(
+        N_("Show what the last task changed"), "[tree|branch [BASE]]", at_once=True, words=_DIFF_WORDS
+    ),
+    "undo": Command(N_("Restore the files that the last task changed"), "[skip]", words=_SKIP_WORDS),
+    "redo": Command(N_("Take back the last undo"), "[skip]", words=_SKIP_WORDS),
+    "rewind": Command(N_("Go back to an earlier message, with or without the files"), N_("[NUMBER]")),
+    "compact": Command(N_("Summarise the older part of the conversation"), N_("[FOCUS]")),
     "cost": Command(N_("Show what this session spent, by model and via"), at_once=True),
     "config": Command(N_("Show the settings and their sources"), N_("[SECTION]"), at_once=True),
     "dash": Command(N_("Watch all your sessions live, in a browser"), at_once=True),
     "skills": Command(N_("List the skills; /NAME runs one"), at_once=True),
-    "diff": Command(N_("Show what the last task changed"), at_once=True),
-    "undo": Command(N_("Restore the files that the last task changed"), "[skip]"),
-    "compact": Command(N_("Summarise the older part of the conversation")),
+    "mcp": Command(N_("Show the MCP servers and their tools"), N_("[NAME]")),
     "resume": Command(N_("Continue an earlier session"), "[ID]"),
     "new": Command(N_("Start a new session")),
     "help": Command(N_("Show the commands and keys"), at_once=True),
     "exit": Command(N_("Leave; the session is kept"), at_once=True),
 }
 KEYS = {
-    N_("@PATH"): N_("Name a file, with completion"),
+    N_("@PATH"): N_("Attach a file, with completion"),
     N_("!COMMAND"): N_("Run a command; the model sees its output"),
     "Enter": N_("Send; during a task, add to that task"),
     "Shift-Enter, Alt-Enter, Ctrl-J": N_("Start a new line"),
     "Esc, Ctrl-C": N_("Stop the task and keep the session"),
+    "Ctrl-V": N_("Paste an image; you can also drop or name one"),
     "Ctrl-O": N_("Expand folded output, the latest first"),
     N_("Up, Ctrl-R"): N_("Recall or search earlier messages"),
     "Ctrl-G": N_("Write the message in your editor"),
     "Ctrl-D": N_("Leave; the session is kept"),
 }
+BUNDLED_SKILLS = ("plan", "review", "init")
+"""The skills that `/help` lists among the commands."""
 _ALIASES = {"quit": "exit", "clear": "new"}
 
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from gearshift.text import one_line, printable
 
 BELL = "\a"
+LONG_TASK_SECONDS = 30
+"""The end of a task that took this long is worth a notification."""
 _OSC_9_PROGRAMS = ("iTerm.app", "WezTerm", "ghostty")
 _OSC_9_TERMS = ("xterm-kitty", "xterm-ghostty", "wezterm")
 

@@ -4,15 +4,17 @@ import asyncio
 import os
 import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from gearshift.i18n import _
 from gearshift.terminal.escapes import SEQUENCE
 from gearshift.terminal.footer import Footer
 from gearshift.terminal.notifications import BELL
-from gearshift.terminal.ui import Choice, Option, Picked, Signal, Ui, single_line
+from gearshift.terminal.ui import Choice, Options, Picked, Signal, Ui, loaded, single_line
 from gearshift.text import one_line, printable
+
+_PROMPT = "\n> "
 
 
 class Plain(Ui):
@@ -26,7 +28,7 @@ class Plain(Ui):
         self._answers: asyncio.Queue[Choice] = asyncio.Queue()
         self._edited: asyncio.Future[str | None] | None = None
         self._notifies = notifies
-        self._gone = False
+        self._gone = self._at_prompt = False
 
     @property
     def width(self) -> int:
@@ -45,6 +47,7 @@ class Plain(Ui):
         yield
 
     def write(self, text: str) -> None:
+        self._at_prompt = text.endswith(_PROMPT)
         try:
             sys.stdout.write(text)
             sys.stdout.flush()
@@ -56,12 +59,16 @@ class Plain(Ui):
     def set_activity(self, activity: str | None) -> None:
         super().set_activity(activity)
         if self.attended and not (activity or self._gone):
-            self.write("\n> ")
+            self.write(f"\n{self.offer}{_PROMPT}" if self.offer else _PROMPT)
 
-    async def choose(self, title: str, choices: Sequence[Choice]) -> Choice:
-        labels = "  ".join(f"[{choice.key}] {choice.label}" for choice in choices)
-        self.write(f"? {printable(title)}\n{labels}: ")
-        self.notify(title)
+    def redraw(self) -> None:
+        if not self._at_prompt:
+            self.set_activity(self.activity)
+
+    async def choose(self, title: str, choices: Sequence[Choice], *, notifies: bool = True) -> Choice:
+        self.write(choice_prompt(title, choices))
+        if notifies:
+            self.notify(title)
         self._choices = {choice.key: choice for choice in choices}
         try:
             return await self._answers.get()
@@ -72,11 +79,7 @@ class Plain(Ui):
         if not self.attended:
             return None
         value = single_line(value).strip()
-        if value:
-            hint = _("Enter keeps this, other text replaces it, and Ctrl-D cancels.")
-            self.write(f"? {printable(title)}\n  {value}\n{hint}\n: ")
-        else:
-            self.write(f"? {printable(title)}\n{_('Enter accepts, and Ctrl-D cancels.')}\n: ")
+        self.write(edit_prompt(title, value))
         self._edited = asyncio.get_running_loop().create_future()
         try:
             line = await self._edited
@@ -91,8 +94,8 @@ class Plain(Ui):
         if self._notifies and self.attended and sys.stdout.isatty():
             self.write(BELL)
 
-    async def pick(self, title: str, options: Awaitable[list[Option]], *, saves: bool) -> Picked | None:
-        rows = [printable(option.row) for option in await options]
+    async def pick(self, title: str, options: Options, *, saves: bool) -> Picked | None:
+        rows = [printable(option.row) for option in await loaded(options)]
         self.write("\n".join([*rows, _("To choose one, give its name after the command."), ""]))
         return None
 
@@ -117,3 +120,19 @@ class Plain(Ui):
             self._choices = {}
         elif line:
             self.inputs.put_nowait(line)
+        elif self.offer:
+            self.inputs.put_nowait(Signal.ACCEPT)
+
+
+def choice_prompt(title: str, choices: Sequence[Choice]) -> str:
+    """A question and its answers, up to where the user types."""
+    labels = "  ".join(f"[{choice.key}] {choice.label}" for choice in choices)
+    return f"? {printable(title)}\n{labels}: "
+
+
+def edit_prompt(title: str, value: str) -> str:
+    """A request for a line of text, up to where the user types."""
+    if value:
+        hint = _("Enter keeps this, other text replaces it, and Ctrl-D cancels.")
+        return f"? {printable(title)}\n  {printable(value)}\n{hint}\n: "
+    return f"? {printable(title)}\n{_('Enter accepts, and Ctrl-D cancels.')}\n: "

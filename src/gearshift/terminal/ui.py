@@ -11,9 +11,10 @@ from msgspec import Struct
 
 from gearshift.i18n import _
 from gearshift.terminal.footer import Footer
+from gearshift.terminal.menu import Command
+from gearshift.terminal.notifications import LONG_TASK_SECONDS
+from gearshift.terminal.pictures import PastedPictures
 from gearshift.text import printable
-
-LONG_TASK_SECONDS = 30
 
 
 class Signal(Enum):
@@ -21,6 +22,8 @@ class Signal(Enum):
 
     INTERRUPT = auto()
     EXPAND = auto()
+    ACCEPT = auto()
+    """The user takes up the `offer`."""
     LEAVE = auto()
     END = auto()
     """There is no more input: leave once everything has run."""
@@ -34,10 +37,15 @@ class Choice(Struct, frozen=True):
 
 
 class Option(Struct, frozen=True):
-    """One row of a picker."""
+    """One row of a picker. The one that `is_current` is selected at first."""
 
     value: str
     row: str
+    is_current: bool = False
+
+
+Options = list[Option] | Awaitable[list[Option]]
+"""The rows of a picker, which opens without waiting for them to load."""
 
 
 class Picked(Struct, frozen=True):
@@ -51,7 +59,7 @@ class Ui(ABC):
     """A terminal. Messages and signals arrive in `inputs`, in the order that they were typed.
 
     The conversation sets the other attributes: `live` gives the rows that are still changing, `waiting` the
-    messages that run next, and `skills` each skill's description.
+    messages that run next, `skills` those that can be completed, and `offer` what Enter alone would do.
     """
 
     styled = False
@@ -64,7 +72,9 @@ class Ui(ABC):
         self.footer = footer
         self.live: Callable[[], list[str]] = list
         self.waiting: Sequence[str] = ()
-        self.skills: dict[str, str] = {}
+        self.skills: dict[str, Command] = {}
+        self.offer = ""
+        self.pictures = PastedPictures()
         self.activity: str | None = None
         self._working_since: float | None = None
 
@@ -82,7 +92,11 @@ class Ui(ABC):
         """Add text, which must be safe for a terminal already, to the scrollback."""
 
     @abstractmethod
-    async def choose(self, title: str, choices: Sequence[Choice]) -> Choice:
+    def redraw(self) -> None:
+        """Show a change that came about while nothing was running."""
+
+    @abstractmethod
+    async def choose(self, title: str, choices: Sequence[Choice], *, notifies: bool = True) -> Choice:
         """Ask a question. Nothing that was typed for another purpose can answer it."""
 
     @abstractmethod
@@ -97,7 +111,7 @@ class Ui(ABC):
         """Get the attention of a user who may be looking elsewhere, unless notifications are off."""
 
     @abstractmethod
-    async def pick(self, title: str, options: Awaitable[list[Option]], *, saves: bool) -> Picked | None:
+    async def pick(self, title: str, options: Options, *, saves: bool) -> Picked | None:
         """Let the user pick a row. With `saves`, they can also ask for it to be saved."""
 
     @abstractmethod
@@ -114,6 +128,11 @@ class Ui(ABC):
             if time.monotonic() - self._working_since >= LONG_TASK_SECONDS and not stopped:
                 self.notify(_("The task has ended."))
             self._working_since = None
+
+
+async def loaded(options: Options) -> list[Option]:
+    """Wait for the rows of a picker."""
+    return options if isinstance(options, list) else await options
 
 
 def single_line(text: str) -> str:

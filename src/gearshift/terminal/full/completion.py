@@ -7,16 +7,19 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.eventloop import run_in_executor_with_context
 
 from gearshift.i18n import _
-from gearshift.settings.schema import TIERS
+from gearshift.settings.schema import Settings
 from gearshift.terminal.full.files import FileIndex
-from gearshift.terminal.menu import COMMANDS
+from gearshift.terminal.menu import COMMANDS, EFFORT_WORDS, Command
 from gearshift.text import one_line, printable
 
 
 class PromptCompleter(Completer):
     """Completes the word before the cursor."""
 
-    def __init__(self, files: FileIndex, skills: Callable[[], Mapping[str, str]]) -> None:
+    def __init__(
+        self, settings: Settings, files: FileIndex, skills: Callable[[], Mapping[str, Command]]
+    ) -> None:
+        self._settings = settings
         self._files = files
         self._skills = skills
 
@@ -29,9 +32,11 @@ class PromptCompleter(Completer):
                     yield Completion(f'@"{path}"' if " " in path else f"@{path}", -len(word), path)
         elif before == word and word.startswith("/"):
             yield from self._commands(word[1:].lower())
-        else:
-            values = _arguments(before.removesuffix(word).rstrip(" "))
-            yield from (Completion(value, -len(word)) for value in values if value.startswith(word))
+        elif before.startswith("/"):
+            command = before[1:].removesuffix(word).rstrip(" ").lower()
+            for value, about in self._arguments(command, word).items():
+                if value.lower().startswith(word.lower()) and value.isprintable():
+                    yield Completion(value, -len(word), display_meta=about and _(about))
 
     async def get_completions_async(
         self, document: Document, complete_event: CompleteEvent
@@ -42,22 +47,26 @@ class PromptCompleter(Completer):
         for completion in await run_in_executor_with_context(lambda: list(found)) if slow else found:
             yield completion
 
+    def _arguments(self, command: str, word: str) -> Mapping[str, str]:
+        if command == "config":
+            from gearshift.display.config import SECTIONS
+
+            return dict.fromkeys(SECTIONS, "")
+        if command == "mcp":
+            return dict.fromkeys(self._settings.mcp_servers, "")
+        if command == "model" and (model := word.rpartition("@")[0]):
+            return {f"{model}@{level}": about for level, about in EFFORT_WORDS.items() if level != "default"}
+        return COMMANDS[command].words if command in COMMANDS else {}
+
     def _commands(self, start: str) -> Iterator[Completion]:
         for name, command in COMMANDS.items():
             if name.startswith(start):
                 yield Completion(f"/{name}", -len(start) - 1, command.usage(name), _(command.about))
-        for name, about in self._skills().items():
+        for name, skill in self._skills().items():
             if name.startswith(start) and name not in COMMANDS and name.isprintable():
-                yield Completion(f"/{name}", -len(start) - 1, display_meta=printable(one_line(about, 60)))
+                usage, about = one_line(skill.usage(name), 40), one_line(skill.about, 60)
+                yield Completion(f"/{name}", -len(start) - 1, printable(usage), printable(about))
 
 
 def _last_word(document: Document) -> str:
     return document.current_line_before_cursor.rpartition(" ")[2]
-
-
-def _arguments(command: str) -> tuple[str, ...]:
-    if command == "/config":
-        from gearshift.display.config import SECTIONS
-
-        return SECTIONS
-    return TIERS if command == "/model" else ()

@@ -55,12 +55,16 @@ class Asking:
 
     def fragments(self, width: int) -> StyleAndTextTuples:
         """Return the question's styled text, which has the same height whether or not it is armed."""
-        labels = [f" [{choice.key}] {choice.label} " for choice in self._choices]
-        gap = "" if get_cwidth("".join(labels)) < width else "\n"
         drawn: StyleAndTextTuples = [("class:question", f"? {self._title}\n")]
-        for index, label in enumerate(labels):
+        used = 0
+        for index, choice in enumerate(self._choices):
+            label = f" [{choice.key}] {choice.label} "
+            if used and used + get_cwidth(label) >= width:
+                drawn.append(("", "\n"))
+                used = 0
+            used += get_cwidth(label)
             style = "class:selected" if index == self.selected else "" if self.armed else "class:quiet"
-            drawn += [("", gap if index else ""), (style, label)]
+            drawn.append((style, label))
         hint = (
             _("A letter or an arrow, then Enter. Esc stops.") if self.armed else _("Pause typing to answer.")
         )
@@ -95,7 +99,7 @@ class Picker:
         """Keep the rows that hold every word of the text."""
         words = text.lower().split()
         self._found = [o for o in self.options or () if all(word in o.row.lower() for word in words)]
-        self._selected = 0
+        self._selected = next((n for n, o in enumerate(self._found) if o.is_current and not words), 0)
 
     def move(self, step: int) -> None:
         """Select another row."""

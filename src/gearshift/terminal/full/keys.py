@@ -11,6 +11,7 @@ from prompt_toolkit.keys import Keys
 
 from gearshift.i18n import _
 from gearshift.terminal.full.dialogs import Asking, Editing, Picker
+from gearshift.terminal.pictures import dropped_pictures
 from gearshift.terminal.ui import Signal, single_line
 
 _PAGE = 10
@@ -30,7 +31,10 @@ class Controls(Protocol):
     hint: str
 
     def submit(self) -> None:
-        """Send the draft."""
+        """Send the draft or, if it is empty, take up the offer."""
+
+    def paste_picture(self) -> None:
+        """Attach the picture on the clipboard to the draft."""
 
     def show_hint(self, hint: str) -> None:
         """Show a hint in place of the footer for a moment."""
@@ -48,6 +52,7 @@ def key_bindings(screen: Controls) -> KeyBindings:
 
 def _prompt_keys(keys: KeyBindings, screen: Controls) -> None:
     draft, typing = screen.draft, has_focus(screen.draft)
+    leave_hint = _("Press Ctrl-C again to leave.")
 
     @keys.add("enter", filter=typing)
     def send(event: KeyPressEvent) -> None:
@@ -81,15 +86,25 @@ def _prompt_keys(keys: KeyBindings, screen: Controls) -> None:
             screen.inputs.put_nowait(Signal.INTERRUPT)
         elif draft.text:
             draft.reset(append_to_history=True)
-        elif screen.hint:
+        elif screen.hint == leave_hint:
             screen.inputs.put_nowait(Signal.LEAVE)
         else:
             screen.inputs.put_nowait(Signal.INTERRUPT)  # a task may be about to begin
-            screen.show_hint(_("Press Ctrl-C again to leave."))
+            screen.show_hint(leave_hint)
 
     @keys.add("c-d", filter=typing & Condition(lambda: not draft.text))
     def leave(event: KeyPressEvent) -> None:
         screen.inputs.put_nowait(Signal.LEAVE)
+
+    @keys.add("c-v", filter=typing)
+    def paste_picture(event: KeyPressEvent) -> None:
+        screen.paste_picture()
+
+    @keys.add(Keys.BracketedPaste, filter=typing)
+    def paste(event: KeyPressEvent) -> None:
+        text = event.data.replace("\r\n", "\n").replace("\r", "\n")
+        pictures = None if draft.text.startswith("!") else dropped_pictures(text)
+        draft.insert_text(pictures or text)
 
     @keys.add("c-o")
     def expand(event: KeyPressEvent) -> None:

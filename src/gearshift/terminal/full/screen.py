@@ -5,9 +5,9 @@ import os
 import select
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.buffer import Buffer
@@ -28,11 +28,11 @@ from prompt_toolkit.layout import (
     Window,
 )
 from prompt_toolkit.output import ColorDepth
-from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.utils import get_cwidth
 from prompt_toolkit.widgets import SearchToolbar
 
+from gearshift.concurrency import in_daemon_thread
 from gearshift.i18n import _
 from gearshift.settings.schema import Settings
 from gearshift.terminal.footer import SEPARATOR, Footer, footer_rows
@@ -42,53 +42,15 @@ from gearshift.terminal.full.files import FileIndex
 from gearshift.terminal.full.history import PrivateHistory
 from gearshift.terminal.full.keyboard import Keyboard
 from gearshift.terminal.full.keys import key_bindings
+from gearshift.terminal.full.output import STYLE, FrameOutput
 from gearshift.terminal.notifications import notification
-from gearshift.terminal.ui import Choice, Option, Picked, Signal, Ui, single_line
+from gearshift.terminal.ui import Choice, Options, Picked, Signal, Ui, loaded, single_line
 from gearshift.text import one_line, printable, well_formed
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _TICK_SECONDS = 0.1
-_HINT_SECONDS = 2
+_HINT_SECONDS = 3
 _MOST_ROWS = 10
-_BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # synchronised output; other terminals ignore it
-# Only the terminal's own sixteen colours, so that light and dark themes both work.
-_STYLE = {
-    "quiet": "dim",
-    "prompt": "bold ansicyan",
-    "spinner": "ansicyan",
-    "question": "bold ansiyellow",
-    "selected": "reverse",
-    "footer": "dim",
-    "footer.route": "nodim ansicyan",
-    "footer.mode": "nodim ansiyellow",
-    "footer.full": "nodim ansiyellow",
-    "completion-menu": "noinherit",
-    "completion-menu.completion.current": "noinherit reverse",
-    "completion-menu.meta.completion": "noinherit dim",
-    "completion-menu.meta.completion.current": "noinherit",
-    "scrollbar.background": "noinherit",
-    "scrollbar.button": "noinherit",
-}
-
-
-class _Output(Vt100_Output):
-    """Writes each frame in one piece, so that nothing flickers and bracketed paste stays on."""
-
-    in_frame = False
-
-    @property
-    def responds_to_cpr(self) -> bool:
-        return False  # nothing here needs the cursor's row, and asking for it costs a round trip
-
-    def report_focus(self, on: bool) -> None:
-        """Ask the terminal to start or stop saying when it gains and loses the focus."""
-        self.write_raw("\x1b[?1004h" if on else "\x1b[?1004l")
-        with suppress(OSError):  # The terminal may be gone.
-            self.flush()
-
-    def flush(self) -> None:
-        if not self.in_frame:
-            super().flush()
 
 
 class Screen(Ui):
@@ -106,7 +68,7 @@ class Screen(Ui):
         self._files = FileIndex(settings)
         self.draft = Buffer(
             history=PrivateHistory(settings),
-            completer=PromptCompleter(self._files, lambda: self.skills),
+            completer=PromptCompleter(settings, self._files, lambda: self.skills),
             complete_while_typing=True,
             tempfile_suffix=".md",
         )
@@ -115,11 +77,11 @@ class Screen(Ui):
         self._unwritten: list[str] = []
         self._busy_since = self._last_key = 0.0
         self._busy = asyncio.Event()
-        self._output: _Output = _Output.from_pty(sys.stdout, settings.env.get("TERM"))  # type: ignore[assignment]
+        self._output = cast(FrameOutput, FrameOutput.from_pty(sys.stdout, settings.env.get("TERM")))
         self._input = Keyboard(sys.stdin, self._output.report_focus if settings.notify else lambda _on: None)
         self._app: Application[None] = Application(
             self._layout(),
-            Style.from_dict(_STYLE),
+            Style.from_dict(STYLE),
             key_bindings=key_bindings(self),
             color_depth=ColorDepth.MONOCHROME
             if settings.env.get("NO_COLOR")
@@ -128,7 +90,7 @@ class Screen(Ui):
             erase_when_done=True,
             min_redraw_interval=1 / 30,
             before_render=self._begin_frame,
-            after_render=self._end_frame,
+            after_render=lambda _app: self._output.end_frame(),
             input=self._input,
             output=self._output,
         )
@@ -168,6 +130,9 @@ class Screen(Ui):
         self._unwritten.append(text)
         self._app.invalidate()
 
+    def redraw(self) -> None:
+        self._app.invalidate()
+
     def set_activity(self, activity: str | None) -> None:
         if not activity:
             self._busy.clear()
@@ -179,10 +144,11 @@ class Screen(Ui):
             self._app.invalidate()
         super().set_activity(activity)
 
-    async def choose(self, title: str, choices: Sequence[Choice]) -> Choice:
+    async def choose(self, title: str, choices: Sequence[Choice], *, notifies: bool = True) -> Choice:
         self.asking = asking = Asking(title, choices)
         self._arm_when_quiet()
-        self.notify(title)
+        if notifies:
+            self.notify(title)
         try:
             return await asking.answer
         finally:
@@ -205,12 +171,12 @@ class Screen(Ui):
         if self._settings.notify and not self._input.decoder.focused:
             self.write(notification(message, self._settings.env))
 
-    async def pick(self, title: str, options: Awaitable[list[Option]], *, saves: bool) -> Picked | None:
+    async def pick(self, title: str, options: Options, *, saves: bool) -> Picked | None:
         picker = self.picker = Picker(title, saves=saves)
         self.query.reset()
         self._app.layout.focus(self.query)
         self._app.invalidate()
-        loading = asyncio.ensure_future(options)
+        loading = asyncio.ensure_future(loaded(options))
         try:
             either: list[asyncio.Future[Any]] = [loading, picker.picked]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -228,10 +194,32 @@ class Screen(Ui):
         self.draft.document = Document("\n".join(filter(None, (*messages, self.draft.text))))
 
     def submit(self) -> None:
-        """Send the draft."""
+        """Send the draft or, if it is empty, take up the offer."""
         if self.draft.text.strip():
             self.inputs.put_nowait(well_formed(self.draft.text).strip())
             self.draft.reset(append_to_history=True)
+        elif self.offer and not self.activity:
+            self.inputs.put_nowait(Signal.ACCEPT)
+
+    def paste_picture(self) -> None:
+        """Put a placeholder in the draft at once, and take it out if the clipboard has no picture."""
+
+        def read() -> bytes:
+            from gearshift.terminal.full.clipboard import clipboard_picture
+
+            return clipboard_picture(self._settings)
+
+        def finish(done: asyncio.Task[bytes]) -> None:
+            if not done.cancelled() and (error := done.exception()):
+                before, after = self.draft.document.text_before_cursor, self.draft.document.text_after_cursor
+                before = before.replace(placeholder, "")
+                self.draft.document = Document(before + after.replace(placeholder, ""), len(before))
+                self.show_hint(str(error))
+
+        reading = asyncio.create_task(in_daemon_thread(read))
+        placeholder = self.pictures.add(reading)
+        self.draft.insert_text(placeholder)
+        reading.add_done_callback(finish)
 
     def show_hint(self, hint: str) -> None:
         """Show a hint in place of the footer for a moment."""
@@ -278,17 +266,11 @@ class Screen(Ui):
             self._app.invalidate()
 
     def _begin_frame(self, app: Application[None]) -> None:
-        self._output.in_frame = True
-        self._output.write_raw(_BEGIN_FRAME)
+        self._output.begin_frame()
         if self._unwritten:
             app.renderer.erase()
             self._output.write_raw("".join(self._unwritten))
             self._unwritten.clear()
-
-    def _end_frame(self, _app: Application[None]) -> None:
-        self._output.write_raw(_END_FRAME)
-        self._output.in_frame = False
-        self._output.flush()
 
     def _layout(self) -> Layout:
         picking, search = Condition(lambda: bool(self.picker)), SearchToolbar()
@@ -351,6 +333,8 @@ class Screen(Ui):
                 ),
                 ("class:quiet", f"{SEPARATOR}{int(elapsed)} s{SEPARATOR}{_('Esc stops')}"),
             ]
+        elif self.offer and not (self.activity or self.draft.text):
+            drawn.append(("class:offer", self.offer))
         for message in list(self.waiting)[:3]:
             queued = _("Next: {message}").format(message=printable(one_line(message)))
             drawn.append(("class:quiet", f"\n  {queued}" if drawn else f"  {queued}"))

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 
+from msgspec.structs import replace
 from rich.table import Column, Table
 from rich.text import Text
 
 from gearshift import events
-from gearshift.display.lines import Tone, describe
+from gearshift.display.lines import Tone, as_typed, describe
 from gearshift.i18n import _, ngettext
 from gearshift.messages import Assistant, Message, User
+from gearshift.terminal.questions import rules_text
 from gearshift.terminal.rendering.markdown import MarkdownStream
 from gearshift.terminal.rendering.paint import Painter, diff_rows
 from gearshift.terminal.ui import Ui
@@ -46,15 +48,19 @@ class Transcript:
         self._streamed = False  # whether text has been shown that no `Replied` has yet confirmed
         self._thought = ""
         self._held: list[tuple[str, str]] = []
-        self._running: dict[tuple[str | None, str], events.ToolStarted] = {}
+        self._running: dict[tuple[str, str], events.ToolStarted] = {}
         self._headed: events.ToolStarted | None = None  # the call whose heading is the last thing written
-        self._approved_diff = ""
+        self._approved_diff = self._approved_script = ""
         self._folds: deque[tuple[Text, Callable[[], list[Text]]]] = deque(maxlen=_KEPT_FOLDS)
         self._spaced = self._mid_line = self._gap = False
 
     def show(self, event: events.Event) -> None:
         """Show an event of the running task."""
         match event:
+            case events.Started():
+                pass  # the footer names the gear
+            case events.Text() | events.Thinking() | events.Replied() if event.agent != events.LEAD:
+                pass  # a worker's words reach the user in its report
             case events.Text():
                 self._feed(event.text)
             case events.Thinking():
@@ -63,7 +69,7 @@ class Transcript:
                 self._feed("" if self._streamed else event.text)
                 self._end_reply()
             case events.ToolStarted():
-                self._running[event.by, event.id] = event
+                self._running[event.agent, event.id] = event
                 if event.name == "model":  # what it causes is shown under it
                     self._describe(event)
                     self._headed = event
@@ -119,9 +125,15 @@ class Transcript:
             grid.add_row(*(Text(printable(cell)) for cell in row))
         self._write_rows([row.rstrip() for row in self._painter.block(grid, self._ui.width)])
 
-    def diff(self, diff: str) -> None:
-        """Show a whole diff."""
-        self._write(diff_rows(diff))
+    def long_diff(self, diff: str) -> None:
+        """Show a diff that the user asked for. A full terminal takes it in parts, so that keys never wait."""
+        if not self._ui.styled:
+            self._write(diff_rows(diff))
+            return
+        rows, count = diff_rows(diff), diff.rstrip("\n").count("\n") + 1
+        self._write(islice(rows, _EXPANDED_ROWS))
+        if count > _EXPANDED_ROWS:
+            self._fold(Text(), lambda: list(rows), count - _EXPANDED_ROWS, "")
 
     def output(
         self,
@@ -162,23 +174,23 @@ class Transcript:
         self.gap()
         if question.kind == "diff":
             self._approved_diff = question.detail
-            self.diff(question.detail)
+            self._write(diff_rows(question.detail))
         elif question.kind == "command":
-            self.verbatim("$ " + question.detail.replace("\n", "\n  "), "bold")
+            self._approved_script = question.detail if "\n" in question.detail.strip() else ""
+            self.verbatim("$ " + question.detail.rstrip("\n").replace("\n", "\n  "), "bold")
+        elif question.kind == "web":
+            self.verbatim(question.detail, "bold")
         elif question.detail:
             self.say(question.detail)
         if question.rules:
-            self.say(
-                _('"This session" and "always" allow: {rules}').format(rules=", ".join(question.rules)),
-                "quiet",
-            )
+            self.say(rules_text(question.rules), "quiet")
 
     def replay(self, messages: Sequence[Message]) -> None:
         """Show the last few exchanges of a stored conversation."""
         starts = [n for n, m in enumerate(messages) if isinstance(m, User) and m.kind == "task"]
         for message in messages[min(starts[-_REPLAYED_TASKS:], default=0) :]:
             if isinstance(message, User) and message.kind in ("task", "message"):
-                self.message(message.text)
+                self.message(as_typed(message.text))
             elif isinstance(message, Assistant) and not message.calls:
                 self._feed(message.text)
                 self._end_reply()
@@ -224,7 +236,9 @@ class Transcript:
             self.say(line.text, line.tone)
 
     def _tool(self, result: events.ToolFinished) -> None:
-        call = self._running.pop((result.by, result.id), None)
+        call = self._running.pop((result.agent, result.id), None)
+        if call and self._approved_script and call.args.get("command") == self._approved_script:
+            call, self._approved_script = replace(call, summary=_("(the script above)")), ""
         heading, indent = _heading(call) if call else Text(), "    " if result.by else "  "
         routing, seen, self._approved_diff = result.name == "model", result.diff == self._approved_diff, ""
         if not (result.is_error or result.diff) and (result.by or result.name in _UNSHOWN):
