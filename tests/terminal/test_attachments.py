@@ -99,7 +99,7 @@ def test_command_files_a_focus_and_mcp_servers(launch, sim, project, home):
     assert "the failing test" in sim.requests[1].text
 
     terminal.do("/mcp", "No MCP server is set up.")
-    (home / "config.toml").write_text('[mcp_servers.broken]\ncommand = "no-such-program"\n')
+    (home / "config.toml").write_text('[mcp_servers.broken]\ncommand = ["no-such-program"]\n')
     terminal.do("/new", "A new session")
     terminal.do("/mcp", "✗ broken  failed")
     terminal.do("/mcp other", "The servers are: broken.")

@@ -99,7 +99,7 @@ def test_workers_side_by_side_are_told_apart(launch, sim, project):
     def reply(request):
         turns = sum(block.role == "assistant" for block in request.blocks)
         if request.model != HAIKU:
-            return "Both looked." if turns else Reply(calls=jobs)
+            return "Both looked." if turns else Reply(calls=[job.calls[0] for job in jobs])
         return "Seen." if turns else call("read", path="calc.py" if "Look 1" in request.text else "other.py")
 
     sim.script(*[reply] * 6)
