@@ -19,6 +19,7 @@ class _Args(Args, frozen=True):
     command: str
     timeout: Annotated[float, Meta(ge=0, le=1e9)] = 0
     background: bool = False
+    outside: bool = False
     description: Annotated[str, UNLISTED] = ""  # other agents' shell tools have it, so models send it
 
 
@@ -28,7 +29,8 @@ class Shell(BuiltinTool[_Args]):
     name = "shell"
     description = (
         "Run bash in the working folder, with no input. timeout is in seconds (default 120). "
-        "background returns an output:N at once."
+        "background returns an output:N at once. "
+        "It may run in a sandbox, with a private /tmp and no network; outside asks to run without that."
     )
     arguments = _Args
 
@@ -45,11 +47,12 @@ class Shell(BuiltinTool[_Args]):
             raise ToolError(
                 f"Not run: {mask} stands for a real key that you cannot see, and is not that key."
             )
-        return [ShellAccess(args.command)]
+        return [ShellAccess(args.command, args.outside)]
 
     async def run(self, args: _Args) -> Output:
         worktree = self.context.worktree
+        plan = await self.context.permissions.plan(ShellAccess(args.command, args.outside))
         if args.background:
-            number = await worktree.start(args.command, args.timeout or None)
+            number = await worktree.start(args.command, args.timeout or None, plan)
             return Output(f"Started. Read output:{number} to follow it.", kept=number)
-        return Output.of_command(await worktree.run(args.command, args.timeout or DEFAULT_TIMEOUT))
+        return Output.of_command(await worktree.run(args.command, args.timeout or DEFAULT_TIMEOUT, plan))

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import re
+from contextlib import nullcontext
 from functools import cached_property
 
 from msgspec import Struct
@@ -13,7 +14,11 @@ from gearshift.settings.schema import Settings
 from gearshift.store.outputs import Outputs
 from gearshift.workspace.capture import Capture
 from gearshift.workspace.mask import Masker
-from gearshift.workspace.process import Process, find_program
+from gearshift.workspace.permissions.rules import native
+from gearshift.workspace.process import Process, Program, find_bash
+from gearshift.workspace.sandbox.sandbox import Sandbox
+from gearshift.workspace.sandbox.status import View
+from gearshift.workspace.sandbox.watchdog import Watchdog
 
 STILL_RUNNING = "[still running]"
 _UNATTENDED = {
@@ -52,12 +57,16 @@ class Ran(Struct, frozen=True):
 class Commands:
     """The commands of one session. Whatever is still running ends with `aclose`."""
 
-    def __init__(self, settings: Settings, outputs: Outputs, secrets: dict[str, str], masker: Masker) -> None:
+    def __init__(
+        self, settings: Settings, outputs: Outputs, secrets: dict[str, str], masker: Masker, sandbox: Sandbox
+    ) -> None:
         self._settings = settings
         self._outputs = outputs
         self._secrets = secrets
         self._masker = masker
-        self._alive: set[Process] = set()
+        self._sandbox = sandbox
+        self._watchdog = Watchdog(settings)
+        self._alive: set[Program] = set()
         self._background: dict[int, tuple[Capture, asyncio.Task[None]]] = {}
 
     @cached_property
@@ -80,26 +89,32 @@ class Commands:
         env = self.keyless_env | _UNATTENDED | {"PWD": str(self._settings.folder)}
         return {os.fsencode(name): os.fsencode(value) for name, value in env.items() if name not in _DROPPED}
 
-    async def run(self, command: str, timeout: float) -> Ran:
+    async def run(self, command: str, timeout: float, view: View = "outside") -> Ran:
         """Run a command line until its shell exits."""
-        capture = Capture()
-        code = await self._start(command, capture).wait(timeout)
-        text = self._text(capture, "" if code == 0 else _ending(code, timeout))
+        capture, view = Capture(), self._enforced(view)
+        async with self._sandbox.outside() if view == "outside" else nullcontext():
+            code = await (await self._start(command, capture, view)).wait(timeout)
+        text = await self._report(capture, view, code, "" if code == 0 else _ending(code, timeout))
         return Ran(code, text or "(no output)", capture.size)
 
-    def start(self, command: str, timeout: float | None) -> int:
+    async def start(self, command: str, timeout: float | None, view: View = "outside") -> int:
         """Start a command line in the background, and give the number of its output."""
+        capture, view = Capture(), self._enforced(view)
+        program = await self._start(command, capture, view, background=True)
         number = self._outputs.keep(b"[Gearshift ended before this command did]")
-        capture = Capture()
-        process = self._start(command, capture)
 
         async def finish() -> None:
-            ending = _ending(await process.wait(timeout), timeout)
-            self._outputs.replace(number, self._text(capture, ending).encode())
+            code = await program.wait(timeout)
+            text = await self._report(capture, view, code, _ending(code, timeout))
+            self._outputs.replace(number, text.encode())
             del self._background[number]
 
         self._background[number] = capture, asyncio.create_task(finish())
         return number
+
+    def is_running(self, number: int) -> bool:
+        """Whether this background command is still running."""
+        return number in self._background
 
     @property
     def busy(self) -> bool:
@@ -117,22 +132,42 @@ class Commands:
         tasks = [task for _, task in self._background.values()]
         await asyncio.gather(*(process.end() for process in self._alive))
         await asyncio.gather(*tasks)
+        await self._watchdog.aclose()
 
     @cached_property
     def _bash(self) -> str:
-        return find_program("bash", self._settings) or "/bin/bash"
+        return find_bash(self._settings)
 
-    def _start(self, command: str, capture: Capture) -> Process:
+    def _enforced(self, view: View) -> View:
+        """In a private copy, nothing at all runs outside the sandbox."""
+        return "write" if view == "outside" and self._settings.original else view
+
+    async def _start(
+        self, command: str, capture: Capture, view: View, *, background: bool = False
+    ) -> Program:
         if "\0" in command:
             raise ToolError("A command cannot hold a zero byte.")
+        argv = (self._bash, "-c", native(command))
         try:
-            process = Process((self._bash, "-c", command), self._settings.folder, self.env, capture.add)
+            if view == "outside":
+                self._watchdog.start()
+                program: Program = Process(argv, self._settings.folder, self.env, capture.add)
+            else:
+                program = await self._sandbox.start(argv, self.env, capture.add, view, background=background)
         except OSError as error:
             if error.errno == errno.E2BIG:
                 raise ToolError("The command is too long. Write it to a file and run that.") from None
             raise
-        self._alive = {p for p in self._alive if not (p.exited.done() and p.closed.done())} | {process}
-        return process
+        if isinstance(program, Process):
+            self._watchdog.watch(program)
+        self._alive = {p for p in self._alive if not (p.exited.done() and p.closed.done())} | {program}
+        return program
+
+    async def _report(self, capture: Capture, view: View, code: int | None, ending: str) -> str:
+        """A finished command's output, with what the sandbox has to say about it before its ending."""
+        text = self._text(capture, "")
+        notes = "" if view == "outside" else await self._sandbox.finished(view, text, failed=code != 0)
+        return "\n".join(filter(None, (text, notes, ending)))
 
     def _text(self, capture: Capture, ending: str) -> str:
         text = capture.value(self._clean, self._masker.longest).rstrip(b"\n").decode(errors="replace")

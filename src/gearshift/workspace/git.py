@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from gearshift.settings.repository import is_repository
 from gearshift.settings.schema import Settings
 from gearshift.workspace.process import find_program
 
@@ -171,7 +172,7 @@ def git_folders(top: Path) -> tuple[Path, Path]:
 def _top(folder: Path) -> Path | None:
     """The top of the working tree that this folder is in."""
     for place in (folder, *folder.parents):
-        if os.path.lexists(place / ".git"):
+        if is_repository(place):
             return place
         if os.path.lexists(place / "HEAD"):  # files that `write` can make would pass for a bare repository
             break
@@ -204,10 +205,3 @@ def _text(path: Path) -> str:
         return os.fsdecode(path.read_bytes()) if path.is_file() else ""
     except OSError:
         return ""
-
-
-def runs_no_programs(folder: Path) -> bool:
-    """`Git.runs_no_programs`, with the process's own settings."""
-    from gearshift.settings.load import load_settings
-
-    return Git(load_settings(folder)).runs_no_programs(folder)

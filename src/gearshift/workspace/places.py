@@ -14,7 +14,6 @@ _SECRET_STARTS = (".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id
 _SECRET_ENDS = (".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore")
 _PUBLIC_ENDS = (".example", ".sample", ".template", ".dist", ".pub")
 _SECRET_FOLDERS = ("/.ssh/", "/.gnupg/", "/.aws/")
-SKILL_FOLDERS = (".agents/skills", ".claude/skills", ".agent/skills")
 # What Gearshift keeps in its data folder that holds keys, conversations or copies of secret files.
 _PRIVATE_DATA = ("gearshift.db", "history.jsonl", "snapshots")
 
@@ -27,12 +26,6 @@ def is_secret(path: str) -> bool:
         return False
     named = name in _SECRET_NAMES or name.startswith(_SECRET_STARTS) or name.endswith(_SECRET_ENDS)
     return named or any(folder in path for folder in _SECRET_FOLDERS)
-
-
-def spellings(*stems: str) -> list[str]:
-    """The names of these Markdown files, in each letter case that people use."""
-    cases = (str.upper, str.lower, str.title)
-    return [f"{case(stem)}.{end}" for stem in stems for case in cases for end in ("md", "MD")]
 
 
 def within(path: str, folder: str) -> bool:

@@ -5,22 +5,20 @@ event loop watches the pipe and a pidfd directly, and a program is over when it 
 """
 
 import asyncio
-import contextvars
 import fcntl
 import os
 import signal
 import subprocess
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import IO
 
 from gearshift.settings.schema import Settings
 from gearshift.workspace.places import Boundary
 
-R = TypeVar("R")
 _USUAL_PIPE, _LARGE_PIPE = 1 << 16, 1 << 20
 _GRACE_SECONDS = 0.5
 
@@ -31,6 +29,11 @@ def find_program(name: str, settings: Settings) -> str | None:
     return next((file for file in found if not Boundary(settings).supplies(file)), None)
 
 
+def find_bash(settings: Settings) -> str:
+    """The bash that runs command lines."""
+    return find_program("bash", settings) or "/bin/bash"
+
+
 def on_path(name: str, settings: Settings, folder: Path) -> Iterator[str]:
     """Each program of this name, in the order in which a shell in `folder` looks. Relative ones stay so."""
     for entry in settings.env.get("PATH", os.defpath).split(os.pathsep):
@@ -39,52 +42,22 @@ def on_path(name: str, settings: Settings, folder: Path) -> Iterator[str]:
             yield file
 
 
-class Process:
-    """A running program. Its output and errors go to `sink` until it exits.
+class Program(ABC):
+    """A running program. Its output and errors, which it writes to `pipe`, go to `sink` until it exits.
 
     `exited` gives its exit code. `closed` is done once no child of it holds the output open either.
     """
 
-    def __init__(
-        self,
-        argv: Sequence[str],
-        folder: Path,
-        env: Mapping[bytes, bytes],
-        sink: Callable[[bytes], None],
-        *,
-        stdin: BinaryIO | None = None,
-        stdout: BinaryIO | None = None,
-    ) -> None:
+    def __init__(self, pipe: int, sink: Callable[[bytes], None]) -> None:
         self._loop = asyncio.get_running_loop()
+        self._pipe = pipe
         self._sink: Callable[[bytes], None] | None = sink
         self._chunk = _USUAL_PIPE
         self.exited: asyncio.Future[int] = self._loop.create_future()
         self.closed: asyncio.Future[None] = self._loop.create_future()
         self._woken: asyncio.Future[None] | None = None
-        self._pipe, theirs = os.pipe()
-        try:
-            self._child = subprocess.Popen(
-                argv,
-                stdin=stdin or subprocess.DEVNULL,
-                stdout=stdout or theirs,
-                stderr=theirs,
-                cwd=folder,
-                env=env,
-                start_new_session=True,
-            )
-        except BaseException:
-            os.close(self._pipe)
-            raise
-        finally:
-            os.close(theirs)
-        os.set_blocking(self._pipe, False)
-        self._loop.add_reader(self._pipe, self._read)
-        try:
-            pidfd = os.pidfd_open(self._child.pid)
-        except (AttributeError, OSError):  # macOS, and Linux before 5.3
-            threading.Thread(target=self._wait_in_thread, daemon=True).start()
-        else:
-            self._loop.add_reader(pidfd, self._reap, pidfd)
+        os.set_blocking(pipe, False)
+        self._loop.add_reader(pipe, self._read)
 
     async def wait(self, timeout: float | None) -> int | None:
         """The exit code, or None when time ran out. Then, or on cancellation, it ends with its children."""
@@ -118,15 +91,18 @@ class Process:
             self._close()
         await asyncio.wait((self.exited,), timeout=_GRACE_SECONDS)
 
+    def finish(self, code: int) -> None:
+        """Record that the program has exited. A negative code is the signal that ended it."""
+        for _ in range(2):  # one read empties the pipe, and the next sees whether it has closed
+            if not self.closed.done():
+                self._read()
+        self._sink = None  # what its children print from now on is read and dropped, so they do not block
+        self.exited.set_result(code if code >= 0 else 128 - code)
+        self.interrupt()
+
+    @abstractmethod
     def _signal(self, number: int) -> None:
-        leader = self._child.pid
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, number)
-        # `timeout` and job control move children to other groups of the same session.
-        for entry in Path("/proc").glob("[0-9]*"):
-            with suppress(ProcessLookupError, PermissionError):
-                if os.getsid(pid := int(entry.name)) == leader and os.getpgid(pid) != leader:
-                    os.kill(pid, number)
+        """Send a signal to every process in the program's session."""
 
     def _read(self) -> None:
         try:
@@ -148,35 +124,61 @@ class Process:
             os.close(self._pipe)
             self.closed.set_result(None)
 
+
+class Process(Program):
+    """A program that Gearshift starts itself. `stdin` and `stdout` can be open files."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        folder: Path,
+        env: Mapping[bytes, bytes],
+        sink: Callable[[bytes], None],
+        *,
+        stdin: IO[bytes] | int | None = None,
+        stdout: IO[bytes] | None = None,
+    ) -> None:
+        ours, theirs = os.pipe()
+        try:
+            self._child = subprocess.Popen(
+                argv,
+                stdin=stdin or subprocess.DEVNULL,
+                stdout=stdout or theirs,
+                stderr=theirs,
+                cwd=folder,
+                env=env,
+                start_new_session=True,
+            )
+        except BaseException:
+            os.close(ours)
+            raise
+        finally:
+            os.close(theirs)
+        super().__init__(ours, sink)
+        self.pid = self._child.pid
+        try:
+            pidfd = os.pidfd_open(self._child.pid)
+        except (AttributeError, OSError):  # macOS, and Linux before 5.3
+            threading.Thread(target=self._wait_in_thread, daemon=True).start()
+        else:
+            self._loop.add_reader(pidfd, self._reap, pidfd)
+
+    def _signal(self, number: int) -> None:
+        leader = self._child.pid
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, number)
+        # `timeout` and job control move children to other groups of the same session.
+        for entry in Path("/proc").glob("[0-9]*"):
+            with suppress(ProcessLookupError, PermissionError):
+                if os.getsid(pid := int(entry.name)) == leader and os.getpgid(pid) != leader:
+                    os.kill(pid, number)
+
     def _reap(self, pidfd: int) -> None:
         self._loop.remove_reader(pidfd)
         os.close(pidfd)
-        self._finish(self._child.wait())
+        self.finish(self._child.wait())
 
     def _wait_in_thread(self) -> None:
         code = self._child.wait()
         with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._finish, code)
-
-    def _finish(self, code: int) -> None:
-        for _ in range(2):  # one read empties the pipe, and the next sees whether it has closed
-            if not self.closed.done():
-                self._read()
-        self._sink = None  # what its children print from now on is read and dropped, so they do not block
-        self.exited.set_result(code if code >= 0 else 128 - code)
-        self.interrupt()
-
-
-async def in_thread(question: Callable[[], R]) -> R:
-    """Like `asyncio.to_thread`, but after Ctrl-C the process exits without waiting for a slow git."""
-    answer: Future[R] = Future()
-
-    def ask() -> None:
-        if answer.set_running_or_notify_cancel():
-            try:
-                answer.set_result(question())
-            except BaseException as error:
-                answer.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(ask,), daemon=True).start()
-    return await asyncio.wrap_future(answer)
+            self._loop.call_soon_threadsafe(self.finish, code)

@@ -1,6 +1,7 @@
-"""A folder that agents work in: its files, the commands started in it, and its snapshots."""
+"""A folder that agents work in: its files, the commands started in it, its sandbox and its snapshots."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from gearshift.errors import ToolError
@@ -13,7 +14,11 @@ from gearshift.workspace.files import FileEdit
 from gearshift.workspace.mask import Masker
 from gearshift.workspace.permissions.rules import absolute
 from gearshift.workspace.places import shown
+from gearshift.workspace.sandbox.sandbox import Sandbox
+from gearshift.workspace.sandbox.status import CommandPlan
 from gearshift.workspace.snapshots.snapshots import Snapshots
+
+_UNCONFINED = CommandPlan()
 
 
 class Worktree:
@@ -27,15 +32,19 @@ class Worktree:
         self.settings = settings
         self.folder, self.root = settings.folder, settings.root
         self.masker = Masker(secrets)
-        self.commands = Commands(settings, outputs, secrets, self.masker)
         self.snapshots = Snapshots(settings, store, outputs.session)
+        self.sandbox = Sandbox(settings, self.snapshots)
+        self.commands = Commands(settings, outputs, secrets, self.masker, self.sandbox)
         self.writes = 0
 
     def path(self, name: str) -> Path:
         """The absolute path for a name that the model gave."""
         if not name or "\0" in name:
             raise ToolError("path must name a file.")
-        return absolute(name, self.folder, self.settings)
+        path, original = absolute(name, self.folder, self.settings), self.settings.original
+        if original and not path.is_relative_to(self.root) and path.is_relative_to(original.root):
+            return self.root / path.relative_to(original.root)  # commands see the private copy there
+        return path
 
     def name(self, path: Path) -> str:
         """A path as people and the model see it."""
@@ -46,20 +55,28 @@ class Worktree:
         edits = [edit for edit in edits if edit.after != edit.before]
         if not edits:
             return
+        self.sandbox.approve(edit.path for edit in edits)
         async with self.snapshots.writing(edits):
             await files.apply_edits(edits)
         self.writes += 1
 
-    async def run(self, command: str, timeout: float) -> Ran:
-        """Run a command line until its shell exits."""
-        async with self.snapshots.running():
-            return await self.commands.run(command, timeout)
+    async def run(self, command: str, timeout: float, plan: CommandPlan = _UNCONFINED) -> Ran:
+        """Run a command line until its shell exits. The permissions make the `plan`."""
+        async with self.snapshots.running() if plan.changes else nullcontext():
+            return await self.commands.run(command, timeout, plan.view)
 
-    async def start(self, command: str, timeout: float | None) -> int:
+    async def start(self, command: str, timeout: float | None, plan: CommandPlan = _UNCONFINED) -> int:
         """Start a command line in the background, and give the number of its output."""
-        async with self.snapshots.running():
-            return self.commands.start(command, timeout)
+        number = 0
+        running = self.snapshots.running(lambda: self.commands.is_running(number))
+        async with running if plan.changes else nullcontext():
+            number = await self.commands.start(command, timeout, plan.view)
+        return number
 
     async def aclose(self) -> None:
         """End the commands that are still running."""
-        await self.commands.aclose()
+        try:
+            await self.commands.aclose()
+        finally:
+            await self.sandbox.aclose()
+            await self.snapshots.aclose()

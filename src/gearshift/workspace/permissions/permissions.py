@@ -3,12 +3,14 @@
 import asyncio
 import os
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import SettingsError, ToolError
 from gearshift.events import Approve, Denial, Question, decision
 from gearshift.i18n import _
@@ -22,26 +24,29 @@ from gearshift.workspace.permissions.access import (
     WebAccess,
     WriteAccess,
 )
-from gearshift.workspace.permissions.rulebook import Rulebook
+from gearshift.workspace.permissions.rulebook import FORBIDDEN, PRIVATE, Rulebook
 from gearshift.workspace.permissions.rules import RuleSet, escape
 from gearshift.workspace.places import is_secret, shown, within
-from gearshift.workspace.process import in_thread
+from gearshift.workspace.sandbox.status import CommandPlan
+
+if TYPE_CHECKING:
+    from gearshift.workspace.permissions.commands import CommandJudge
+    from gearshift.workspace.sandbox.sandbox import Sandbox
 
 Mode = Literal["coder", "agent", "ask"]
 """The defaults; the defaults with a question before each edit; read-only."""
 
 READ_ONLY = "This task is read-only."
-_PRIVATE = "{what} is in Gearshift's own store or credentials, which no tool may open."
 _DECLINED = "The user declined this."
 _MOST_ATTEMPTS = 3
-_FORBIDDEN = "A deny rule forbids {what}. Do not try another way."
 
 
 class Permissions:
     """The permissions of one task, shared with its workers.
 
     `denied` collects the calls that needed an answer when there was nobody to ask. `check` is the command
-    that the user gave as the task's check, which the model may therefore run as it is.
+    that the user gave as the task's check, which the model may therefore run as it is. A command that
+    the `sandbox` can confine needs no answer.
     """
 
     def __init__(
@@ -52,6 +57,7 @@ class Permissions:
         yes: bool = False,
         mode: Mode = "coder",
         check: str | None = None,
+        sandbox: "Sandbox | None" = None,
     ) -> None:
         self.mode = mode
         self.approve = approve
@@ -60,11 +66,15 @@ class Permissions:
         self._settings, self._boundary, self._deny = rulebook.settings, rulebook.boundary, rulebook.deny
         self._yes = yes
         self._check = check
+        self._sandbox = sandbox
+        self._plans: dict[ShellAccess, CommandPlan] = {}
         self._asking = asyncio.Lock()
 
     def read_only(self) -> "Permissions":
         """The same permissions in `ask` mode, for an agent of this task that must change nothing."""
-        narrowed = Permissions(self._rulebook, approve=self.approve, yes=self._yes, mode="ask")
+        narrowed = Permissions(
+            self._rulebook, approve=self.approve, yes=self._yes, mode="ask", sandbox=self._sandbox
+        )
         narrowed.denied, narrowed._asking = self.denied, self._asking
         return narrowed
 
@@ -76,7 +86,7 @@ class Permissions:
             case WriteAccess():
                 await self._require_write(access.path, access.diff, reading=access.reading)
             case ShellAccess():
-                await self._require_shell(access.command)
+                await self._require_shell(access)
             case WebAccess():
                 await self._require_web(access.url)
             case ModelAccess():
@@ -129,7 +139,7 @@ class Permissions:
             title = _("Change {path}, one of Gearshift's own files?")
         elif not within(real, self._boundary.top):
             title = _("Change {path}, outside the workspace?")
-        elif await in_thread(lambda: any(map(self._rulebook.steering.steers, {named, real}))):
+        elif await in_daemon_thread(lambda: any(map(self._rulebook.steering.steers, {named, real}))):
             title = _("Change {path}, which steers git or the agent?")
         elif self.mode == "agent" or (reading and not self.may_read(path)):
             title = _("Change {path}?")
@@ -140,28 +150,30 @@ class Permissions:
         question = Question("diff" if diff else "path", title.format(path=name), diff or real, rules)
         await self._ask(f"write {name}", question, lambda: not own and self._allow.has_path("write", real))
 
-    async def _require_shell(self, command: str) -> None:
-        """Get permission to run a command line."""
-        guarded = any(self._deny.globs[kind] for kind in ("shell", "read", "write"))
-        if self._yes and not guarded and self.mode != "ask":
-            return
-        from gearshift.workspace.permissions.bash.review import Review
+    async def plan(self, access: ShellAccess) -> CommandPlan:
+        """How to run a command line for which `require` has passed, or which the user gave as a check."""
+        if access not in self._plans:
+            self._plans[access] = (await self._judge.verdict(access, users_own=True)).plan
+        return self._plans[access]
 
-        review = Review(command, self._settings, self._allow, self._deny, self.may_read)
-        if guarded and (what := review.forbidden()):
-            raise ToolError(_FORBIDDEN.format(what=what))
-        if self.mode == "ask" and not review.read_only():
-            raise ToolError(f"{READ_ONLY} Only plain reading commands such as ls, cat and git log can run.")
-        doubtful = guarded and review.doubtful()
-        if (self._yes and not doubtful) or command.strip() == (self._check or "").strip():
-            return
-        if rules := review.missing_rules(doubtful=doubtful):
+    async def _require_shell(self, access: ShellAccess) -> None:
+        """Get permission to run a command line, and settle whether it is confined."""
+        verdict = await self._judge.verdict(access)
+        if rules := verdict.rules:
+            question = Question("command", verdict.title, access.command, rules)
+            call = f"shell {one_line(access.command, 200)}"
             await self._ask(
-                f"shell {one_line(command, 200)}",
-                Question("command", _("Run this command?"), command, rules),
-                lambda: not review.missing_rules(doubtful=doubtful),
-                doubtful=doubtful,
+                call, question, lambda: all(map(self._allow.has_rule, rules)), doubtful=verdict.doubtful
             )
+        self._plans[access] = verdict.plan
+
+    @cached_property
+    def _judge(self) -> "CommandJudge":
+        from gearshift.workspace.permissions.commands import CommandJudge
+
+        return CommandJudge(
+            self._rulebook, self._sandbox, self.may_read, mode=self.mode, yes=self._yes, check=self._check
+        )
 
     async def _require_web(self, url: str) -> None:
         """Get permission to fetch from a URL's host."""
@@ -172,14 +184,14 @@ class Permissions:
         if not host:
             raise ToolError(f"{one_line(url)} is not a URL with a host.")
         if self._deny.has_name("web", host):
-            raise ToolError(_FORBIDDEN.format(what=host))
+            raise ToolError(FORBIDDEN.format(what=host))
         question = Question("web", _("Fetch from {host}?").format(host=host), url, (f"web({escape(host)})",))
         await self._ask(f"web {host}", question, lambda: self._allow.has_name("web", host))
 
     def check_model(self, handle: str) -> None:
         """Raise `ToolError` if a rule denies this model, which holds even for one that the user picked."""
         if self._deny.has_name("model", handle):
-            raise ToolError(_FORBIDDEN.format(what=handle))
+            raise ToolError(FORBIDDEN.format(what=handle))
 
     async def _require_model(self, handle: str, *, free: bool, detail: str) -> None:
         """Get permission to call a model. One that is `free` needs none, unless a rule denies it."""
@@ -192,7 +204,7 @@ class Permissions:
     async def _require_tool(self, name: str, detail: str) -> None:
         """Get permission to call an MCP tool."""
         if self._deny.has_name("mcp", name):
-            raise ToolError(_FORBIDDEN.format(what=name))
+            raise ToolError(FORBIDDEN.format(what=name))
         if self.mode == "ask":
             raise ToolError(READ_ONLY)
         question = Question("tool", _("Call {tool}?").format(tool=name), detail, (f"mcp({escape(name)})",))
@@ -204,9 +216,9 @@ class Permissions:
 
     def _check_deny(self, kind: str, path: Path) -> None:
         if self._boundary.is_private(os.path.realpath(path)):
-            raise ToolError(_PRIVATE.format(what=shown(path, self._settings.folder)))
+            raise ToolError(PRIVATE.format(what=shown(path, self._settings.folder)))
         if any(self._deny.has_path(kind, form) for form in _forms(path)):
-            raise ToolError(_FORBIDDEN.format(what=f"{kind} of {shown(path, self._settings.folder)}"))
+            raise ToolError(FORBIDDEN.format(what=f"{kind} of {shown(path, self._settings.folder)}"))
 
     def _rule(self, kind: str, real: Path) -> str:
         name = shown(real, self._settings.root)

@@ -11,6 +11,9 @@ from gearshift.workspace.permissions.rules import RuleSet
 from gearshift.workspace.permissions.steering import Steering
 from gearshift.workspace.places import Boundary
 
+FORBIDDEN = "A deny rule forbids {what}. Do not try another way."
+PRIVATE = "{what} is in Gearshift's own store or credentials, which no tool may open."
+
 
 class Rulebook:
     """The allow and deny rules of one session. A rule that cannot be read raises `SettingsError`."""

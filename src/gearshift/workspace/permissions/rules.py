@@ -69,6 +69,11 @@ class RuleSet:
         self.globs[kind].append(rest[:-1])
         self._paths.pop(kind, None)
 
+    def has_rule(self, rule: str) -> bool:
+        """Whether this very rule is among them."""
+        kind, _bracket, rest = rule.partition("(")
+        return rest[:-1] in self.globs[kind]
+
     def has_name(self, kind: str, name: str) -> bool:
         """Whether a rule names this model, host or MCP tool, in any letter case."""
         return any(fnmatchcase(name.lower(), glob.lower()) for glob in self.globs[kind])
@@ -89,8 +94,10 @@ class RuleSet:
                 "|".join(translate(self._comparable(glob)) for glob in globs),
                 re.IGNORECASE if self._deny else 0,
             )
-        path = self._comparable(path)
-        return bool(self._paths[kind].match(path) or self._paths[kind].match(path + "/"))
+        paths, root = [path], str(self._settings.root)
+        if (original := self._settings.original) and f"{path}/".startswith(f"{root}/"):
+            paths.append(f"{original.root}{path.removeprefix(root)}")  # a rule may name the checkout itself
+        return any(self._paths[kind].match(self._comparable(p) + end) for p in paths for end in ("", "/"))
 
     def starts(self, kind: str) -> set[str]:
         """The paths at or below which the rules of this kind match, other than those for any folder."""
@@ -98,6 +105,12 @@ class RuleSet:
         starts = {
             glob if (start := literal_start(glob)) == glob else start.rpartition("/")[0] for glob in globs
         }
+        if original := self._settings.original:
+            root, inside = (
+                self._settings.root,
+                (Path(s) for s in starts if Path(s).is_relative_to(original.root)),
+            )
+            starts = starts | {str(root / path.relative_to(original.root)) for path in inside}
         return starts - {""}
 
     def _comparable(self, path: str) -> str:

@@ -78,7 +78,7 @@ def read_only_paths(argv: Sequence[str]) -> list[str] | None:
         return None
     if name == "echo":
         return []
-    parsed = _parse(args, _FLAGS[name].split()) if name in _FLAGS else None
+    parsed = parse_flags(args, _FLAGS[name].split()) if name in _FLAGS else None
     if parsed is None:
         return None
     flags, operands = parsed.flags, parsed.operands
@@ -122,12 +122,14 @@ _READERS = frozenset(
 )
 
 
-class _Parsed(Struct, frozen=True):
+class ParsedFlags(Struct, frozen=True):
+    """The flags of a command, and its other arguments."""
+
     flags: set[str]
     operands: list[str]
 
 
-def _parse(args: Sequence[str], known: list[str]) -> _Parsed | None:
+def parse_flags(args: Sequence[str], known: list[str]) -> ParsedFlags | None:
     """Split arguments as getopt does, but with no abbreviations: `--pre` must not pass for `--pretty`."""
     flags, operands, rest = set[str](), list[str](), iter(args)
     for arg in rest:
@@ -150,7 +152,7 @@ def _parse(args: Sequence[str], known: list[str]) -> _Parsed | None:
                     break
                 if flag not in known and not flag[1:].isdigit():
                     return None
-    return _Parsed(flags, operands)
+    return ParsedFlags(flags, operands)
 
 
 def _find(args: list[str]) -> list[str] | None:

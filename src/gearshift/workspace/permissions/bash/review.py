@@ -71,6 +71,11 @@ class Review:
                     return f"{kind} of {word.text}"
         return None
 
+    @property
+    def commands(self) -> list[Words]:
+        """Every command that the line may run, also through a wrapper."""
+        return self._unwrapped.commands
+
     def named_words(self) -> list[Word]:
         """The words that may name a file which the line reads or writes."""
         return list(dict.fromkeys([*self._words_read(), *self._words_written()]))
@@ -81,10 +86,13 @@ class Review:
             for name in _path_forms(self._expand([word], folder) or [word.text]):
                 yield self._path(name, folder)
 
-    def doubtful(self) -> bool:
-        """Whether the line could break a deny rule through something that cannot be seen."""
+    def doubtful(self, *, confined: bool = False) -> bool:
+        """Whether the line could break a deny rule through something that cannot be seen.
+
+        For a `confined` line the sandbox keeps the rules about files, except where git prints their history.
+        """
         if self._unwrapped.unclear or len(self._folders) > _MOST_FOLDERS:
-            return True
+            return not confined or bool(self._deny.globs["shell"])
         starts = [literal_start(rule) for rule in self._deny.globs["shell"]]
         for command in self._unwrapped.commands:
             words = tuple(
@@ -96,9 +104,12 @@ class Review:
                     return True
         if not self._deny.globs["read"]:
             return False
+        if confined:
+            return any(self._may_reach_denied(words) for words in self.commands if program(words) == "git")
         unseen = any(not word.known for line in self._unwrapped.lines for word in line.reads)
         return unseen or any(self._may_reach_denied(words) for words in self._unwrapped.commands)
 
+    @cached_property
     def read_only(self) -> bool:
         """Whether the line can only read."""
         line = self._line

@@ -1,0 +1,1 @@
+"""Confines commands, so that they can run without a question."""
