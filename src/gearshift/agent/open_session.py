@@ -84,6 +84,7 @@ class OpenSession:
     ) -> Task:
         """Everything that the task which has just begun needs. Pending warnings are given, each once."""
         self.worktree.masker.learn(self.runtime.providers.secrets())
+        await self.worktree.sandbox.begin_task(emit)
         self.worktree.snapshots.begin_task(self.log.task)
         skills, tools = self.skills(), list(own_tools)
         files = Instructions(self.rulebook, self.warnings.append)

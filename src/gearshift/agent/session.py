@@ -42,6 +42,7 @@ from gearshift.tools.base import Tool
 from gearshift.tools.mcp.status import McpStatus
 from gearshift.tools.outputs import Output
 from gearshift.workspace.permissions.permissions import Mode, Permissions
+from gearshift.workspace.sandbox.status import SandboxStatus
 from gearshift.workspace.snapshots.undo import Undone
 
 if TYPE_CHECKING:
@@ -149,6 +150,11 @@ class Session:
     def messages(self) -> tuple[Message, ...]:
         """The conversation as the model now sees it."""
         return tuple(self._open.history.messages)
+
+    @property
+    def sandbox(self) -> SandboxStatus:
+        """Whether commands run confined and, if not, why. Reading it starts nothing."""
+        return self._open.worktree.sandbox.status
 
     def transcript(self) -> Iterator[Message]:
         """The conversation as it took place, with what has since been pruned or summarised."""
@@ -375,7 +381,14 @@ class Session:
         timeout: float | None = None,
     ) -> Events:
         rulebook = self._open.rulebook
-        permissions = Permissions(rulebook, approve=self.approve, yes=self._yes, mode=mode, check=check)
+        permissions = Permissions(
+            rulebook,
+            approve=self.approve,
+            yes=self._yes,
+            mode=mode,
+            check=check,
+            sandbox=self._open.worktree.sandbox,
+        )
         async with aclosing(self._runner.run(title, do, permissions, model=model, timeout=timeout)) as events:
             async for event in events:
                 yield event

@@ -9,6 +9,7 @@ from gearshift.i18n import _
 from gearshift.tools.base import ToolContext
 from gearshift.tools.outputs import Output
 from gearshift.workspace.files import FileEdit
+from gearshift.workspace.permissions.access import ShellAccess
 from gearshift.workspace.snapshots.snapshots import Mark
 
 CHECK_SECONDS = 600
@@ -30,7 +31,8 @@ class WeakenedTestsError(CheckError):
 async def run_check(command: str, context: ToolContext, emit: Emit) -> tuple[int | None, str]:
     """Run a check in full view. Returns its exit code, and what a model should see of its output."""
     emit(ToolStarted("check", "check", command, {"command": command}))
-    ran = await context.worktree.run(command, CHECK_SECONDS)
+    plan = await context.permissions.plan(ShellAccess(command))
+    ran = await context.worktree.run(command, CHECK_SECONDS, plan)
     output, number = context.outputs.keep(Output.of_command(ran))
     emit(ToolFinished("check", "check", output, ran.exit_code != 0, output=number))
     emit(Checked(ran.exit_code == 0))
