@@ -1,7 +1,9 @@
 """Whether the settings, the store and the programs that Gearshift runs are in order."""
 
+import asyncio
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import AsyncExitStack, aclosing, closing, suppress
+from typing import Literal
 
 from gearshift.agent.tracing.setup import open_tracing
 from gearshift.doctor.finding import Finding
@@ -13,6 +15,8 @@ from gearshift.store import logins
 from gearshift.store.database import Store
 from gearshift.workspace.permissions.rules import check_rules
 from gearshift.workspace.process import find_program
+from gearshift.workspace.sandbox.sandbox import Sandbox
+from gearshift.workspace.sandbox.status import SandboxStatus
 
 _LARGEST_CHECKED = 256 << 20  # a check reads the whole store
 _LOCK_SECONDS = 3
@@ -25,6 +29,7 @@ def check_setup(settings: Settings) -> list[Finding]:
         _store(settings),
         *_logins(settings),
         *_programs(settings),
+        _sandbox(settings),
         *check_network(settings.env),
         *_tracing(settings),
     ]
@@ -71,6 +76,18 @@ def _programs(settings: Settings) -> Iterator[Finding]:
     for name, fix in fixes.items():
         path = find_program(name, settings)
         yield Finding(name, "ok", path) if path else Finding(name, "warning", _("not on PATH"), fix)
+
+
+def _sandbox(settings: Settings) -> Finding:
+    async def check() -> SandboxStatus:
+        async with aclosing(Sandbox(settings)) as sandbox:
+            return await sandbox.check()
+
+    status = asyncio.run(check())
+    if status.state == "unavailable":
+        level: Literal["broken", "warning"] = "broken" if settings.sandbox.mode == "required" else "warning"
+        return Finding("sandbox", level, status.cause, status.fix)
+    return Finding("sandbox", "ok", _("on") if status.state == "on" else _("off"))
 
 
 def _tracing(settings: Settings) -> Iterator[Finding]:

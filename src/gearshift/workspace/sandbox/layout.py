@@ -71,7 +71,8 @@ class Layout:
         base = [Mount("/", "read"), *self._private_folders()]
         needed = [*self._toolchains(), self._boundary.home, *self._git]
         for path in sorted(set(filter(os.path.exists, needed)), key=len):
-            if not _shows(base, path) and not any(within(mount.path, path) for mount in base):
+            is_private = not _shows(base, path) and not within(path, self._top)
+            if is_private and not any(within(mount.path, path) for mount in base):
                 base.append(Mount(path, "read"))
         if self._namespaces:
             base += self._caches(overlays)
@@ -94,10 +95,13 @@ class Layout:
         if view == "git":
             read_only -= {*self._git}
             read_only |= {f"{folder}/{name}" for folder in self._git for name in _GIT_SETTINGS}
-        mounts = [*self._base, *(Mount(folder, "write") for folder in set(self._git) if view == "git")]
+        opened = {*self._git} if view == "git" else set()
+        mounts = [mount for mount in self._base if mount.path not in opened]
+        mounts += [Mount(folder, "write") for folder in opened]
         covered = list(hidden)
         for path in _outermost(filter(os.path.exists, read_only)):
-            if _cover(mounts, path).kind == "write" and not any(within(path, other) for other in hidden):
+            writable = _cover(mounts, path).kind == "write" and _shows(mounts, path)
+            if writable and not any(within(path, other) for other in hidden):
                 covered.append(path)
         mounts += [Mount(path, "read") for path in covered[len(hidden) :]]
         mounts += [Mount(path, "write") for path in self._pins(guarded, covered)]
@@ -127,7 +131,7 @@ class Layout:
 
     def _toolchains(self) -> Iterator[str]:
         """The programs and libraries that the environment names, which may be kept under `/tmp` or `/run`."""
-        entries = [f"{sys.base_prefix}/bin", sys.executable, "/etc/resolv.conf"]
+        entries = [f"{sys.base_prefix}/bin", os.path.realpath(sys.executable), "/etc/resolv.conf"]
         for name, value in self._settings.env.items():
             if name in _TOOLCHAIN_VARIABLES or name.endswith(_TOOLCHAIN_ENDS):
                 entries += [entry for entry in value.split(os.pathsep) if entry.startswith("/")]
