@@ -9,8 +9,19 @@ import pytest
 from gearshift.errors import ToolError
 from gearshift.events import Decision
 from gearshift.workspace.permissions.access import WebAccess
+from gearshift.workspace.worktree import Worktree
 
 OFF = {"sandbox": "off", "prove": False}
+ASCII = """
+import sys
+from gearshift.settings.load import load_settings
+from gearshift.workspace.permissions.bash.review import Review
+from gearshift.workspace.permissions.rules import RuleSet
+
+settings = load_settings()
+deny = RuleSet(["read(caf\\xe9)"], settings, deny=True)
+print(sys.getfilesystemencoding(), bool(Review("cat caf*", settings, deny, deny, bool).forbidden()))
+"""
 KILLED = """
 import asyncio, os, sys
 from pathlib import Path
@@ -73,3 +84,21 @@ async def test_an_unconfined_command_ends_when_its_parent_is_killed(tmp_path):
     async with asyncio.timeout(10):
         while subprocess.run(ps, capture_output=True, text=True).stdout.strip()[:1] not in ("", "Z"):
             await asyncio.sleep(0.05)
+
+
+async def test_a_stand_in_key_drops_no_search_path(confined):
+    b = await confined(env={"PATH": "/opt/lm-studio/bin:/usr/bin:/bin", "ALIAS": "Bearer lm-studio"}, **OFF)
+    env = Worktree(b.settings, b.store, b.outputs, {"OPENAI_API_KEY": "lm-studio"}).commands.keyless_env
+    assert ("PATH" in env, "ALIAS" in env) == (True, False)
+
+
+def test_a_deny_rule_holds_in_an_ascii_locale(tmp_path):
+    (tmp_path / "caf\xe9").write_text("quince")
+    env = {
+        "LC_ALL": "C",
+        "PYTHONUTF8": "0",
+        "PYTHONCOERCECLOCALE": "0",
+        "GEARSHIFT_HOME": str(tmp_path / "g"),
+    }
+    ran = subprocess.run([sys.executable, "-c", ASCII], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert ran.stdout == "ascii True\n", ran.stderr

@@ -77,6 +77,22 @@ async def test_these_lines_still_ask(confined):
     assert "approval" in await b.fails("shell", command="git commit -m x")
 
 
+async def test_a_folder_that_is_renamed_or_marked_as_a_cache_keeps_its_secrets(confined):
+    b = await confined()
+    for name in ("a/.env", "b/.env"):
+        b.file(name, "quince\n")
+    await script(b, "mv a moved; touch b/CACHEDIR.TAG")
+    assert await script(b, "cat moved/.env b/.env") == "(no output)"
+
+
+async def test_a_file_too_large_for_the_snapshot_is_read_only(confined):
+    b = await confined()
+    b.file(".gitignore", "*.db\n")
+    os.truncate(b.file("large.db"), 40 << 20)
+    await script(b, "echo > large.db; rm -f large.db")
+    assert (b.root / "large.db").stat().st_size == 40 << 20
+
+
 async def test_a_timeout_ends_the_command_and_the_next_one_runs(confined):
     b = await confined()
     assert "timed out" in await b.fails("shell", command="trap '' TERM; sleep 60", timeout=0.1)

@@ -181,7 +181,8 @@ class Commands:
 
 def _is_needed(name: str, value: str) -> bool:
     """Whether a variable holds a search path, a location or the user's identity, and so no credential."""
-    return name in _NEEDED or name.endswith("PATH") or name.startswith("LC_") or value.startswith("/")
+    is_location = value.startswith("/") and os.path.lexists(value)
+    return name in _NEEDED or name.endswith("PATH") or name.startswith("LC_") or is_location
 
 
 def _ending(code: int | None, timeout: float | None) -> str:

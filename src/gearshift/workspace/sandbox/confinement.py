@@ -82,11 +82,19 @@ class Confinement:
         self._running = [program for program in self._running if not program.exited.done()]
         if self._spans and self._spans[-1][1] == math.inf and not (self._running or self._backend.busy):
             self._spans[-1] = (self._spans[-1][0], now)
+        if not (whole or stale) and self._guards.is_surely_current():
+            return
         try:
             await in_daemon_thread(update)
         except BaseException:
             self._stale |= stale
             raise
+
+    async def settle(self) -> None:
+        """Make sure that no steering file which a confined command made is left, even in a far folder."""
+        if self._spans:
+            await self.look(whole=True)
+            self._spans = [span for span in self._spans if span[1] == math.inf]
 
     async def trust_changes(self) -> None:
         """Take all new files for the user's, after an unconfined command that ran beside confined ones."""
@@ -119,8 +127,7 @@ class Confinement:
         """End everything in the sandbox, and remove its files."""
         try:
             await self._backend.aclose()
-            if self._spans:
-                await self.look(whole=True)
+            await self.settle()
         finally:
             await in_daemon_thread(self._scratch.remove)
 

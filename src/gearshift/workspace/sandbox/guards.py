@@ -60,6 +60,10 @@ class Guards:
         self._own_keys: set[str] = set()
         self.guarded = Guarded()
 
+    def is_surely_current(self) -> bool:
+        """Whether `update` can be skipped. This alone does not block."""
+        return not self._lock.locked() and self._survey.is_surely_current()
+
     def update(self, spans: list[tuple[float, float]], approved: set[str], *, whole: bool) -> list[str]:
         """Bring `guarded` up to date, and return the new steering files that were set aside.
 

@@ -65,7 +65,7 @@ class Sandbox:
         """Send notices to a new task, and catch up with the files before its prompt is made."""
         self._emit = emit
         if self._confinement:
-            await self._confinement.look(whole=True)
+            await self._confinement.settle()
             self._confinement.forget()
             self._report()
 
@@ -128,7 +128,7 @@ class Sandbox:
     async def outside(self) -> AsyncIterator[None]:
         """A block in which an unconfined command runs. What that makes is not set aside."""
         if confinement := self._confinement:
-            await confinement.look(whole=True)
+            await confinement.settle()
             self._report()
         try:
             yield

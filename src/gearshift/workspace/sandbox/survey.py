@@ -18,7 +18,7 @@ Reason = Literal["unreadable", "unwritable", "steers", "secret"]
 # People keep source files in folders of these names too, and builds copy `.env` into some of them.
 _ALWAYS_SEARCHED = ("build", "dist", "deps", "target", "coverage", "obj", ".next")
 _CLOCK_TICK_NS = 20_000_000  # a folder can change again within this time and keep its timestamp
-_CHEAP_SECONDS = 0.001
+_FEW_FOLDERS = 200
 _REST = 20  # a larger workspace is checked whole in at most a twentieth of the time
 
 
@@ -49,13 +49,19 @@ class Survey:
         self._next_pass = 0.0
         self.found: list[Found] = []
 
+    def is_surely_current(self) -> bool:
+        """Whether `update` has nothing to do, as far as a few quick calls can tell."""
+        if len(self._listings) <= _FEW_FOLDERS:
+            return bool(self._listings) and all(map(self._is_current, list(self._listings)))
+        return time.monotonic() < self._next_pass and all(map(self._is_current, self._near))
+
     def update(self, *, whole: bool) -> bool:
         """Catch up with the files, and say whether `found` changed. This blocks.
 
         Unless `whole` is set, the far folders of a large workspace are checked only now and then.
         """
         began = time.monotonic()
-        if not whole and began < self._next_pass and all(map(self._is_current, self._near)):
+        if not whole and self.is_surely_current():
             return False
         listings: dict[str, _Listing] = {}
         waiting = [(top, False) for top in self._tops]
@@ -66,7 +72,7 @@ class Survey:
             waiting += [(inner, listing.shipped) for inner in listing.folders]
         self._listings = listings
         took = time.monotonic() - began
-        self._next_pass = began + took * _REST if took > _CHEAP_SECONDS else 0
+        self._next_pass = began + took * _REST
         before, self.found = self.found, [found for listing in listings.values() for found in listing.found]
         return self.found != before
 

@@ -56,6 +56,7 @@ def writes_git(review: Review) -> bool:
 
 def only_commits(source: str) -> bool:
     """Whether a line has nothing but `git add`, `mv`, `commit` and `switch -c`, and git that reads."""
+    source = source.replace(" -F - <<", " -F- <<")  # the grammar loses a lone dash before a here-document
     whole = Line(source)
     for pattern, stand_in in _MESSAGES:
         while found := pattern.search(source):
