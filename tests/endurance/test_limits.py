@@ -45,14 +45,15 @@ def printed(size):
 
 
 def test_an_output_in_the_prompt(bench):
-    for size in (8000, 8200, 32_000, 32_400):
+    sizes = (51_200, 51_400)
+    for size in sizes:
         bench.file(str(size), exactly(size))
-    commands = [call("shell", command=f"cat {size}") for size in (8000, 8200)]
-    bench.script(*commands, call("read", path="32000"), call("read", path="32400"))
+    commands = [call("shell", command=f"cat {size}") for size in sizes]
+    bench.script(*commands, *(call("read", path=str(size)) for size in sizes))
     run(bench)
     whole, cut, whole_file, cut_file = bench.requests[-1].results
-    assert (whole.strip(), whole_file.strip()) == (exactly(8000).strip(), exactly(32_000).strip())
-    assert all(part in cut for part in ("line 000000", "END", "8,200 bytes", "output:2"))
+    assert (whole.strip(), whole_file.strip()) == (exactly(51_200).strip(),) * 2
+    assert all(part in cut for part in ("line 000000", "END", "51,400 bytes", "output:2"))
     assert all(part in cut_file for part in ("line 000000", "END", "offset"))
     assert (len(cut) < 8200, len(cut_file) < 32_400) == (True, True)
 

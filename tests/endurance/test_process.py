@@ -132,6 +132,8 @@ def test_any_folder_can_be_the_project_and_the_home(bench, name):
     assert (
         results(bench.cli("run", "More.", "--continue", "--json").stdout)[0]["session"] == result["session"]
     )
+    bench.cli("undo")  # the second task, which changed nothing
+    assert (bench.work / "a.txt").exists()
     bench.cli("undo")
     assert not (bench.work / "a.txt").exists()
 
