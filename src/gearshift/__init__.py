@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gearshift.settings.load import load_settings
     from gearshift.tools.function import read_only
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Answer",
     "Decision",

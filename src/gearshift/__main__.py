@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from gearshift.cli import signals
+from gearshift.cli import signals, startup
 
 
 def main() -> None:
@@ -12,6 +12,8 @@ def main() -> None:
     _restart_in_utf8()
     signals.hold()  # an import that is cut short cannot be reported
     gc.set_threshold(200_000)
+    sys.meta_path.insert(0, startup.OwnModuleFinder())
+    startup.import_common_libraries()
     from gearshift.cli.main import dispatch
 
     status = dispatch(sys.argv[1:])

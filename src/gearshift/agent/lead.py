@@ -9,13 +9,11 @@ from gearshift.agent.agent import Agent, AgentKind
 from gearshift.agent.context import prompt
 from gearshift.agent.context.history import History
 from gearshift.agent.hooks.base import Hook
-from gearshift.agent.hooks.check import Check
 from gearshift.agent.hooks.steering import Steering
 from gearshift.agent.skill_tool import gear_for_fork, skill_tools
 from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
 from gearshift.agent.team.model_tool import ModelTool
-from gearshift.agent.team.worker import Job, run_job
 from gearshift.events import LEAD
 from gearshift.messages import Assistant, Usage, User, Via
 from gearshift.metering.totals import day_of
@@ -47,8 +45,12 @@ def new_lead(
         return [*routing, *skill_tools(agent, partial(_fork, agent))]
 
     def own_hooks(agent: Agent) -> list[Hook]:
-        checks = [Check(check, agent.context, agent.emit, agent.is_cheaper)] if check else []
-        return [Steering(task.inbox), *hooks, *checks]
+        own = [Steering(task.inbox), *hooks]
+        if check:
+            from gearshift.agent.hooks.check import Check
+
+            own.append(Check(check, agent.context, agent.emit, agent.is_cheaper))
+        return own
 
     kind = AgentKind(name=LEAD, policy=policy, tools=own_tools, hooks=own_hooks)
     task.announcer.begin_task(Route(task.gear, "session"))
@@ -81,6 +83,8 @@ def record_answer(lead: Agent, text: str) -> None:
 
 
 async def _fork(lead: Agent, skill: Skill) -> Output:
+    from gearshift.agent.team.worker import Job, run_job
+
     brief = User(f"/{skill.name} {skill.arguments}".strip())
     job = Job(brief, [await gear_for_fork(skill, lead)], read_only=skill.read_only, skills=[skill])
     report = await run_job(lead.task, job)

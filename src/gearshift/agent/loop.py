@@ -3,8 +3,9 @@
 from msgspec.structs import replace
 
 from gearshift.agent.agent import Agent
-from gearshift.agent.shifting import SETBACKS, UnusableRepliesError, move, setback_of
+from gearshift.agent.replies import UnusableRepliesError
 from gearshift.agent.task import TurnLimit
+from gearshift.errors import ProviderError, StuckError, TaskError
 from gearshift.events import LEAD, Replied
 from gearshift.i18n import _
 from gearshift.messages import ToolCall, ToolResult, User
@@ -12,6 +13,8 @@ from gearshift.metering.order import Served
 from gearshift.routing.policies.base import CommandResult, TurnEnded
 from gearshift.text import tool_name
 
+SETBACKS = (TaskError, StuckError, ProviderError)
+"""The errors after which another gear may do better."""
 _PATIENCE = 3  # times in a row that an empty, cut-off or unreadable reply is sent back
 _CUT_CALL = "Your reply was cut off at the output limit, so none of its calls ran. Do it in smaller steps."
 _CUT_TEXT = "Your reply was cut off at the output limit. Continue from exactly where it stopped."
@@ -35,6 +38,8 @@ async def run(agent: Agent, limit: TurnLimit | None = None) -> str:
                 elif not _has_mail(agent):
                     return answer
             except SETBACKS as error:
+                from gearshift.agent.shifting import move, setback_of
+
                 route = await agent.policy.after_setback(setback_of(error))
                 if route is None:
                     raise
@@ -92,6 +97,8 @@ async def _run_calls(agent: Agent, calls: tuple[ToolCall, ...]) -> None:
         if tool_name(call.name) == "shell"
     )
     if route := await agent.policy.after_turn(TurnEnded(worktree.writes > writes_before, commands)):
+        from gearshift.agent.shifting import move
+
         await move(agent, route)
 
 

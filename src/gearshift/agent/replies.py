@@ -8,7 +8,7 @@ from gearshift.agent.context.shortener import Shortener
 from gearshift.agent.keep_alive import KeepAlive
 from gearshift.agent.task import Task
 from gearshift.catalog.model import Model
-from gearshift.errors import ProviderError
+from gearshift.errors import ProviderError, TaskError
 from gearshift.events import LEAD, Emit, Notice
 from gearshift.i18n import _
 from gearshift.messages import Assistant, EffortChange, Refusal, Request, ToolCall, Usage, User
@@ -23,6 +23,14 @@ _REFUSAL_NOTE = (
     "The provider stopped your last reply, and nothing was executed. Continue from the current step."
 )
 _OVERFLOW_TRIES = 2
+
+
+class UnusableRepliesError(TaskError):
+    """Several replies in a row were empty, cut off or unreadable."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(f"{problem} {advice}")
+        self.problem = problem
 
 
 class Replies:

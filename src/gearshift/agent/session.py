@@ -20,7 +20,7 @@ from gearshift.agent.session_gear import SessionGear
 from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
 from gearshift.agent.task_runner import Events, TaskRunner
-from gearshift.agent.team.delegate import Delegation
+from gearshift.agent.team.delegation import Delegation
 from gearshift.catalog.model import Model
 from gearshift.errors import UsageError
 from gearshift.events import Approve, Emit, Notice, Result, Total
@@ -39,14 +39,14 @@ from gearshift.settings.schema import Settings
 from gearshift.store.entries import Turn
 from gearshift.text import well_formed
 from gearshift.tools.base import Tool
-from gearshift.tools.mcp.status import McpStatus
 from gearshift.tools.outputs import Output
 from gearshift.workspace.permissions.permissions import Mode, Permissions
 from gearshift.workspace.sandbox.status import SandboxStatus
-from gearshift.workspace.snapshots.undo import Undone
 
 if TYPE_CHECKING:
     from gearshift.agent.rewinding import Rewinder
+    from gearshift.tools.mcp.status import McpStatus
+    from gearshift.workspace.snapshots.undo import Undone
 
 __all__ = ["Events", "Session", "result_of"]
 
@@ -297,7 +297,7 @@ class Session:
         """The skills that can be loaded."""
         return list(self._open.skills().values())
 
-    async def mcp_servers(self) -> list[McpStatus]:
+    async def mcp_servers(self) -> list["McpStatus"]:
         """Each MCP server's state and tools. Those that are not running are started, or tried again."""
         with speaking(self.settings.language):
             return await self._open.mcp_servers.statuses()
@@ -323,7 +323,7 @@ class Session:
 
         return Rewinder(self._open, self._runner.turnstile)
 
-    def undo(self, *, skip: bool = False) -> Undone:
+    def undo(self, *, skip: bool = False) -> "Undone":
         """Take back the last task's changes, whole or not at all. `skip` leaves out files that conflict."""
         return self.rewinder.undo_blocking(skip=skip)
 

@@ -7,28 +7,19 @@ does not: published runs recover far more of the gap in quality from a short bri
 from gearshift.agent.agent import Agent
 from gearshift.agent.changes import changes_since, listed
 from gearshift.agent.hooks.check import CheckError, WeakenedTestsError
-from gearshift.errors import ProviderError, StuckError, TaskError
+from gearshift.agent.replies import UnusableRepliesError
+from gearshift.errors import StuckError
 from gearshift.messages import Assistant, Message, ToolResult
 from gearshift.routing.policies.base import Setback
 from gearshift.routing.route import Route
 from gearshift.text import one_line, tool_name
 from gearshift.tools.outputs import Output
 
-SETBACKS = (TaskError, StuckError, ProviderError)
-"""The errors after which another gear may do better."""
 _LISTED_COMMANDS = 20
 
 
-class UnusableRepliesError(TaskError):
-    """Several replies in a row were empty, cut off or unreadable."""
-
-    def __init__(self, problem: str, advice: str) -> None:
-        super().__init__(f"{problem} {advice}")
-        self.problem = problem
-
-
 def setback_of(error: Exception) -> Setback:
-    """What a policy is told of one of the `SETBACKS`."""
+    """What a policy is told of one of the loop's `SETBACKS`."""
     match error:
         case WeakenedTestsError():
             return Setback("weakened tests", str(error))

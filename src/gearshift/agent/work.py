@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from gearshift.agent import loop
 from gearshift.agent.agent import Agent
 from gearshift.agent.context.attached_files import attached_files
-from gearshift.agent.context.compaction import compact
 from gearshift.agent.context.history import History
 from gearshift.agent.context.mentions import at_mentions, own_words
 from gearshift.agent.context.user_message import ImageSource, user_message
@@ -21,10 +20,7 @@ from gearshift.agent.skills.arguments import filled
 from gearshift.agent.skills.finding import invoked
 from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
-from gearshift.agent.team.cascade import cascade_job
-from gearshift.agent.team.delegate import Delegation, delegate
-from gearshift.agent.team.panel import ask_panel
-from gearshift.agent.team.worker import Job, run_job
+from gearshift.agent.team.delegation import Delegation
 from gearshift.errors import StuckError, TaskError
 from gearshift.events import Notice, Replied
 from gearshift.i18n import _
@@ -33,6 +29,7 @@ from gearshift.tools.toolbox import carry_out
 
 if TYPE_CHECKING:
     from gearshift.agent.hooks.answer_schema import AnswerSchema
+    from gearshift.agent.team.worker import Job
 
 
 class TaskOptions(Struct, frozen=True):
@@ -95,12 +92,16 @@ async def _message(
     return replace(message, text="".join([message.text, *files.values()])), list(files)
 
 
-async def _job(lead: Agent, message: User, options: TaskOptions, skills: Sequence[Skill]) -> Job | None:
+async def _job(lead: Agent, message: User, options: TaskOptions, skills: Sequence[Skill]) -> "Job | None":
     """The whole task as a worker's job, if a skill or a cascade makes it one."""
     if forking := next((skill for skill in skills if skill.forks), None):
+        from gearshift.agent.team.worker import Job
+
         read_only = lead.context.permissions.mode == "ask"
         return Job(message, [await gear_for_fork(forking, lead)], options.check, read_only, skills)
     if options.cascade and options.check:
+        from gearshift.agent.team.cascade import cascade_job
+
         return await cascade_job(lead, message, options.check, skills)
     return None
 
@@ -109,6 +110,8 @@ async def consult_panel(
     task: Task, history: History, prompt: str, attachment: str, models: Sequence[str]
 ) -> str:
     """Put a prompt to a panel. The conversation gets the prompt and the merged answer."""
+    from gearshift.agent.team.panel import ask_panel
+
     lead = new_lead(task, history)
     await update_prefix(lead)
     message, _attached = await _message(lead, prompt, attachment)
@@ -120,6 +123,8 @@ async def consult_panel(
 
 async def delegate_for_user(task: Task, delegation: Delegation) -> str:
     """Run a delegation on a model that the user picked. The conversation is untouched."""
+    from gearshift.agent.team.delegate import delegate
+
     gear, permissions = await task.resolve(delegation.model, loop=False), task.context.permissions
     permissions.check_model(gear.model.handle)
     answer = await carry_out(await delegate(task, gear, delegation), permissions)
@@ -130,6 +135,8 @@ async def delegate_for_user(task: Task, delegation: Delegation) -> str:
 
 async def compact_now(task: Task, history: History, focus: str) -> str:
     """Replace the older part of the conversation with a summary."""
+    from gearshift.agent.context.compaction import compact
+
     outcome = await compact(task, history, task.gear.model, focus=task.mask(focus))
     if outcome == "failed":
         raise TaskError(_("No shorter summary came back. The conversation is unchanged."))
@@ -138,8 +145,10 @@ async def compact_now(task: Task, history: History, focus: str) -> str:
     return ""
 
 
-async def _as_job(lead: Agent, job: Job) -> str:
+async def _as_job(lead: Agent, job: "Job") -> str:
     """Give the whole task to a worker. The conversation gets only its report."""
+    from gearshift.agent.team.worker import run_job
+
     report = await run_job(lead.task, job)
     record_answer(lead, report.text)
     if isinstance(report.failure, StuckError):

@@ -12,14 +12,15 @@ from typing import Any
 import click
 
 from gearshift import __version__
-from gearshift.cli import signals
+from gearshift.cli import signals, startup
 from gearshift.cli.language import heed_language_setting, language_for
 from gearshift.cli.options import session_options
 from gearshift.errors import INTERRUPTED, GearshiftError, UsageError
 from gearshift.i18n import _
 from gearshift.text import printable
 
-COMMANDS = sorted(file.stem for file in Path(__file__).with_name("commands").glob("[a-z]*.py"))
+_FILES = Path(__file__).with_name("commands").iterdir()
+COMMANDS = sorted(file.stem for file in _FILES if file.suffix == ".py" and file.stem != "__init__")
 _TASKS = (["run"], ["moa"])
 
 
@@ -68,6 +69,7 @@ def dispatch(args: list[str]) -> int:
 def _run(args: list[str]) -> int:
     if args[:1] in _TASKS:
         signals.raise_on_stop()
+        startup.import_asyncio()
     try:
         heed_language_setting()
         status = _group().main(args, prog_name="gearshift", standalone_mode=False)
@@ -100,6 +102,7 @@ def _group() -> click.Group:
     @click.pass_context
     def group(context: click.Context, /, **options: Any) -> int | None:
         if context.invoked_subcommand is None:
+            startup.import_asyncio()
             from gearshift.cli.interactive import open_terminal
 
             signals.release()

@@ -1,6 +1,7 @@
 """Providers' live listings: callers share one fetch, which has a deadline and is cached on disk."""
 
 import asyncio
+from _blake2 import blake2b  # what `hashlib` gives, without loading OpenSSL
 from binascii import crc32
 from collections.abc import Callable
 
@@ -102,13 +103,11 @@ class LiveListings:
 
     def _account(self, provider: Provider) -> str:
         """A digest of the endpoint and credential, since each account is served its own models."""
-        import hashlib
-
         values = [self._settings.env.get(name) for name in (*provider.key_env, *quirks(provider).account_env)]
         own = self._settings.providers.get(provider.name)
         login = provider.login and (provider.login.subject or provider.login.key)
         parts = (provider.base_url, provider.protocol, own, values, login, provider.headers)
-        return hashlib.blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
+        return blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
 
 
 def cache_key(kind: str, provider: Provider) -> str:

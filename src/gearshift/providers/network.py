@@ -4,7 +4,6 @@ Everything in Gearshift that speaks HTTP follows these rules: providers, MCP ser
 """
 
 from collections.abc import Mapping
-from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +20,8 @@ _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 def is_loopback(url: str) -> bool:
     """Whether this address is on this machine."""
+    from ipaddress import ip_address
+
     host = _host(Url(url))
     try:
         return ip_address(host).is_loopback
@@ -96,6 +97,8 @@ def _exempts(entry: str, address: Url) -> bool:
 
     An entry is `*`, a domain with its subdomains, an IP address or a network, with or without a port.
     """
+    from ipaddress import ip_address, ip_network
+
     name, colon, port = entry.rpartition(":")
     if not colon or (":" in name and not name.endswith("]")):  # a bare IPv6 address has no port
         name = entry

@@ -1,6 +1,8 @@
 """Reads the settings: flags beat the environment, which beats the project's file, which beats the user's."""
 
 import os
+import pwd
+import sys
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -98,10 +100,12 @@ def user_paths(env: Mapping[str, str]) -> Paths:
     if home := env.get("GEARSHIFT_HOME"):
         folder = Path(home).expanduser().absolute()
         return Paths(folder, folder, folder / "cache")
-    import platformdirs
-
-    dirs = platformdirs.PlatformDirs("gearshift", appauthor=False)
-    return Paths(dirs.user_config_path, dirs.user_data_path, dirs.user_cache_path)
+    support, caches = "Library/Application Support", "Library/Caches"
+    return Paths(
+        _platform_folder("XDG_CONFIG_HOME", linux=".config", macos=support),
+        _platform_folder("XDG_DATA_HOME", linux=".local/share", macos=support),
+        _platform_folder("XDG_CACHE_HOME", linux=".cache", macos=caches),
+    )
 
 
 def folders_between(root: Path, folder: Path) -> list[Path]:
@@ -122,6 +126,23 @@ def dotted(table: Json, prefix: str = "") -> Json:
         name = prefix + (key if key.replace("_", "").replace("-", "").isalnum() else f'"{key}"')
         flat |= dotted(value, name + ".") if isinstance(value, dict) else {name: value}
     return flat
+
+
+def _platform_folder(variable: str, *, linux: str, macos: str) -> Path:
+    """The folder that `platformdirs` gives, whose import would add a tenth to start-up.
+
+    A relative path in a variable counts for nothing, so that no repository can supply the user's settings.
+    """
+    if (named := os.environ.get(variable, "")).startswith("/"):
+        return Path(named, "gearshift")
+    if not (home := os.environ.get("HOME", "")).startswith("/"):
+        try:
+            home = pwd.getpwuid(os.getuid()).pw_dir
+        except KeyError:
+            home = ""
+    if not home.startswith("/"):
+        raise SettingsError(_("There is no home folder. Set HOME or GEARSHIFT_HOME to an absolute path."))
+    return Path(home, macos if sys.platform == "darwin" else linux, "gearshift")
 
 
 def _working_folder(folder: Path | str | None) -> Path:

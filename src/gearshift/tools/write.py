@@ -4,7 +4,6 @@ from gearshift.messages import Json
 from gearshift.text import one_line
 from gearshift.tools.arguments import Args
 from gearshift.tools.base import BuiltinTool, Effect, Pending
-from gearshift.tools.edit.editor import Editor
 from gearshift.tools.outputs import Output
 
 
@@ -27,6 +26,8 @@ class Write(BuiltinTool[_Args]):
         return one_line(str(args.get("path", "")))
 
     async def run(self, args: _Args) -> Pending:
+        from gearshift.tools.edit.editor import Editor
+
         editor = Editor(self.context)
         before = await editor.current(args.path)
         proposal = await editor.propose_text(args.path, before, args.content)

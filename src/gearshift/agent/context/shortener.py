@@ -1,6 +1,5 @@
 """Decides when a conversation is pruned or compacted: when that pays, and when the window is nearly full."""
 
-from gearshift.agent.context.compaction import compact
 from gearshift.agent.context.history import History, room
 from gearshift.agent.context.pruning import Pruner
 from gearshift.agent.task import Task
@@ -51,8 +50,7 @@ class Shortener:
         if self._task.settings.routing.prune and self._prune_if_much() and self._history.fits(model):
             return True
         while self._failed_compactions < _COMPACTION_TRIES:
-            shrink = 0.5**self._failed_compactions
-            outcome = await compact(self._task, self._history, model, shrink=shrink, agent=self._agent)
+            outcome = await self._compact(model, shrink=0.5**self._failed_compactions)
             if outcome != "failed":
                 return outcome == "shorter"
             self._failed_compactions += 1
@@ -80,8 +78,13 @@ class Shortener:
     async def _shorten_for_step(self, model: Model) -> None:
         """Get below a price step. If that does not work, it is not paid for again in this task."""
         if not self._prune_if_much() or self._step_is_worth_avoiding(model):
-            await compact(self._task, self._history, model, agent=self._agent)
+            await self._compact(model)
         self._heeds_price_steps = not self._step_is_worth_avoiding(model)
+
+    async def _compact(self, model: Model, shrink: float = 1.0) -> str:
+        from gearshift.agent.context.compaction import compact
+
+        return await compact(self._task, self._history, model, shrink=shrink, agent=self._agent)
 
     def _prune_if_much(self) -> bool:
         much = self.pruner.backlog().saving > self._history.tokens * _ENOUGH_TO_PRUNE

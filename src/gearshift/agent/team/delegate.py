@@ -3,12 +3,12 @@
 import asyncio
 from collections import Counter
 from pathlib import Path, PurePosixPath
-from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from gearshift.agent.context.history import room
 from gearshift.agent.task import Task
+from gearshift.agent.team.delegation import Delegation
 from gearshift.agent.team.inputs import Inputs
 from gearshift.concurrency import all_of, in_daemon_thread
 from gearshift.errors import LimitError, ProviderError, ToolError
@@ -18,7 +18,6 @@ from gearshift.messages import Refusal
 from gearshift.models.gear import Gear
 from gearshift.routing.router import refusal_cause
 from gearshift.text import CHARS_PER_TOKEN, well_formed
-from gearshift.tools.arguments import Args
 from gearshift.tools.base import Pending
 from gearshift.tools.edit.editor import Editor
 from gearshift.tools.outputs import Output
@@ -30,17 +29,6 @@ _UNKNOWN_WINDOW_BYTES = 32 << 20
 _FOR_A_FILE = (
     "Your reply is saved to a file as it is, so give only the file's whole content, with nothing left out."
 )
-
-
-class Delegation(Args, frozen=True):
-    """The arguments of `delegate`."""
-
-    model: str
-    prompt: Annotated[str, Meta(min_length=1)]
-    inputs: tuple[str, ...] | str = ()
-    each: bool = False
-    output: str | None = None
-    max_tokens: Annotated[int, Meta(gt=0)] | None = None
 
 
 class _Part(Struct, frozen=True):

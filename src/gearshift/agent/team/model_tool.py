@@ -7,9 +7,7 @@ from typing import Annotated
 from msgspec import DecodeError, Meta, Struct, json
 
 from gearshift.agent.agent import Agent
-from gearshift.agent.team.delegate import Delegation, delegate
-from gearshift.agent.team.status import status, switch_cost
-from gearshift.agent.team.worker import Job, gears_from, run_job
+from gearshift.agent.team.delegation import Delegation
 from gearshift.errors import ToolError
 from gearshift.i18n import _
 from gearshift.messages import Json, ToolSpec, User
@@ -103,6 +101,8 @@ class ModelTool(Tool[_Command]):
             case _List():
                 return Output(await self._list(command.provider), limit=None)
             case _Status():
+                from gearshift.agent.team.status import status
+
                 return Output(await status(self._lead))
             case _Use():
                 return self._use(await task.resolve(command.model, active))
@@ -112,6 +112,8 @@ class ModelTool(Tool[_Command]):
                     return Output(_("Back on {gear}.").format(gear=self._lead.serving.handle))
                 return Output(_("Back on the session model, {model}.").format(model=task.gear.handle))
             case Delegation():
+                from gearshift.agent.team.delegate import delegate
+
                 gear = await task.resolve(command.model, active, loop=False)
                 access = task.access_to(gear.model, one_line(command.prompt, 200))
                 return Pending([access], partial(delegate, task, gear, command))
@@ -124,6 +126,8 @@ class ModelTool(Tool[_Command]):
         return well_formed(render_listing(listings, self._task.gear.model, chosen, capped=not provider))
 
     def _give_to_worker(self, command: _Task, gear: Gear) -> Pending:
+        from gearshift.agent.team.worker import Job, gears_from, run_job
+
         task, snapshots = self._task, self._task.context.worktree.snapshots
         if command.read_only and command.check:
             raise ToolError("A read_only worker changes nothing, so it takes no check.")
@@ -141,6 +145,8 @@ class ModelTool(Tool[_Command]):
         return Pending(access, work, written)
 
     def _use(self, gear: Gear) -> Pending:
+        from gearshift.agent.team.status import switch_cost
+
         history, current, model = self._lead.history, self._router.route, gear.model
         if model.handle == current.model.handle:
             # A refusal's fallback has not been approved for more than one turn.

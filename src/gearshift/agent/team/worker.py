@@ -11,7 +11,6 @@ from gearshift.agent.agent import Agent, AgentKind
 from gearshift.agent.changes import changes_since, listed
 from gearshift.agent.context.history import History
 from gearshift.agent.hooks.check import Check, CheckError
-from gearshift.agent.shifting import SETBACKS
 from gearshift.agent.skill_tool import load_skill, skill_tools
 from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
@@ -59,7 +58,7 @@ async def run_job(task: Task, job: Job) -> Report:
         summary = await loop.run(worker)
     except PolicyError:
         raise
-    except (*SETBACKS, RefusedError) as error:
+    except (*loop.SETBACKS, RefusedError) as error:
         summary, failure = error.answer if isinstance(error, CheckError) else "", error
 
     keep = task.context.outputs.keep

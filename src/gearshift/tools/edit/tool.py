@@ -6,12 +6,9 @@ from gearshift.messages import Json
 from gearshift.text import one_line
 from gearshift.tools.arguments import Args
 from gearshift.tools.base import BuiltinTool, Effect, Pending
-from gearshift.tools.edit.editor import CHANGED_MEANWHILE, Editor
 from gearshift.tools.outputs import Output
 from gearshift.workspace import files
-from gearshift.workspace.diff import describe
 from gearshift.workspace.permissions.access import Access, WriteAccess
-from gearshift.workspace.text.document import Document
 
 
 class _Args(Args, frozen=True):
@@ -36,6 +33,9 @@ class Edit(BuiltinTool[_Args]):
 
     def access(self, args: _Args) -> list[Access]:
         """Whether an edit matches gives away some of a file, so an unreadable one is asked about first."""
+        from gearshift.tools.edit.editor import Editor
+        from gearshift.workspace.diff import describe
+
         if not args.old:
             raise ToolError("old is empty. Give the text to replace, or use write.")
         if args.old == args.new:
@@ -47,6 +47,8 @@ class Edit(BuiltinTool[_Args]):
         return [WriteAccess(path, preview, reading=True)]
 
     async def run(self, args: _Args) -> Pending:
+        from gearshift.tools.edit.editor import CHANGED_MEANWHILE, Editor
+
         editor, name = Editor(self.context), args.path
         path = editor.target(name)
         before, stale = await editor.look(name)
@@ -68,6 +70,7 @@ class Edit(BuiltinTool[_Args]):
     def _edited(self, args: _Args, before: bytes, *, stale: bool) -> tuple[bytes, int]:
         """The new contents and the number of places. In a file that has changed, there may be only one."""
         from gearshift.tools.edit.replacing import replaced, replaced_in_notebook
+        from gearshift.workspace.text.document import Document
 
         replace = replaced_in_notebook if files.is_notebook(args.path) else replaced
         changed = f"{args.path} changed since you read it."
