@@ -38,7 +38,7 @@ def test_the_gear_and_the_policy_are_chosen_shown_and_saved(launch, sim, config)
     terminal.do("/policy wild", "There is no policy named wild")
 
     terminal.send("/model")
-    terminal.see(f"› CLAUDEAI:{SONNET}@medium", "first: CLAUDEAI:", "cheap: CLAUDEAI:")
+    terminal.see(f"› CLAUDEAI:{SONNET}@medium", f"first: {SONNET}@high", f"cheap: {HAIKU}")
     terminal.type("top:" + ctrl("s"))
     terminal.until(lambda: terminal.text.count("Saved as your default") == 2)
     assert f'model = "CLAUDEAI:{OPUS_5_5}@xhigh"' in config.read_text()
@@ -94,7 +94,7 @@ def test_enter_carries_out_a_plan_by_relay_unless_the_policy_is_manual(launch, s
 
 def test_workers_side_by_side_are_told_apart(launch, sim, project):
     (project / "other.py").write_text("x = 1\n")
-    jobs = [call("model", cmd="task", model="haiku", prompt=f"Look {n}", read_only=True) for n in (1, 2)]
+    jobs = [call("model", cmd="task", model=HAIKU, prompt=f"Look {n}", read_only=True) for n in (1, 2)]
 
     def reply(request):
         turns = sum(block.role == "assistant" for block in request.blocks)

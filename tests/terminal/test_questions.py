@@ -29,7 +29,7 @@ def test_a_rule_can_be_edited_and_a_no_can_say_what_to_do(launch, sim, project):
     terminal.answer("e")
     terminal.until(lambda: terminal.prompt == "› touch a.txt")
     terminal.type(ctrl("w") + "*" + ENTER)
-    terminal.see("allow: shell(touch *)")
+    terminal.see("The rule is now: shell(touch *)")
     assert not (project / "a.txt").exists()
     terminal.answer("t")
     terminal.see("this session: shell(touch *)", "Both made.")

@@ -82,6 +82,7 @@ class Conversation:
             if not shares:
                 self._runtime_stack = _exchanged(runtime_stack, self._runtime_stack)
             self.runtime, self._session, self._has_tasks = runtime, session, bool(resume)
+        self.ui.mcp_servers = list(settings.mcp_servers)
         await self.find_skills()
         if resume and self.ui.attended:
             self.transcript.replay(session.messages)
@@ -133,8 +134,7 @@ class Conversation:
             self.transcript.end_task()
         if self.ui.attended:
             self._warming = asyncio.create_task(self.session.keep_warm(self._show_idle))
-        if result and result.files_changed:
-            await self.find_skills()
+            await self.find_skills()  # the task may have written one
         return result
 
     def stop_task(self) -> None:

@@ -45,7 +45,10 @@ async def decide(question: Question, asker: Asker) -> Decision:
         if key == "i" and (instead := await asker.edit(_("What should the model do instead?"))):
             return Decision("no", instead=instead)
         if key == "e" and (edited := await _edited(rules, asker)):
-            rules, title = edited, f"{question.title} {rules_text(edited)}"
+            rules = edited
+            title = _("{question} The rule is now: {rules}").format(
+                question=question.title, rules=_named(rules)
+            )
         is_first = False
 
 

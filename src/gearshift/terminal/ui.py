@@ -59,7 +59,8 @@ class Ui(ABC):
     """A terminal. Messages and signals arrive in `inputs`, in the order that they were typed.
 
     The conversation sets the other attributes: `live` gives the rows that are still changing, `waiting` the
-    messages that run next, `skills` those that can be completed, and `offer` what Enter alone would do.
+    messages that run next, `skills` and `mcp_servers` what can be completed, and `offer` what Enter alone
+    would do.
     """
 
     styled = False
@@ -73,6 +74,7 @@ class Ui(ABC):
         self.live: Callable[[], list[str]] = list
         self.waiting: Sequence[str] = ()
         self.skills: dict[str, Command] = {}
+        self.mcp_servers: Sequence[str] = ()
         self.offer = ""
         self.pictures = PastedPictures()
         self.activity: str | None = None

@@ -122,7 +122,8 @@ async def _models(talk: Conversation, provider: str | None) -> list[Option]:
         gears |= {str(role): gear for role, gear in known_gears(talk.runtime.registry, current).items()}
     for model in sorted(models, key=lambda model: model.provider != current.model.provider):
         gears.setdefault(model.handle, Gear(model))
-    names = [value if value == gear.handle else f"{value}: {gear.handle}" for value, gear in gears.items()]
+    own = f"{current.model.provider}:"
+    names = [v if v == gear.handle else f"{v}: {gear.handle.removeprefix(own)}" for v, gear in gears.items()]
     facts = table([_facts(gear.model) for gear in gears.values()], range(2, 3)).split("\n")
     # One long handle must not push every price off the screen.
     width = max(1, min(talk.ui.width - len(facts[0]) - _MARGINS, max(map(len, names))))

@@ -87,8 +87,8 @@ async def _go_back(talk: Conversation, point: "RewindPoint", *, files: bool, con
     rewound = await _to_the_end(
         talk.session.rewinder.rewind(point.entry, files=files, conversation=conversation)
     )
-    talk.transcript.say(rewind_text(rewound))
-    if rewound.done and conversation:
+    talk.transcript.verbatim(rewind_text(rewound))  # not broken into rows, so that its command can be copied
+    if rewound.done and conversation and talk.ui.styled:
         talk.ui.give_back([as_typed(rewound.text)])
 
 

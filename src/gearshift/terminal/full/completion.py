@@ -1,27 +1,24 @@
 """Completes slash commands, their arguments and `@` paths."""
 
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Iterator, Mapping
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.eventloop import run_in_executor_with_context
 
 from gearshift.i18n import _
-from gearshift.settings.schema import Settings
 from gearshift.terminal.full.files import FileIndex
-from gearshift.terminal.menu import COMMANDS, EFFORT_WORDS, Command
+from gearshift.terminal.menu import COMMANDS, EFFORT_WORDS
+from gearshift.terminal.ui import Ui
 from gearshift.text import one_line, printable
 
 
 class PromptCompleter(Completer):
     """Completes the word before the cursor."""
 
-    def __init__(
-        self, settings: Settings, files: FileIndex, skills: Callable[[], Mapping[str, Command]]
-    ) -> None:
-        self._settings = settings
+    def __init__(self, files: FileIndex, ui: Ui) -> None:
         self._files = files
-        self._skills = skills
+        self._ui = ui
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         """Yield the completions, best first."""
@@ -53,7 +50,7 @@ class PromptCompleter(Completer):
 
             return dict.fromkeys(SECTIONS, "")
         if command == "mcp":
-            return dict.fromkeys(self._settings.mcp_servers, "")
+            return dict.fromkeys(self._ui.mcp_servers, "")
         if command == "model" and (model := word.rpartition("@")[0]):
             return {f"{model}@{level}": about for level, about in EFFORT_WORDS.items() if level != "default"}
         return COMMANDS[command].words if command in COMMANDS else {}
@@ -62,7 +59,7 @@ class PromptCompleter(Completer):
         for name, command in COMMANDS.items():
             if name.startswith(start):
                 yield Completion(f"/{name}", -len(start) - 1, command.usage(name), _(command.about))
-        for name, skill in self._skills().items():
+        for name, skill in self._ui.skills.items():
             if name.startswith(start) and name not in COMMANDS and name.isprintable():
                 usage, about = one_line(skill.usage(name), 40), one_line(skill.about, 60)
                 yield Completion(f"/{name}", -len(start) - 1, printable(usage), printable(about))

@@ -68,7 +68,7 @@ class Screen(Ui):
         self._files = FileIndex(settings)
         self.draft = Buffer(
             history=PrivateHistory(settings),
-            completer=PromptCompleter(settings, self._files, lambda: self.skills),
+            completer=PromptCompleter(self._files, self),
             complete_while_typing=True,
             tempfile_suffix=".md",
         )
@@ -312,7 +312,7 @@ class Screen(Ui):
             _rows(lambda: self.picker.fragments(self.width, self._room()) if self.picker else "", wrap=True),
             search,
             CompletionsMenu(max_height=8),
-            ConditionalContainer(_rows(self._footer), ~has_completions),
+            ConditionalContainer(_rows(self._footer, wrap=True), ~has_completions),
         ]
         return Layout(HSplit(rows, align=VerticalAlign.TOP), prompt)
 
