@@ -1,4 +1,7 @@
-"""Draws docs/images/terminal.svg from a real run of the terminal, with the simulator as its provider."""
+"""Draws docs/images/terminal.svg from a real run of the terminal, with the simulator as its provider.
+
+It needs a machine on which the sandbox works.
+"""
 
 import sys
 import tempfile
@@ -8,13 +11,13 @@ from pathlib import Path
 
 import pyte
 
-from gearshift.simulator import Reply, Simulator, call
+from gearshift.simulator import Simulator, call
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 from terminal.driver import Terminal, environment  # noqa: E402
 
-COLUMNS, CELL, ROW, MARGIN = 108, 8.4, 19, 18
+COLUMNS, CELL, ROW, MARGIN = 112, 8.4, 19, 18
 BACKGROUND = "#16181d"
 COLOURS = {
     "default": "#dcdfe4",
@@ -34,10 +37,10 @@ SCRIPT = [
     call("model", cmd="delegate", model="fast-cheap", prompt="What fails, and why?", inputs=["ci.log"]),
     "total([10], 0.5) gives -40: the discount is taken off as an amount.",
     call("read", path="cart.py"),
-    call("model", cmd="use", model="fast-cheap"),
+    "1. In `cart.py`, take the discount off as a **share**, not as an amount.\n2. Run `test_cart.py`.",
     call("edit", path="cart.py", old="- discount * 100", new="* (1 - discount)"),
     call("shell", command="python3 test_cart.py"),
-    Reply("`total` took the discount off as an **amount**. It is a share now, and both checks pass."),
+    "The discount is a share now, and both checks pass.",
 ]
 
 
@@ -81,13 +84,12 @@ def main() -> None:
             (folder / name).write_text(content)
         simulator.script(*SCRIPT)
         screen = Screen(COLUMNS, 60)
-        terminal = Terminal(folder=folder, env=environment(home, simulator), screen=screen)
+        env = environment(home, simulator) | {"GEARSHIFT_MODEL": "first", "GEARSHIFT_SANDBOX": "required"}
+        terminal = Terminal(folder=folder, env=env, screen=screen)
         try:
             terminal.idle()
-            terminal.send("CI is red, see ci.log. Find out why and fix it.")
-            terminal.answer("y")
-            terminal.see("both checks pass")
-            terminal.idle()
+            terminal.do("/plan CI is red, see ci.log. Find out why.", "Enter carries out the plan")
+            terminal.do("", "both checks pass")
         finally:
             terminal.close()
     path = ROOT / "docs" / "images" / "terminal.svg"

@@ -26,6 +26,13 @@ def patched(module, name, value):
     return (sys.executable, "-c", code)
 
 
+def program(folder, name, line):
+    """Put a one-line shell script into a folder, to stand in for a program of the system."""
+    folder.mkdir(exist_ok=True)
+    (folder / name).write_text(f"#!/bin/sh\n{line}\n")
+    (folder / name).chmod(0o755)
+
+
 def environment(home, simulator):
     """Nothing of the developer's own: no key, no settings and no language."""
     basics = {"PATH": os.environ["PATH"], "TERM": "xterm-256color", "LANG": "C.UTF-8", "HOME": str(home)}

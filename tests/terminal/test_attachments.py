@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 from PIL import Image
-from terminal.driver import ctrl
+from terminal.driver import ctrl, program
 
 from gearshift.agent.context.mentions import named_pictures
 from gearshift.errors import UsageError
@@ -20,12 +20,6 @@ from gearshift.terminal.pictures import PastedPictures, dropped_pictures
 def shot(tmp_path):
     Image.new("RGB", (8, 8), "red").save(path := tmp_path / "Bob's shot.png")
     return path
-
-
-def program(folder, name, line):
-    folder.mkdir(exist_ok=True)
-    (folder / name).write_text(f"#!/bin/sh\n{line}\n")
-    (folder / name).chmod(0o755)
 
 
 def images(request):

@@ -1,6 +1,6 @@
 """The answers that say more than yes or no, in the terminal and in `gearshift run`."""
 
-from terminal.driver import ENTER, ESC, ctrl, patched
+from terminal.driver import ENTER, ESC, ctrl, patched, program
 
 from gearshift.simulator import call
 
@@ -70,3 +70,17 @@ def test_run_asks_in_the_same_way_and_rings(launch, sim, project):
     assert sorted(path.name for path in project.glob("*.txt")) == ["a.txt", "b.txt"]
     assert "name it a.txt" in sim.requests[2].text
     assert terminal.raw.count(b"\a") == 4  # three questions, and the end
+
+
+def test_the_footer_says_whether_commands_are_confined(launch, sim, env, tmp_path):
+    # This stands in for both systems' programs. It fails the probe, as a real one does in a container.
+    for name in ("bwrap", "sandbox-exec"):
+        program(tmp_path / "bin", name, "exit 1")
+    env |= {"GEARSHIFT_SANDBOX": "auto", "PATH": f"{tmp_path}/bin:{env['PATH']}"}
+    terminal = launch("--yes")
+    assert " · no sandbox · " in terminal.footer
+    terminal.send("/ask")
+    terminal.until(lambda: " · sandbox · " in terminal.footer)
+    sim.script(call("shell", command="python3 -V"), "Could not.")
+    terminal.do("look", "There is no sandbox", "Could not.")
+    assert " · no sandbox · " in terminal.footer

@@ -161,7 +161,7 @@ class Conversation:
         if session := self._session:
             gear, window = session.gear.handle, session.model.context_window
             self.update_footer(mode=self.mode, model=gear, route="", window=window, policy=session.policy)
-            self._count()
+            self._measure()
 
     def update_footer(self, **values: object) -> None:
         """Change some parts of the footer."""
@@ -175,7 +175,7 @@ class Conversation:
             case events.Replied(agent=events.LEAD):
                 self.update_footer(context=self.session.context, window=event.window)
             case events.Call():
-                self._count()
+                self._measure()
         if not self._stopping:
             self.ui.set_activity(_("Thinking") if isinstance(event, events.Thinking) else _("Working"))
 
@@ -185,10 +185,16 @@ class Conversation:
             self.transcript.gap()
             self.transcript.say(event.text, "quiet")
         if isinstance(event, events.Call | events.Notice):
-            self._count()
+            self._measure()
             self.ui.redraw()
 
-    def _count(self) -> None:
+    def _is_sandboxed(self) -> bool:
+        """Whether commands are confined. `--yes` runs them outside, wherever that is allowed."""
+        must_confine = self.ui.footer.mode == "ask" or self.settings.sandbox.mode == "required"
+        return self.session.sandbox.state == "on" and (must_confine or not self.launch.yes)
+
+    def _measure(self) -> None:
+        self.update_footer(sandboxed=self._is_sandboxed())
         with suppress(StoreError):  # the task that met the failure reports it
             total = grand_total(self.session.totals())
             rate = total.cache_hit_rate if total.calls else None

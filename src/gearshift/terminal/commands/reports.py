@@ -33,7 +33,7 @@ async def show_config(talk: Conversation, section: str) -> None:
 async def show_gears(talk: Conversation, _argument: str) -> None:
     """`/gears`."""
     overview = await gear_overview(talk.runtime.registry)
-    talk.transcript.verbatim(gears_text(overview, talk.settings))
+    talk.transcript.say(gears_text(overview, talk.settings))
     for problem in overview.problems:
         talk.transcript.say(problem, "warning")
 
