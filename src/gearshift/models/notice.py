@@ -57,7 +57,7 @@ def default_notice(registry: Registry, gear: Gear) -> str | None:
         settings.paths.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         mark.parent.mkdir(mode=0o700, exist_ok=True)
         mark.touch(mode=0o600)
-    change = _("With no model named, Gearshift now starts in {gear}, which costs more than {cheaper}.")
+    change = _("With no model named, Gearshift starts in {gear}, which costs more than {cheaper}.")
     keep = _('To start on the cheaper model, put this line at the top of {file}: model = "{handle}"')
     sentences = (
         change.format(gear=gear.handle, cheaper=offer.cheaper.id),

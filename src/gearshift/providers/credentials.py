@@ -115,11 +115,13 @@ def how_to_configure(provider: Provider) -> str:
         return _("run `{command}`").format(command=login_command(provider))
     if provider.account == "vertex":
         return _(
-            "install gearshift[vertex], set GOOGLE_CLOUD_PROJECT "
+            "reinstall from the clone as '.[vertex]', set GOOGLE_CLOUD_PROJECT "
             "and run `gcloud auth application-default login`"
         )
     if provider.account == "azure" and provider.key_env:
-        how = _("set AZURE_OPENAI_ENDPOINT, and either set {name} or install gearshift[azure] for Entra ID")
+        how = _(
+            "set AZURE_OPENAI_ENDPOINT and {name} or, for Entra ID, reinstall from the clone as '.[azure]'"
+        )
         return how.format(name=provider.key_env[0])
     if can_sign(provider):
         names = ", ".join((*provider.key_env, "AWS_PROFILE"))

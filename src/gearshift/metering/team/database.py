@@ -15,7 +15,7 @@ try:
     from psycopg.conninfo import conninfo_to_dict
 except ImportError:
     raise SettingsError(
-        _("GEARSHIFT_LEDGER_URL is set, but psycopg is missing. Install Gearshift as 'gearshift[team]'.")
+        _("GEARSHIFT_LEDGER_URL is set, but psycopg is missing. Reinstall from the clone as '.[team]'.")
     ) from None
 
 # The URL can override these. Without them, a server that has vanished would be waited for for minutes.
