@@ -14,10 +14,10 @@ from gearshift.settings.schema import Settings
 from gearshift.store.outputs import Outputs
 from gearshift.workspace.capture import Capture
 from gearshift.workspace.mask import Masker
+from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.permissions.rules import native
 from gearshift.workspace.process import Process, Program, find_bash
 from gearshift.workspace.sandbox.sandbox import Sandbox
-from gearshift.workspace.sandbox.status import View
 from gearshift.workspace.sandbox.watchdog import Watchdog
 
 STILL_RUNNING = "[still running]"

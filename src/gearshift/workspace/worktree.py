@@ -12,10 +12,10 @@ from gearshift.workspace import files
 from gearshift.workspace.commands import Commands, Ran
 from gearshift.workspace.files import FileEdit
 from gearshift.workspace.mask import Masker
+from gearshift.workspace.permissions.plan import CommandPlan
 from gearshift.workspace.permissions.rules import absolute
 from gearshift.workspace.places import shown
 from gearshift.workspace.sandbox.sandbox import Sandbox
-from gearshift.workspace.sandbox.status import CommandPlan
 from gearshift.workspace.snapshots.snapshots import Snapshots
 
 _UNCONFINED = CommandPlan()

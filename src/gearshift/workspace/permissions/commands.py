@@ -14,13 +14,12 @@ from gearshift.workspace.git import Git
 from gearshift.workspace.permissions.access import ShellAccess
 from gearshift.workspace.permissions.bash import intent
 from gearshift.workspace.permissions.bash.review import Review
+from gearshift.workspace.permissions.home_logins import login_paths
+from gearshift.workspace.permissions.plan import CommandPlan, Confiner, View
 from gearshift.workspace.permissions.rulebook import FORBIDDEN, PRIVATE, Rulebook
 from gearshift.workspace.permissions.rules import RuleSet
 from gearshift.workspace.places import is_secret, within
 from gearshift.workspace.process import on_path
-from gearshift.workspace.sandbox import home
-from gearshift.workspace.sandbox.sandbox import Sandbox
-from gearshift.workspace.sandbox.status import CommandPlan, View
 
 
 class Verdict(Struct, frozen=True):
@@ -41,7 +40,7 @@ class CommandJudge:
     def __init__(
         self,
         rulebook: Rulebook,
-        sandbox: Sandbox | None,
+        sandbox: Confiner | None,
         may_read: Callable[[Path], bool],
         *,
         mode: str,
@@ -63,9 +62,7 @@ class CommandJudge:
         if needs_no_review and not self._may_name_private(command):
             return Verdict(CommandPlan())
         review = Review(command, self._settings, self._rulebook.allow, self._rulebook.deny, self._may_read)
-        wanted = (
-            sandbox is not None and sandbox.status.state != "off" and (only_confined or self._mode == "coder")
-        )
+        wanted = sandbox is not None and sandbox.enabled and (only_confined or self._mode == "coder")
 
         def judge() -> Verdict:
             if not users_own:
@@ -83,7 +80,7 @@ class CommandJudge:
         is_check = command.strip() == self._check and not (access.outside and wanted)
         return Verdict(verdict.plan) if is_check else verdict
 
-    async def _can_confine(self, sandbox: Sandbox, plan: CommandPlan) -> bool:
+    async def _can_confine(self, sandbox: Confiner, plan: CommandPlan) -> bool:
         if not await sandbox.ready():
             return False
         if plan.view == "git" and not await sandbox.can_commit():
@@ -182,4 +179,4 @@ class CommandJudge:
 
     @cached_property
     def _logins(self) -> list[str]:
-        return [os.path.realpath(path) for path in home.logins(self._boundary.home, self._settings.env)]
+        return [os.path.realpath(path) for path in login_paths(self._boundary.home, self._settings.env)]

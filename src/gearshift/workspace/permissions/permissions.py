@@ -24,14 +24,13 @@ from gearshift.workspace.permissions.access import (
     WebAccess,
     WriteAccess,
 )
+from gearshift.workspace.permissions.plan import CommandPlan, Confiner
 from gearshift.workspace.permissions.rulebook import FORBIDDEN, PRIVATE, Rulebook
 from gearshift.workspace.permissions.rules import RuleSet, escape
 from gearshift.workspace.places import is_secret, shown, within
-from gearshift.workspace.sandbox.status import CommandPlan
 
 if TYPE_CHECKING:
     from gearshift.workspace.permissions.commands import CommandJudge
-    from gearshift.workspace.sandbox.sandbox import Sandbox
 
 Mode = Literal["coder", "agent", "ask"]
 """The defaults; the defaults with a question before each edit; read-only."""
@@ -57,7 +56,7 @@ class Permissions:
         yes: bool = False,
         mode: Mode = "coder",
         check: str | None = None,
-        sandbox: "Sandbox | None" = None,
+        sandbox: Confiner | None = None,
     ) -> None:
         self.mode = mode
         self.approve = approve

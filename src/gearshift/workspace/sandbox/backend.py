@@ -10,10 +10,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from gearshift.i18n import _
+from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.process import Program
 from gearshift.workspace.sandbox.layout import Mount, current
 from gearshift.workspace.sandbox.scratch import Scratch
-from gearshift.workspace.sandbox.status import SandboxError, View
+from gearshift.workspace.sandbox.status import SandboxError
 
 _PROBE_SECONDS = 10
 

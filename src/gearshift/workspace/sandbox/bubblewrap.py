@@ -14,11 +14,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gearshift.i18n import _
+from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.process import Process, Program
 from gearshift.workspace.sandbox.backend import Backend, Launch
 from gearshift.workspace.sandbox.layout import SHARED, Mount
 from gearshift.workspace.sandbox.scratch import Scratch
-from gearshift.workspace.sandbox.status import SandboxError, View
+from gearshift.workspace.sandbox.status import SandboxError
 
 _START_SECONDS = 20
 _LONGEST_ARGUMENT = 128 << 10  # Linux's MAX_ARG_STRLEN

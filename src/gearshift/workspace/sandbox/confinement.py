@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gearshift.concurrency import in_daemon_thread
 from gearshift.settings.schema import Settings
+from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.process import Program
 from gearshift.workspace.sandbox.backend import Backend, Launch, Probe
 from gearshift.workspace.sandbox.bubblewrap import Bubblewrap
@@ -17,7 +18,7 @@ from gearshift.workspace.sandbox.guards import Guarded, Guards
 from gearshift.workspace.sandbox.layout import SHARED, Layout, Mount, current
 from gearshift.workspace.sandbox.scratch import Scratch
 from gearshift.workspace.sandbox.seatbelt import Seatbelt
-from gearshift.workspace.sandbox.status import SandboxError, View
+from gearshift.workspace.sandbox.status import SandboxError
 
 
 class Confinement:

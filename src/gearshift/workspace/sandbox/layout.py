@@ -13,12 +13,13 @@ from msgspec.structs import replace
 
 from gearshift.settings.schema import Settings
 from gearshift.workspace.git import git_folders
+from gearshift.workspace.permissions.home_logins import login_paths
+from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.permissions.rules import RuleSet, absolute, escape
 from gearshift.workspace.places import Boundary, within
 from gearshift.workspace.sandbox import home
 from gearshift.workspace.sandbox.guards import Guarded
 from gearshift.workspace.sandbox.scratch import Scratch
-from gearshift.workspace.sandbox.status import View
 
 Kind = Literal["private", "overlay", "write", "read", "hide"]
 """An empty folder to write in; a folder whose changes are thrown away; writable; read-only; hidden."""
@@ -156,7 +157,7 @@ class Layout:
         """What is hidden wherever the workspace is: logins, Gearshift's own files, and sockets."""
         settings, paths = self._settings, self._settings.paths
         allow = RuleSet(settings.permissions.allow, settings, deny=False)
-        logins = _existing(home.logins(self._boundary.home, settings.env))
+        logins = _existing(login_paths(self._boundary.home, settings.env))
         hidden: list[str | Path] = [path for path in logins if not allow.has_path("read", path)]
         hidden += [paths.config, paths.data, paths.cache, paths.config_file, *self._boundary.private_paths]
         if settings.original:

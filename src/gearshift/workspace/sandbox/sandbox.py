@@ -14,9 +14,10 @@ from gearshift.errors import ToolError
 from gearshift.events import Emit, Notice
 from gearshift.i18n import _
 from gearshift.settings.schema import Settings
+from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.places import Boundary, shown, within
 from gearshift.workspace.process import Program, find_bash, find_program
-from gearshift.workspace.sandbox.status import SandboxError, SandboxStatus, View
+from gearshift.workspace.sandbox.status import SandboxError, SandboxStatus
 
 if TYPE_CHECKING:
     from gearshift.workspace.sandbox.confinement import Confinement
@@ -34,6 +35,7 @@ class Sandbox:
     def __init__(self, settings: Settings, snapshots: "Snapshots | None" = None) -> None:
         self._settings, self._snapshots = settings, snapshots
         self.required = settings.sandbox.mode == "required" or settings.original is not None
+        self.enabled = self.required or settings.sandbox.mode != "off"
         self._emit: Emit = lambda _event: None
         self._confinement: Confinement | None = None
         self._proved: SandboxStatus | None = None
@@ -171,7 +173,7 @@ class Sandbox:
 
     @cached_property
     def _expected(self) -> SandboxStatus:
-        if self._settings.sandbox.mode == "off" and not self.required:
+        if not self.enabled:
             return SandboxStatus("off")
         if within(self._boundary.home, self._boundary.top):
             cause = _("the workspace is your home folder, or above it")

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
+from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.process import Process, Program
 from gearshift.workspace.sandbox.backend import Backend, Launch
 from gearshift.workspace.sandbox.layout import Mount
 from gearshift.workspace.sandbox.scratch import Scratch
-from gearshift.workspace.sandbox.status import View
 
 _BASE = """\
 (version 1)

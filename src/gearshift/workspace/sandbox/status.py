@@ -1,18 +1,8 @@
-"""Whether there is a sandbox, and the ways in which a command can run."""
+"""Whether there is a sandbox."""
 
 from typing import Literal
 
 from msgspec import Struct
-
-View = Literal["outside", "write", "read", "git"]
-"""Unconfined; confined with the workspace writable; with it read-only; with `.git` writable too."""
-
-
-class CommandPlan(Struct, frozen=True):
-    """How a command line is to run. `changes` is false for one that cannot change any file."""
-
-    view: View = "outside"
-    changes: bool = True
 
 
 class SandboxStatus(Struct, frozen=True):
