@@ -4,6 +4,8 @@ import asyncio
 import os
 import shutil
 
+import pytest
+
 from gearshift.events import Notice
 from gearshift.settings.schema import Original
 
@@ -91,6 +93,13 @@ async def test_a_file_too_large_for_the_snapshot_is_read_only(confined):
     os.truncate(b.file("large.db"), 40 << 20)
     await script(b, "echo > large.db; rm -f large.db")
     assert (b.root / "large.db").stat().st_size == 40 << 20
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can change another user's file")
+async def test_root_can_still_change_the_files_of_an_unpacked_archive(confined):
+    b = await confined()
+    os.chown(b.file("theirs"), 1234, 1234)
+    assert await script(b, "echo new > theirs; cat theirs") == "new"
 
 
 async def test_a_timeout_ends_the_command_and_the_next_one_runs(confined):

@@ -24,6 +24,9 @@ from gearshift.workspace.sandbox.status import SandboxError
 _START_SECONDS = 20
 _LONGEST_ARGUMENT = 128 << 10  # Linux's MAX_ARG_STRLEN
 _KILLED = -9
+_CAP_SYS_ADMIN = 21
+# The last is for starting the inner bwrap. None of them helps against a mount.
+_ROOT_KEEPS = ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN", "CAP_SETFCAP")
 
 
 class Bubblewrap(Backend):
@@ -43,6 +46,7 @@ class Bubblewrap(Backend):
         self._retired: list[_Holder] = []
         self._can_nest: bool | None = None
         self._starting = asyncio.Lock()
+        self._rights = _rights()
         self.overlays = True
         (scratch.shared / "holder.py").write_bytes(Path(__file__).with_name("holder.py").read_bytes())
 
@@ -94,17 +98,8 @@ class Bubblewrap(Backend):
         for idle in [holder for holder in self._retired if not holder.busy]:
             await idle.aclose()
             self._retired.remove(idle)
-        argv = [
-            self._program,
-            "--unshare-user",
-            "--unshare-pid",
-            "--unshare-ipc",
-            "--as-pid-1",
-            "--new-session",
-        ]
+        argv = [self._program, *self._rights, "--unshare-pid", "--unshare-ipc", "--as-pid-1", "--new-session"]
         argv += [] if self._network else ["--unshare-net"]
-        # Root needs this capability to start the inner bwrap. It gives nothing that owning a file does not.
-        argv += ["--cap-drop", "ALL", *(["--cap-add", "CAP_SETFCAP"] if os.getuid() == 0 else [])]
         argv += _arguments(mounts, str(self._scratch.empty))
         argv += ["--chdir", "/", os.path.realpath(sys.executable), "-I", "-S", f"{SHARED}/holder.py"]
         holder = _Holder(argv, self._env, mounts)
@@ -115,6 +110,19 @@ class Bubblewrap(Backend):
             raise
         self._holders[view] = holder
         return holder
+
+
+def _rights() -> list[str]:
+    """The options that take away all special rights, except root's to change other users' files.
+
+    An unpacked archive often has such files. A user namespace would hide them from root's rights, so root
+    gets one only where it could not make the other namespaces without.
+    """
+    if os.getuid() != 0:
+        return ["--unshare-user", "--cap-drop", "ALL"]
+    held = int(Path("/proc/self/status").read_text().partition("CapEff:")[2].split()[0], 16)
+    options = [] if held >> _CAP_SYS_ADMIN & 1 else ["--unshare-user"]
+    return [*options, "--cap-drop", "ALL", *(word for name in _ROOT_KEEPS for word in ("--cap-add", name))]
 
 
 def _arguments(mounts: Iterable[Mount], empty: str) -> Iterator[str]:
