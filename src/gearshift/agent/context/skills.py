@@ -1,3 +1,0 @@
-"""Moved to `agent.skills`."""
-
-from gearshift.agent.skills.skill import Skill as Skill
