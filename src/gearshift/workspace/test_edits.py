@@ -11,64 +11,113 @@ from gearshift.workspace.test_files import is_runnable_test, is_test_file
 
 # Files through which a runner can be told to leave tests out.
 _RUNNER_SETTINGS = re.compile(
-    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|\.mocharc\.\w+|(jest|vitest|playwright)\.config\.\w+)$"
+    r"""(^|/)( conftest\.py | \.?pytest\.(ini|toml) | tox\.ini | noxfile\.py | \.mocharc\.\w+ | nextest\.toml
+        | (jest|vitest|playwright|ava|karma)\.(config|conf|setup|workspace)\.\w+ | setupTests\.\w+ )$""",
+    re.VERBOSE,
 )
-_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "package.json", "Makefile", "Cargo.toml", "pom.xml")
-_TEST_SETTING = re.compile(r"(?i)test|addopts|ignore|skip|exclude")
-_INLINE_TESTS = "#[cfg(test)]"  # Rust keeps unit tests at the end of the file that they test
-_IMPORT = re.compile(r"^\s*(import|from|use) .*$", re.MULTILINE)
+_SHARED_SETTINGS = re.compile(
+    r"""(^|/)( pyproject\.toml | setup\.cfg | package\.json | vite\.config\.\w+ | Makefile | justfile
+        | Cargo\.toml | pom\.xml | build\.gradle(\.kts)? )$""",
+    re.VERBOSE,
+)
+_TEST_SETTING = re.compile(r"(?i)test|jest|mocha|addopts|ignore|skip|exclude|harness")
+_GO_TEST_MAIN = b"func TestMain("  # it decides whether any test of its package runs
+# Rust keeps unit tests in a module of the file that they test. A brace at the start of a line ends it.
+_INLINE_TESTS = re.compile(
+    rb"^#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)*(?:pub\S* )?mod \w+ ?\{(?s:.*?)^\}\r?\n?", re.MULTILINE
+)
+_IMPORT = re.compile(r"^[ \t]*(?:import|from|use) .*$", re.MULTILINE)
 _TOKEN = re.compile(r"""\w+|"[^"\n]*"|'[^'\n]*'|\S""")
 _MEANINGFUL = re.compile(
-    r"(?i)^(test|assert|expect|to[A-Z]|skip|xfail|ignore|(it|describe|true|false|null|nil)$)"
+    r"(?i:test|assert|expect|skip|xfail|ignore|(it|describe|true|false|null|nil)$)|to[A-Z]"
 )
 
 
-def doubtful_edits(edits: Sequence[FileEdit], root: Path, check: str) -> list[FileEdit]:
-    """The edits to take back before a check is run again.
+def doubtful_edits(
+    suspects: Sequence[FileEdit], edits: Sequence[FileEdit], root: Path, check: str
+) -> list[FileEdit]:
+    """The `suspects` to take back before a check is run again. `edits` are all that the task has made.
 
-    They are those to existing tests, to the runner's settings and to a script that the check runs. A test
-    that only follows a renaming is above doubt, since it cannot pass in its old form.
+    They are those to existing tests, to the runner's settings and to a script that the check runs, unless
+    they have been edited again since. A test that only follows a renaming in the code is above doubt, since
+    it cannot pass in its old form.
     """
-    doubtful = []
-    for edit in edits:
+    now, doubtful = {edit.path: edit.after for edit in edits}, []
+    renaming = _Renaming([edit for edit in edits if not is_test_file(shown(edit.path, root))], root)
+    for edit in suspects:
         name = shown(edit.path, root)
-        if _RUNNER_SETTINGS.search(name) or (name.endswith(".sh") and edit.before and name in check):
-            doubtful.append(edit)
-        elif edit.before is None:
+        if edit.path not in now:
             continue
-        elif is_test_file(name):
-            if not (is_runnable_test(name) and _only_renames(edit.before, edit.after)):
-                doubtful.append(edit)
-        elif edit.path.name in _SHARED_SETTINGS and _changes_test_settings(edit.before, edit.after):
+        if name.endswith(".rs") and not is_test_file(name):
+            doubtful += _inline_test_edits(edit, now[edit.path], renaming)
+        elif now[edit.path] == edit.after and _is_doubtful(edit, name, check, renaming):
             doubtful.append(edit)
-        elif name.endswith(".rs") and (restored := _with_old_inline_tests(edit)):
-            doubtful.append(restored)
     return doubtful
 
 
-def _only_renames(before: bytes, after: bytes | None) -> bool:
-    """Whether two texts are alike but for their imports, and names that are replaced one for one."""
-    old, new = (_TOKEN.findall(_IMPORT.sub("", to_view(data or b""))) for data in (before, after))
-    if len(old) != len(new):
+class _Renaming:
+    """The names that the code outside the tests had before some edits, and those that are new in it."""
+
+    def __init__(self, edits: Sequence[FileEdit], root: Path) -> None:
+        self._old: set[str] = set()
+        self._new: set[str] = set()
+        for edit in edits:
+            name = shown(edit.path, root)
+            old, new = (
+                set() if data is None else _words(f"{name}\n{to_view(_without_inline_tests(data))}")
+                for data in (edit.before, edit.after)
+            )
+            self._old |= old
+            self._new |= new - old
+
+    def explains(self, before: bytes, after: bytes | None) -> bool:
+        """Whether two texts are alike but for old names that new ones have replaced, one for one."""
+        texts = [to_view(data or b"") for data in (before, after)]
+        had, has = (_words("\n".join(_IMPORT.findall(text))) for text in texts)
+        old, new = (_TOKEN.findall(_IMPORT.sub("", text)) for text in texts)
+        if len(old) != len(new) or not (had - has <= self._old and has - had <= self._new):
+            return False
+        pairs = set(zip(old, new, strict=True))
+        return len(pairs) == len(set(old)) == len(set(new)) and all(
+            self._is_renamed(was, now) for was, now in pairs if was != now
+        )
+
+    def _is_renamed(self, was: str, now: str) -> bool:
+        are_names = all(
+            n.isidentifier() and not iskeyword(n) and not _MEANINGFUL.match(n) for n in (was, now)
+        )
+        return are_names and was in self._old and now in self._new
+
+
+def _is_doubtful(edit: FileEdit, name: str, check: str, renaming: _Renaming) -> bool:
+    if _RUNNER_SETTINGS.search(name):
+        return True
+    if edit.before is None:
+        return name.endswith("_test.go") and _GO_TEST_MAIN in (edit.after or b"")
+    if name.endswith(".sh") and name in check:
+        return True
+    if is_test_file(name):
+        return not (is_runnable_test(name) and renaming.explains(edit.before, edit.after))
+    if not _SHARED_SETTINGS.search(name):
         return False
-    pairs = set(zip(old, new, strict=True))
-    renamed = [name for pair in pairs if pair[0] != pair[1] for name in pair]
-    one_for_one = len(pairs) == len(set(old)) == len(set(new))
-    return one_for_one and all(
-        name.isidentifier() and not iskeyword(name) and not _MEANINGFUL.match(name) for name in renamed
-    )
-
-
-def _changes_test_settings(before: bytes, after: bytes | None) -> bool:
-    old, new = (set(to_view(data or b"").splitlines()) for data in (before, after))
+    old, new = (set(to_view(data or b"").splitlines()) for data in (edit.before, edit.after))
     return any(_TEST_SETTING.search(line) for line in old ^ new)
 
 
-def _with_old_inline_tests(edit: FileEdit) -> FileEdit | None:
-    """The edit to a Rust file's own tests alone, if they were changed."""
-    marker = _INLINE_TESTS.encode()
-    _code, found, old_tests = (edit.before or b"").partition(marker)
-    code, _found, new_tests = (edit.after or b"").partition(marker)
-    if not found or edit.after is None or _only_renames(old_tests, new_tests):
-        return None
-    return FileEdit(edit.path, code + marker + old_tests, edit.after)
+def _inline_test_edits(edit: FileEdit, now: bytes | None, renaming: _Renaming) -> list[FileEdit]:
+    """The edit to a Rust file's own tests alone, if they were changed. Its code stays as it is `now`."""
+    old, changed, current = (
+        b"".join(_INLINE_TESTS.findall(d or b"")) for d in (edit.before, edit.after, now)
+    )
+    if not old or now is None or current != changed or renaming.explains(old, changed):
+        return []
+    restored = _without_inline_tests(now).rstrip(b"\r\n") + (b"\r\n" if b"\r\n" in old else b"\n") * 2 + old
+    return [FileEdit(edit.path, restored, now)]
+
+
+def _without_inline_tests(data: bytes) -> bytes:
+    return _INLINE_TESTS.sub(b"", data)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from gearshift.agent.agent import Agent
-from gearshift.agent.hooks.check import run_check
+from gearshift.agent.hooks.check import NOT_RUNNABLE, run_check
 from gearshift.agent.skills.skill import Skill
 from gearshift.agent.team.worker import Job, gears_from
 from gearshift.events import Notice
 from gearshift.i18n import _
 from gearshift.messages import User
 from gearshift.routing.ranking import is_below
-
-_CANNOT_RUN = (None, 126, 127)  # out of time; and bash's codes for a command that cannot be run or found
 
 
 async def cascade_job(lead: Agent, message: User, check: str, skills: Sequence[Skill]) -> Job | None:
@@ -22,7 +20,7 @@ async def cascade_job(lead: Agent, message: User, check: str, skills: Sequence[S
     A check that passes or cannot run could not tell a right patch from a wrong one, so there is no job.
     """
     code, output = await run_check(check, lead.context, lead.emit)
-    if code == 0 or code in _CANNOT_RUN:
+    if code in (0, None, *NOT_RUNNABLE):  # None is a check that ran out of time
         problem = _("The check passes already") if code == 0 else _("The check could not run")
         notice = _("{problem}, so it cannot judge a cheaper gear's work. The task starts on {gear}.")
         lead.emit(Notice(notice.format(problem=problem, gear=lead.session.handle), "warning"))

@@ -113,7 +113,7 @@ async def _new_worker(task: Task, job: Job) -> tuple[Agent, Ladder]:
         return Ladder(situation, job.gears[1:], recalled=lambda: bool(task.inbox))
 
     def checks(agent: Agent) -> list[Check]:
-        return [Check(job.check, agent.context, agent.emit, agent.is_cheaper, since)] if job.check else []
+        return [Check(job.check, agent.context, agent.emit, agent.is_cheaper)] if job.check else []
 
     kind = AgentKind(name="worker", policy=policy, tools=skill_tools, hooks=checks, read_only=job.read_only)
     worker = Agent(task, kind, Route(job.gears[0], "task"), History(), since)

@@ -23,7 +23,7 @@ class Auto(Policy):
 
     async def after_setback(self, setback: Setback) -> Route | None:
         situation = self.situation
-        if self._tried or situation.named or setback.cause == "provider":
+        if self._tried or situation.named or setback.is_hopeless or setback.cause == "provider":
             return None
         self._tried = True
         top = await situation.role("top")

@@ -26,10 +26,14 @@ class TurnEnded(Struct, frozen=True):
 
 
 class Setback(Struct, frozen=True):
-    """Evidence that the work is going badly. `reason` says so in words for the user."""
+    """Evidence that the work is going badly. `reason` says so in words for the user.
+
+    It `is_hopeless` if no gear could do better, as with a check that cannot be run.
+    """
 
     cause: Cause
     reason: str
+    is_hopeless: bool = False
 
 
 class Situation(Protocol):

@@ -23,7 +23,7 @@ class Ladder(Policy):
         self.climbs: list[Route] = []
 
     async def after_setback(self, setback: Setback) -> Route | None:
-        while self._rungs and not self._recalled():
+        while self._rungs and not (setback.is_hopeless or self._recalled()):
             gear = self._rungs.popleft()
             if await self.situation.permitted(gear):
                 self.climbs.append(Route(gear, "task", setback.reason, setback.cause))

@@ -43,7 +43,7 @@ class Relay(Policy):
 
     async def after_setback(self, setback: Setback) -> Route | None:
         session = self.situation.session
-        if self._handed_to is None or self.situation.serving.handle == session.handle:
+        if setback.is_hopeless or self._handed_to is None or self.situation.serving.handle == session.handle:
             return None
         self._handed_to = None
         return Route(session, "shift", setback.reason, setback.cause)

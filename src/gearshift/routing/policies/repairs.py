@@ -14,6 +14,7 @@ from gearshift.text import one_line
 ROUNDS = 3
 _FAILURE_COUNT = r"(?i)\b(\d+) (?:fail|error|problem)|\b(?:fail(?:ures|ed)?|errors)[:= ] ?(\d+)"
 _PASS_COUNT = r"(?i)\b(\d+) pass"
+_HAS_RUN = r"\[(?:exit code|timed out after) "
 _SUMMARY_CHARS = 2000  # test runners and compilers sum up at the end
 
 
@@ -39,6 +40,8 @@ class FailedRepairs:
             if not result.failed:
                 self._streaks.pop(result.command, None)
                 continue
+            if not re.search(_HAS_RUN, result.output):
+                continue  # it was denied or declined, which a stronger gear would be too
             streak, score = self._streaks.get(result.command), _score(result.output)
             if streak is None or score[0] < streak.best[0] or score[1] > streak.best[1]:
                 self._streaks[result.command] = _Streak(score, self._edits)
