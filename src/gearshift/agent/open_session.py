@@ -148,7 +148,7 @@ async def open_session(
             raise
         start, on_standby = await opening_gear(registry, standby, None, usable, warnings.append), True
         Permissions(rulebook, approve=None).check_model(start.gear.model.handle)
-    log = SessionLog(store, stored.id) if stored else SessionLog.create(store, settings.folder)
+    log = await SessionLog.resume(store, stored.id) if stored else SessionLog.create(store, settings.folder)
     stack.push_async_callback(_close, runtime, log, settings)
     session = OpenSession(stack, runtime, rulebook, log, start)
     if not (stored and on_standby):

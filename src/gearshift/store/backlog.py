@@ -27,7 +27,7 @@ class Backlog:
 
     def files(self) -> list[Path]:
         """The files that have been left, oldest first."""
-        return sorted(self._folder.glob("[0-9]*"))
+        return sorted(self._folder.glob("[0-9]*")) if self._folder.is_dir() else []
 
 
 def statements_in(file: Path) -> list[Statement]:

@@ -15,6 +15,8 @@ from gearshift.store.recovery import remove_drafts
 from gearshift.store.sessions import erase, folder_name
 from gearshift.text import one_line
 
+_PAGE = 64
+
 
 class SessionLog:
     """A session that this process holds the lock of. `task` is the number of its latest task."""
@@ -24,15 +26,24 @@ class SessionLog:
         self._store = store
         _clear_up_after_kills(store)
         self._lock = SessionLock(store, session)
-        sql = """SELECT (SELECT tasks FROM sessions WHERE id = ?1),
-            (SELECT max(seq) FROM entries WHERE session = ?1)"""
+        self.task = self._last_entry = 0
         try:
-            [(tasks, last_entry)] = store.execute(sql, (session,))
+            self._find_end()
         except BaseException:
             self._lock.release()
             raise
-        self.task: int = tasks or 0
-        self._last_entry: int = last_entry or 0
+
+    @classmethod
+    async def resume(cls, store: Store, session: str) -> "SessionLog":
+        """Open a stored session, with any writes that its last writer had to leave waiting."""
+        log = cls(store, session)
+        try:
+            await store.flush()
+            log._find_end()
+        except BaseException:
+            log._lock.release()
+            raise
+        return log
 
     @classmethod
     def create(cls, store: Store, folder: Path) -> "SessionLog":
@@ -54,13 +65,22 @@ class SessionLog:
         return self._last_entry
 
     def entries(self) -> Iterator[tuple[int, Entry | None]]:
-        """Every entry with its number, oldest first. One that is damaged reads as None."""
-        sql = "SELECT seq, CAST(body AS BLOB) FROM entries WHERE session = ? ORDER BY seq"
-        for number, body in self._store.iterate(sql, (self.id,)):
-            try:
-                yield number, msgspec.json.decode(body, type=Entry)
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                yield number, None
+        """Every entry with its number, oldest first. One that is damaged reads as None.
+
+        They are read a page at a time, since a query that a caller left half read would block this
+        process's writes.
+        """
+        sql = "SELECT seq, CAST(body AS BLOB) FROM entries WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?"
+        last = 0
+        while rows := self._store.execute(sql, (self.id, last, _PAGE)):
+            for number, body in rows:
+                try:
+                    yield number, msgspec.json.decode(body, type=Entry)
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    yield number, None
+            if not isinstance(rows[-1][0], int) or rows[-1][0] <= last:
+                raise self._store.explain(ValueError("entries out of order"))
+            last = rows[-1][0]
 
     def begin_task(self, text: str) -> int:
         """Count a new task and return its number. The first one gives the session its title."""
@@ -78,6 +98,12 @@ class SessionLog:
             ORDER BY task DESC LIMIT 1"""
         rows = self._store.execute(sql, (self.id, entry))
         return (rows[0][0], rows[0][1]) if rows else None
+
+    def has_task(self, task: int) -> bool:
+        """Whether a task is part of the log, and has not been rewound."""
+        return bool(
+            self._store.execute("SELECT 1 FROM tasks WHERE session = ? AND task = ?", (self.id, task))
+        )
 
     def set_gear(self, model: str, effort: Effort | None, *, named: bool) -> None:
         """Record the session's gear, and whether the user named it."""
@@ -119,6 +145,12 @@ class SessionLog:
     def close(self) -> None:
         """Let another writer in."""
         self._lock.release()
+
+    def _find_end(self) -> None:
+        sql = """SELECT (SELECT tasks FROM sessions WHERE id = ?1),
+            (SELECT max(seq) FROM entries WHERE session = ?1)"""
+        [(tasks, last_entry)] = self._store.execute(sql, (self.id,))
+        self.task, self._last_entry = tasks or 0, last_entry or 0
 
 
 def _new_id() -> str:
