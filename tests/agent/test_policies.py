@@ -6,8 +6,9 @@ import json
 import pytest
 from workbench import HAIKU, OPUS, SONNET, use
 
-from gearshift import events
-from gearshift.errors import SettingsError, UsageError
+from gearshift import events, load_settings
+from gearshift.agent.runtime import Runtime
+from gearshift.errors import GearshiftError, SettingsError, UsageError
 from gearshift.simulator import Reply, call, error
 
 GEARS = f'[gears]\nfirst = "{SONNET}@medium"\ntop = "{OPUS}@high"\ncheap = "{HAIKU}"\n'
@@ -321,3 +322,65 @@ async def test_a_retry_keeps_to_a_mode_that_the_user_has_tightened_since(bench):
     async with bench.session() as session:
         await session.run("Work.")
         assert (await bench.follow(session.retry(mode="ask"))).files_changed == ()
+
+
+@pytest.mark.parametrize("how", ["a missing picture", "an unknown model"])
+async def test_a_retry_of_a_task_that_failed_at_once_leaves_the_task_before_it_alone(bench, how):
+    options = {"images": ["a.png"]} if how == "a missing picture" else {"model": "no-such-model"}
+    bench.script(write("a.txt"))
+    async with bench.session() as session:
+        await session.run("Make a.txt.")
+        assert (await session.run("Now this.", **options)).status == "failed"
+        await bench.follow(session.retry())
+    assert (bench.work / "a.txt").exists()
+    assert ["Now this." in request.text for request in bench.requests[2:]] == [True] * ("model" in options)
+
+
+async def test_a_retry_in_a_top_that_the_budget_cannot_cover_changes_nothing(bench):
+    bench.config(f'[gears]\nfirst = "{FIRST}"\ntop = "WORK:big"\n[budget]\ntask_usd = 5')
+    bench.script(write("a.txt"))
+    async with bench.session() as session:
+        await session.run("Work.")
+        with pytest.raises(GearshiftError, match="price"):
+            await bench.follow(session.retry())
+    assert (bench.work / "a.txt").exists()
+
+
+async def test_a_brief_holds_the_calls_with_effects_and_what_the_user_declined(bench):
+    def open_ticket(title: str) -> str:
+        """Open a ticket."""
+        return "Opened ticket 4711."
+
+    async def approve(question):
+        return events.Decision("no", instead="Never touch the damsons.")
+
+    bench.script(call("open_ticket", title="Quince"), call("shell", command="rm d"), then=until_top(STUCK))
+    async with bench.session(tools=[open_ticket], yes=False, approve=approve) as session:
+        assert gears(await session.run("Work.")) == [FIRST, TOP]
+    assert all(part in bench.requests[-1].text for part in ("Quince", "ticket 4711", "touch the damsons"))
+
+
+async def test_a_command_that_needs_approval_is_no_reason_to_shift(bench):
+    bench.script(
+        *(step for n in range(5) for step in (write("a.txt", str(n)), call("shell", command="make")))
+    )
+    assert gears(await bench.run(yes=False)) == [FIRST]
+
+
+async def test_a_check_that_cannot_run_is_no_reason_to_shift_or_climb(bench):
+    result = await bench.run(check="no-such-program")
+    assert (result.status, "could not run" in result.error, bench.models()) == ("failed", True, [SONNET] * 2)
+    bench.script(call("model", cmd="task", model="cheap", prompt="Work.", check="no-such-program"))
+    await bench.run()
+    assert bench.models()[2:] == [SONNET, HAIKU, HAIKU, SONNET]
+
+
+async def test_a_session_keeps_to_its_own_settings_on_a_shared_runtime(bench):
+    async with Runtime(load_settings(bench.work, env=bench.env)) as runtime:
+        bench.script(then=until_top(STUCK))
+        async with bench.session(flags={"routing": {"allow": ["*sonnet*"]}}, runtime=runtime) as session:
+            assert gears(await session.run("Work.")) == [FIRST]
+        assert "providers" not in vars(runtime)
+        async with bench.session(flags={"max_turns": 9}, runtime=runtime) as session:
+            assert gears(await session.run("Work.")) == [FIRST, TOP]
+        assert "providers" in vars(runtime)

@@ -6,11 +6,17 @@ from typing import Self
 from gearshift.metering.ledgers.base import Ledger
 from gearshift.metering.ledgers.reports import LocalReports
 from gearshift.metering.opening import open_ledger
+from gearshift.models.measured import measured_gear
 from gearshift.models.registry import Registry
 from gearshift.providers.client import Providers
 from gearshift.routing.route import Cooldowns
 from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
+
+_OF_MODELS = (
+    *("env", "paths", "providers", "models", "stall_seconds"),
+    *("model", "effort", "gears", "tiers", "routing", "narrowed_untrusted"),
+)
 
 
 class Runtime:
@@ -59,6 +65,13 @@ class Runtime:
     def reports(self) -> LocalReports:
         """The sums and rows of the user's own ledger."""
         return LocalReports(self.store)
+
+    def suits(self, settings: Settings) -> bool:
+        """Whether a session with these settings would reach and choose its models just as this does."""
+        own = self.settings
+        if any(getattr(own, name) != getattr(settings, name) for name in _OF_MODELS):
+            return False
+        return own.root == settings.root or not (measured_gear(own) or measured_gear(settings))
 
     def __enter__(self) -> Self:
         return self

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from gearshift.agent import work
@@ -23,7 +22,7 @@ from gearshift.agent.task_runner import Events, TaskRunner
 from gearshift.agent.team.delegation import Delegation
 from gearshift.catalog.model import Model
 from gearshift.errors import UsageError
-from gearshift.events import Approve, Emit, Notice, Result, Total
+from gearshift.events import Approve, Emit, Result, Total
 from gearshift.i18n import _, speaking
 from gearshift.messages import Effort, Json, Message, ToolResult, User, Via
 from gearshift.metering.order import Order
@@ -54,16 +53,6 @@ _COMMAND_SECONDS = 600
 _STRICTEST_FIRST: tuple[Mode, ...] = ("ask", "agent", "coder")
 
 
-class _Asked(Struct, frozen=True):
-    """A task as the user gave it, so that it can be retried."""
-
-    number: int | None
-    text: str
-    options: work.TaskOptions
-    mode: Mode
-    timeout: float | None = None
-
-
 class Session:
     """A conversation with a coding agent. Use it with `async with`.
 
@@ -72,7 +61,7 @@ class Session:
     all with yes; with neither, the answer is no. `settings` come from `load_settings`, which is called for
     `folder` if none are given. `standby` is a handle to open on if the session's own model cannot be used;
     a stored session keeps its model all the same. Sessions that are given one `runtime` share its
-    connections, listings and cooldowns.
+    connections, listings and cooldowns, unless their settings for providers, models or routing differ.
     """
 
     def __init__(
@@ -93,7 +82,7 @@ class Session:
         self.settings = settings or (runtime.settings if runtime and not folder else load_settings(folder))
         self.approve = approve
         self._yes = yes
-        self._runtime = runtime
+        self._runtime = runtime if runtime and runtime.suits(self.settings) else None
         self._opener = partial(
             open_session, settings=self.settings, handle=model, resume=resume, standby=standby
         )
@@ -102,7 +91,7 @@ class Session:
         self._stack = AsyncExitStack()
         self._opened: TaskRunner | None = None
         self._last_id: str | None = None
-        self._last_asked: _Asked | None = None
+        self._last_asked: work.Asked | None = None
         self._steerable: Task | None = None
         self._last_request: tuple[Order, float] | None = None
 
@@ -195,7 +184,7 @@ class Session:
             raise UsageError(_("A cascade needs a check, to know when to move up. Add --check COMMAND."))
         chosen = policy_named(policy) if policy else self._policy
         options = work.TaskOptions(skills, attachment, images, check, cascade, output_schema)
-        return self._converse(task, options, mode, timeout, policy=chosen, model=model)
+        return self._converse(work.Asked(task, options, mode, timeout), policy=chosen, model=model)
 
     async def retry(self, *, mode: Mode = "coder") -> Events:
         """Take back the last task, its files and its conversation, and run it again in the `top` gear.
@@ -206,18 +195,12 @@ class Session:
         from gearshift.agent.retrying import take_back_last_task
 
         with speaking(self.settings.language):
-            last = await take_back_last_task(self._open, self.rewinder)
-            notice = _("The last task was taken back. To resume it as it was: gearshift --resume {id}")
-        yield Notice(notice.format(id=last.branch))
-        asked = self._last_asked
-        if asked is None or asked.number != last.number:
-            stored = work.TaskOptions(images=[image.data for image in last.message.images])
-            asked = _Asked(last.number, last.message.text, stored, "ask" if last.was_read_only else "coder")
-        mode = min(mode, asked.mode, key=_STRICTEST_FIRST.index)
-        options, top = replace(asked.options, cascade=False), last.top.handle
-        again = self._converse(
-            asked.text, options, mode, asked.timeout, policy=Policy, model=top, via="retry"
-        )
+            last = await take_back_last_task(self._open, self.rewinder, self._last_asked)
+        for notice in last.notices:
+            yield notice
+        mode = min(mode, last.asked.mode, key=_STRICTEST_FIRST.index)
+        asked = replace(last.asked, mode=mode, options=replace(last.asked.options, cascade=False))
+        again = self._converse(asked, policy=Policy, model=last.top.handle, via="retry")
         async with aclosing(again) as events:
             async for event in events:
                 yield event
@@ -346,20 +329,16 @@ class Session:
         self._open.announcer.reset()
 
     def _converse(
-        self,
-        text: str,
-        options: work.TaskOptions,
-        mode: Mode,
-        timeout: float | None,
-        *,
-        policy: type[Policy],
-        model: str | None,
-        via: Via = "session",
+        self, asked: work.Asked, *, policy: type[Policy], model: str | None, via: Via = "session"
     ) -> Events:
+        text, options = asked.text, asked.options
+
+        def begun(number: int) -> None:
+            self._last_asked = replace(asked, number=number)
+
         async def converse(task: Task) -> str:
             history = self._open.history
             lead = new_lead(task, history, policy, check=options.check, via=via)
-            self._last_asked = _Asked(self._open.log.task, text, options, mode, timeout)
             self._steerable = None if options.cascade else task
             try:
                 return await work.converse(lead, text, options)
@@ -368,7 +347,15 @@ class Session:
                 for unread in task.inbox:
                     history.append(User(unread, "message"))
 
-        return self._perform(text, converse, mode=mode, model=model, check=options.check, timeout=timeout)
+        return self._perform(
+            text,
+            converse,
+            mode=asked.mode,
+            model=model,
+            check=options.check,
+            timeout=asked.timeout,
+            begun=begun,
+        )
 
     async def _perform(
         self,
@@ -379,6 +366,7 @@ class Session:
         model: str | None = None,
         check: str | None = None,
         timeout: float | None = None,
+        begun: Callable[[int], None] | None = None,
     ) -> Events:
         rulebook = self._open.rulebook
         permissions = Permissions(
@@ -389,7 +377,8 @@ class Session:
             check=check,
             sandbox=self._open.worktree.sandbox,
         )
-        async with aclosing(self._runner.run(title, do, permissions, model=model, timeout=timeout)) as events:
+        events = self._runner.run(title, do, permissions, model=model, timeout=timeout, begun=begun)
+        async with aclosing(events):
             async for event in events:
                 yield event
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from gearshift.agent.event_stream import EventStream, accounted
 from gearshift.agent.open_session import OpenSession
 from gearshift.agent.session_gear import SessionGear
 from gearshift.agent.task import Task
-from gearshift.errors import UsageError
+from gearshift.errors import StoreLockedError, UsageError
 from gearshift.events import Event, Notice, Result, Started
 from gearshift.i18n import _
 from gearshift.models.gears import resolve_gear
@@ -42,8 +42,12 @@ class TaskRunner:
         *,
         model: str | None = None,
         timeout: float | None = None,
+        begun: Callable[[int], None] | None = None,
     ) -> Events:
-        """Do some work as a task, after any that is running. `model` stands in for the session's gear."""
+        """Do some work as a task, after any that is running.
+
+        `model` stands in for the session's gear. `begun` is given the task's number at once.
+        """
         if not title.strip():
             raise UsageError(_("The task is empty. Say what should be done."))
         stream = EventStream(self.turnstile.release, self.session.settings.language)
@@ -51,9 +55,15 @@ class TaskRunner:
 
         async def begin() -> str:
             nonlocal task
-            task = await self._begin(title, stream, permissions, model)
+            if self._closing:
+                raise UsageError(_("The session was closed before this task began."))
+            number = self.session.log.begin_task(self.session.worktree.masker.text(well_formed(title)))
+            if begun:
+                begun(number)
+            task = await self._equip(number, stream, permissions, model)
             answer = await work(task)
-            await self.session.runtime.store.flush()
+            with suppress(StoreLockedError):  # the writes still wait, and the answer is paid for
+                await self.session.runtime.store.flush()
             return answer
 
         async def finish(result: Result) -> Result:
@@ -79,13 +89,10 @@ class TaskRunner:
         if self._stream:
             await self._stream.stop()
 
-    async def _begin(
-        self, title: str, stream: EventStream, permissions: Permissions, model: str | None
+    async def _equip(
+        self, number: int, stream: EventStream, permissions: Permissions, model: str | None
     ) -> Task:
-        if self._closing:
-            raise UsageError(_("The session was closed before this task began."))
         session, log = self.session, self.session.log
-        number = log.begin_task(session.worktree.masker.text(well_formed(title)))
         stream.observers.append(partial(activity.record, session.runtime.store, log.id, number))
         if session.trace:
             stream.observers.append(session.trace(log.id, number, lambda: session.history.prefix.tools))

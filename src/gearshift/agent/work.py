@@ -26,6 +26,7 @@ from gearshift.events import Notice, Replied
 from gearshift.i18n import _
 from gearshift.messages import Json, User
 from gearshift.tools.toolbox import carry_out
+from gearshift.workspace.permissions.permissions import Mode
 
 if TYPE_CHECKING:
     from gearshift.agent.hooks.answer_schema import AnswerSchema
@@ -41,6 +42,16 @@ class TaskOptions(Struct, frozen=True):
     check: str | None = None
     cascade: bool = False
     output_schema: Json | None = None
+
+
+class Asked(Struct, frozen=True):
+    """A task as the user gave it, so that it can be retried. It gets its `number` when it begins."""
+
+    text: str
+    options: TaskOptions
+    mode: Mode
+    timeout: float | None = None
+    number: int = 0
 
 
 async def converse(lead: Agent, text: str, options: TaskOptions) -> str:
