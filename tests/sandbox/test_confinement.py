@@ -102,6 +102,16 @@ async def test_root_can_still_change_the_files_of_an_unpacked_archive(confined):
     assert await script(b, "echo new > theirs; cat theirs") == "new"
 
 
+async def test_exported_secrets_stay_out_unless_they_are_passed(confined):
+    secrets = dict.fromkeys(("GITHUB_TOKEN", "PGPASSWORD", "SECRET_KEY_BASE", "MYSQL_PWD"), "quince")
+    secrets |= {"DATABASE_URL": "postgres://me:quince@db/app", "INDEX": "https://quince@example.invalid/"}
+    kept = {"TOKENIZERS_PARALLELISM": "no", "SITE": "http://localhost:80/a@b", "NPM_TOKEN": "medlar"}
+    b = await confined(env=secrets | kept, pass_env=["NPM_TOKEN"])
+    text = await script(b, "env; cat /proc/*/environ | tr '\\0' '\\n'")
+    assert "quince" not in text
+    assert {f"{name}={value}" for name, value in kept.items()} <= set(text.split("\n"))
+
+
 async def test_a_timeout_ends_the_command_and_the_next_one_runs(confined):
     b = await confined()
     assert "timed out" in await b.fails("shell", command="trap '' TERM; sleep 60", timeout=0.1)

@@ -17,7 +17,7 @@ LOGIN = "gearshift login"
 """The source of a credential that was stored."""
 ENTRA = "Microsoft Entra ID"
 _LEDGER_URL = "GEARSHIFT_LEDGER_URL"
-_CREDENTIAL_ENDS = ("authorization", "auth", "key", "token", "secret", "password", "cookie", "_pat")
+CREDENTIAL_ENDS = ("authorization", "auth", "key", "token", "secret", "password", "cookie", "_pat")
 _SHORTEST_GUESSED = 16  # masking a password such as `postgres` would garble ordinary text
 _TRACE_HEADERS = ("OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS")
 # What people and tutorials write where a client demands a key that the server never looks at.
@@ -152,7 +152,7 @@ def secrets(providers: Iterable[Provider], settings: Settings) -> dict[str, str]
     found = {name: settings.env.get(name, "").strip() for name in names}
     for name, value in _written_out(settings):
         token = value.strip().rpartition(" ")[2]  # without a scheme such as `Bearer`
-        if name.lower().endswith(_CREDENTIAL_ENDS) and len(token) >= _SHORTEST_GUESSED and token[0] != "/":
+        if name.lower().endswith(CREDENTIAL_ENDS) and len(token) >= _SHORTEST_GUESSED and token[0] != "/":
             found[name] = token
     found.update(_ledger_passwords(found[_LEDGER_URL]))
     stored = logins.read_all(settings.paths) | logins.read_all(settings.paths, servers=True)

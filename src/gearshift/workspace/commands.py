@@ -17,6 +17,7 @@ from gearshift.workspace.mask import Masker
 from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.permissions.rules import native
 from gearshift.workspace.process import Process, Program, find_bash
+from gearshift.workspace.sandbox.environment import without_secrets
 from gearshift.workspace.sandbox.sandbox import Sandbox
 from gearshift.workspace.sandbox.watchdog import Watchdog
 
@@ -135,6 +136,10 @@ class Commands:
         await self._watchdog.aclose()
 
     @cached_property
+    def _confined_env(self) -> dict[bytes, bytes]:
+        return without_secrets(self.env, self._settings.permissions.pass_env)
+
+    @cached_property
     def _bash(self) -> str:
         return find_bash(self._settings)
 
@@ -153,7 +158,9 @@ class Commands:
                 self._watchdog.start()
                 program: Program = Process(argv, self._settings.folder, self.env, capture.add)
             else:
-                program = await self._sandbox.start(argv, self.env, capture.add, view, background=background)
+                program = await self._sandbox.start(
+                    argv, self._confined_env, capture.add, view, background=background
+                )
         except OSError as error:
             if error.errno == errno.E2BIG:
                 raise ToolError("The command is too long. Write it to a file and run that.") from None

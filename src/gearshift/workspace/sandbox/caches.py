@@ -14,7 +14,7 @@ _CACHE_VARIABLES = ("GOCACHE", "UV_CACHE_DIR", "PIP_CACHE_DIR", "CCACHE_DIR", "n
 _STORE_VARIABLES = ("CARGO_HOME", "GOMODCACHE", "GRADLE_USER_HOME")
 
 
-def caches(home: str, env: Mapping[str, str]) -> tuple[list[str], list[str]]:
+def user_caches(home: str, env: Mapping[str, str]) -> tuple[list[str], list[str]]:
     """The user's caches, and those folders among or in them that hold downloaded packages."""
     general = [f"{home}/.cache", *paths_named(env, ("XDG_CACHE_HOME",))]
     stores = [*(f"{home}/{name}" for name in _STORES), *paths_named(env, _STORE_VARIABLES)]
