@@ -52,10 +52,14 @@ _ABOUT = """\
 # Gearshift in Brazilian Portuguese. Model-translated; no native speaker has reviewed it.
 # `make translations` updates this file from the source and compiles it.
 #
-# Never translated: field names, tiers, handles, `via` values, commands, flags, settings keys, keys to press.
-# Kept in English: dashboard, fallback, handle, prompt, skill, tier, token, worker, workspace.
-# budget = orçamento, check = verificação, ledger = registro de custos, panel = painel, provider = provedor,
-# settings = configurações, store = banco de dados, task = tarefa, turn = turno, window = janela."""
+# Never translated: field names, tiers, handles, `via` values, commands, flags, settings keys, keys to press,
+# the roles first, top and cheap, policy names (auto, relay, manual) and effort levels.
+# Kept in English: branch, commit, dashboard, fallback, handle, hook, login, prompt, relay, sandbox, schema,
+# skill, snapshot, tier, token, worker, workspace.
+# board = ranking, brief = enunciado, budget = orçamento, cap = teto, check = verificação, effort = esforço,
+# gear = marcha, ledger = registro de custos, panel = painel, policy = política, provider = provedor,
+# redo = refazer, settings = configurações, shift up = subir de marcha, store = banco de dados, task = tarefa,
+# team = equipe, trial = ensaio, turn = turno, undo = desfazer, window = janela."""
 
 
 class _Catalog(Catalog):
