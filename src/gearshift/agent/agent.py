@@ -57,6 +57,7 @@ class Agent:
     def __init__(
         self, task: Task, kind: AgentKind, route: Route, history: History, since: Mark | None = None
     ) -> None:
+        task.runtime.providers.expect_call(route.model)
         self.task, self.history, self.since = task, history, since
         self.id = LEAD if kind.name == LEAD else task.new_agent_id(kind.name)
         self.context = task.context

@@ -90,6 +90,11 @@ class Providers:
         """Whether this model takes an `EffortChange` in the conversation, and so keeps its prompt cache."""
         return self._preparer(model).keeps_cache_across_efforts(model)
 
+    def expect_call(self, model: Model) -> None:
+        """Say that a call to this model is coming, so that its connection is ready sooner."""
+        if (provider := self.all.get(model.provider)) and provider.protocol != "bedrock":
+            self._transport.prepare(provider.base_url)
+
     async def detect(self) -> None:
         """Run the slow probes, once: Ollama's default port and the AWS credential chain."""
         if self._detection is None:

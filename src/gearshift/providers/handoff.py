@@ -110,25 +110,32 @@ WireTurn = UserTurn | ModelTurn
 class EncodedHistory:
     """The JSON of a hand-off's turns, kept so that each request encodes only the turns that are new.
 
-    `reasoning_ids` is for a protocol that may send each piece of reasoning only once.
+    `reasoning_ids` is for a protocol that may send each piece of reasoning only once, and `had_reasoning` for
+    one that must send some with every reply after the first that has any.
     """
 
     def __init__(self) -> None:
         self.reasoning_ids: set[str] = set()
+        self.had_reasoning = False
         self._messages: list[Raw] = []
-        self._count = 0
+        self._ends: list[int] = []
         self._last: WireTurn | None = None
 
-    def messages(self, turns: list[WireTurn], encode: Callable[[WireTurn], list[Raw]]) -> list[object]:
-        """A new list of all that `encode` makes of these turns."""
+    def messages(self, turns: list[WireTurn], encode: Callable[[int], list[Raw]]) -> list[object]:
+        """A new list of all that `encode` makes of these turns, given the index of each."""
         # A hand-off keeps a turn only while it keeps all those before it. The final turn is always new.
-        if self._count and (self._count >= len(turns) or turns[self._count - 1] is not self._last):
-            self._messages, self._count = [], 0
+        if (kept := len(self._ends)) and (kept >= len(turns) or turns[kept - 1] is not self._last):
+            self._messages, self._ends, self.had_reasoning = [], [], False
             self.reasoning_ids.clear()
-        for turn in turns[self._count : -1]:
-            self._messages += encode(turn)
-            self._count, self._last = self._count + 1, turn
-        return [*self._messages, *encode(turns[-1])]
+        for index in range(len(self._ends), len(turns) - 1):
+            self._messages += encode(index)
+            self._ends.append(len(self._messages))
+            self._last = turns[index]
+        return [*self._messages, *encode(len(turns) - 1)]
+
+    def last_message_of(self, index: int) -> int:
+        """Where a turn's last message is in the list that `messages` gave last."""
+        return self._ends[index] - 1 if index < len(self._ends) else -1
 
 
 class EffortMarks(Struct, frozen=True):

@@ -3,9 +3,10 @@
 import asyncio
 import atexit
 import sys
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
@@ -98,6 +99,21 @@ class Transport:
         self._env = env
         self._clients: dict[tuple[str, bool], Client] = {}
         self._self_signed: set[str] = set()
+        self._preparing: threading.Thread | None = None
+
+    def prepare(self, url: str) -> None:
+        """Load the root certificates for an address in a thread, while its first request is put together."""
+
+        def build() -> None:
+            with suppress(Exception):  # the request meets the same failure, and reports it
+                self._clients[key] = self._build(address, aws=False)
+
+        if self._preparing or self._clients or not (url.startswith("https://") and is_url(url)):
+            return
+        address = Url(url)
+        key = (address.origin_ascii, False)
+        self._preparing = threading.Thread(target=build)
+        self._preparing.start()
 
     @asynccontextmanager
     async def open(
@@ -128,6 +144,7 @@ class Transport:
 
     async def aclose(self) -> None:
         """Close every connection. The transport can be used again."""
+        self._finish_preparing()
         while self._clients:
             await self._clients.popitem()[1].close()
 
@@ -156,7 +173,13 @@ class Transport:
             raise _translate(error, address.origin_ascii) from None
         cancellation.check()
 
+    def _finish_preparing(self) -> None:
+        if self._preparing:
+            self._preparing.join()
+            self._preparing = None
+
     def _client(self, address: Url, aws: bool) -> Client:
+        self._finish_preparing()
         key = (address.origin_ascii, aws)
         if key not in self._clients:
             try:

@@ -110,7 +110,10 @@ def user_paths(env: Mapping[str, str]) -> Paths:
 
 def folders_between(root: Path, folder: Path) -> list[Path]:
     """The repository's root, the working folder and those between them, outermost first."""
-    return [p for p in (*reversed(folder.parents), folder) if p.is_relative_to(root)]
+    depth, parts = len(root.parts), folder.parts
+    if parts[:depth] != root.parts:
+        return []
+    return [root, *(root.joinpath(*parts[depth:end]) for end in range(depth + 1, len(parts) + 1))]
 
 
 def project_file(folder: Path, root: Path) -> Path | None:

@@ -52,7 +52,7 @@ class PreparedRequest(Struct, frozen=True):
 
     def messages(self, encode: Callable[[WireTurn], list[Raw]]) -> list[object]:
         """All that `encode` makes of the turns. It is called only for those that are new."""
-        return self.history.messages(self.turns, encode)
+        return self.history.messages(self.turns, lambda index: encode(self.turns[index]))
 
 
 class Adapter(ABC):

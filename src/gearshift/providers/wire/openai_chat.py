@@ -1,5 +1,6 @@
 """Chat Completions, and the dialects of the many servers that copy it."""
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from gearshift.messages import CacheTtl, Json, Refusal, Reply, ToolSpec
@@ -201,26 +202,31 @@ class ChatAdapter(OpenAiAdapter):
 
     def _messages(self, prepared: PreparedRequest) -> list[object]:
         """One leading system message, and never two user messages in a row: strict templates demand both."""
-        system, placeholder = prepared.request.system, self.provider.reasoning_placeholder
+        system, turns, history = prepared.request.system, prepared.turns, prepared.history
         # Claude behind a gateway caches only at markers, and only a content part can carry one.
         ttl = prepared.request.cache if is_claude(prepared.model.id) else None
-        head: list[Json] = [{"role": "system", "content": system}] if has_text(system) else []
-        messages: list[object] = [*(_marked(head, ttl) if ttl and head else head)]
-        ends = request_ends(prepared.turns) if ttl else ()
+        is_strict = self.provider.no_user_after_tool
         signs = generation(prepared.model.id, "gemini") >= (3, 0)
-        for index, turn in enumerate(prepared.turns):
-            if isinstance(turn, ModelTurn):
-                messages += encoded(turn, self._assistant, placeholder)
-                if placeholder is None and _has_reasoning_content(turn):
+
+        def encode(index: int) -> list[Raw]:
+            if isinstance(turn := turns[index], ModelTurn):
+                placeholder = self.provider.reasoning_placeholder
+                if placeholder is None and history.had_reasoning:
                     placeholder = " "  # this server will want it on all
-            elif self.provider.no_user_after_tool:
-                messages += encoded(turn, _bridged)
-            elif ttl and index in ends:
-                messages += _marked(_user_messages(turn), ttl)
-            else:
-                messages += encoded(turn, _user_parts if ttl else _user_messages)
-            if signs and _ends_foreign_calls(prepared.turns, index):
-                messages.append({"role": "user", "content": CONTINUE})
+                history.had_reasoning |= _has_reasoning_content(turn)
+                return encoded(turn, self._assistant, placeholder)
+            messages = encoded(turn, _bridged if is_strict else _user_parts if ttl else _user_messages)
+            if signs and _ends_foreign_calls(turns, index):
+                return [*messages, Raw(dumps({"role": "user", "content": CONTINUE}))]
+            return messages
+
+        messages = history.messages(turns, encode)
+        for index in request_ends(turns) if ttl and not is_strict else ():
+            if ttl and isinstance(turn := turns[index], UserTurn):
+                messages[history.last_message_of(index)] = _marked(_user_messages(turn), ttl)[-1]
+        if has_text(system):
+            head: list[Json] = [{"role": "system", "content": system}]
+            messages[:0] = _marked(head, ttl) if ttl else head
         return messages
 
     def _assistant(self, turn: ModelTurn, placeholder: str | None) -> Json:

@@ -1,0 +1,141 @@
+"""What the command loads before its first request, and that loading less changes nothing else."""
+
+import os
+import subprocess
+import sys
+
+import platformdirs.macos
+import platformdirs.unix
+import pytest
+
+from gearshift.settings.load import user_paths
+from gearshift.simulator import Reply
+
+LOADED_LATER = [
+    *[
+        "acp",
+        "anyio",
+        "botocore",
+        "bs4",
+        "cryptography",
+        "genai_prices",
+        "httpx2",
+        "jsonschema",
+        "markdown_it",
+        "mcp",
+        "opentelemetry",
+    ],
+    *[
+        "PIL",
+        "platformdirs",
+        "prompt_toolkit",
+        "psycopg",
+        "pydantic",
+        "pygments",
+        "rich",
+        "starlette",
+        "tomlkit",
+        "tree_sitter",
+    ],
+    *["typing_extensions", "uvicorn", "wcmatch", "yaml"],
+    *[
+        "ast",
+        "dataclasses",
+        "difflib",
+        "hashlib",
+        "inspect",
+        "ipaddress",
+        "json",
+        "platform",
+        "random",
+        "shutil",
+        "ssl",
+        "tempfile",
+    ],
+    *(f"gearshift.{name}" for name in ["acp", "dashboard", "doctor", "mcp", "simulator", "tune"]),
+    *(f"gearshift.agent.team.{name}" for name in ["cascade", "delegate", "panel", "status", "worker"]),
+    "gearshift.agent.context.compaction",
+    "gearshift.agent.hooks.check",
+    "gearshift.agent.hooks.command",
+    "gearshift.agent.shifting",
+    "gearshift.metering.team",
+    "gearshift.tools.edit.editor",
+    "gearshift.tools.mcp",
+    "gearshift.workspace.permissions.bash",
+    "gearshift.workspace.snapshots.follower",
+]
+
+UNTIL_THE_FIRST_REQUEST = """
+import os, sys
+
+def watch(frame, event, argument):
+    if event == "call" and frame.f_code.co_qualname == "HttpResponse.__init__":
+        print(*sys.modules, flush=True)
+        os._exit(0)
+
+sys.setprofile(watch)
+from gearshift.__main__ import main
+main()
+"""
+
+USING_WHAT_WAS_LEFT_OUT = """
+from gearshift.cli import startup
+
+startup.import_common_libraries()
+startup.import_asyncio()
+
+import asyncio, click, inspect, ssl, sys, platform, typing_extensions
+
+async def main():
+    server = await asyncio.start_server(lambda reader, writer: writer.write(b"not TLS\\n" * 9), "127.0.0.1")
+    try:
+        await asyncio.open_connection(*server.sockets[0].getsockname(), ssl=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    except ssl.SSLError as error:
+        print(error.reason)
+
+asyncio.run(main(), debug=True)
+print(repr(click.Option(["-a"], help="One.\\n    Two.").help), platform.python_version())
+print([name for name, module in sys.modules.items() if module is None or isinstance(module, startup._StandIn)])
+"""
+
+
+def python(bench, program, *args):
+    env = bench.env | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-S", "-c", program, *args]
+    done = subprocess.run(command, cwd=bench.work, env=env, input="", capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+def test_the_first_request_waits_for_nothing_that_it_does_not_need(bench, sandbox):
+    del bench.env["GEARSHIFT_MODEL"]
+    bench.env["GEARSHIFT_SANDBOX"] = sandbox
+    bench.file("AGENTS.md", "Be brief.\n")
+    bench.script(Reply("Done."), Reply("Done."))
+    bench.cli("run", "Make the store and the caches.")
+    loaded = python(bench, UNTIL_THE_FIRST_REQUEST, "run", "Work.").split()
+    assert "gearshift.agent.loop" in loaded
+    assert [name for name in LOADED_LATER if name in loaded] == []
+
+
+def test_a_library_can_still_use_the_modules_that_it_was_imported_without(bench):
+    reason, tidied, left_behind = python(bench, USING_WHAT_WAS_LEFT_OUT).splitlines()
+    assert reason == "WRONG_VERSION_NUMBER"
+    assert tidied == rf"'One.\nTwo.' {sys.version.split()[0]}"
+    assert left_behind == "[]"
+
+
+@pytest.mark.parametrize(
+    ("system", "oracle"), [("linux", platformdirs.unix.Unix), ("darwin", platformdirs.macos.MacOS)]
+)
+@pytest.mark.parametrize("home", ["/home/someone", "/home/someone/", "relative", ""])
+@pytest.mark.parametrize("xdg", ["/elsewhere", "relative", ""])
+def test_the_users_folders_are_the_platforms_own(monkeypatch, system, oracle, home, xdg):
+    monkeypatch.setattr(sys, "platform", system)
+    monkeypatch.setenv("HOME", home)
+    for kind in ("CONFIG", "DATA", "CACHE"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", xdg and f"{xdg}/{kind}")
+    paths, theirs = user_paths({}), oracle("gearshift", appauthor=False)
+    assert paths.config_file.parent == theirs.user_config_path
+    assert (paths.data, paths.cache) == (theirs.user_data_path, theirs.user_cache_path)
