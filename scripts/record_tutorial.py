@@ -3,6 +3,7 @@
 It needs a working sandbox, since the tutorial shows one.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -20,11 +21,22 @@ sys.path.insert(0, str(ROOT / "tests"))
 from terminal.driver import ARMED, ENTER, Terminal  # noqa: E402
 
 PAGE = ROOT / "docs" / "tutorial.md"
-COLUMNS, ROWS = 110, 200
+COLUMNS, ROWS = 200, 120  # large enough that nothing wraps or scrolls away
 TEST = "python3 test_cart.py"
+TEST_FILE = """\
+from cart import total
+
+CASES = [
+    ([10], 0.5, 5),
+]
+for prices, discount, wanted in CASES:
+    if (got := total(prices, discount)) != wanted:
+        raise SystemExit(f"total({prices}, {discount}) is {got}, not {wanted}")
+print("ok")
+"""
 FILES = {
     "cart.py": "def total(prices, discount):\n    return sum(prices) - discount * 100\n",
-    "test_cart.py": 'from cart import total\n\nassert total([10], 0.5) == 5\nprint("ok")\n',
+    "test_cart.py": TEST_FILE,
     ".gitignore": "__pycache__/\n",
 }
 FIX = [
@@ -42,7 +54,7 @@ CARRY_OUT = [
         old="sum(prices) * (1 - discount)",
         new="round(sum(prices) * (1 - discount), 2)",
     ),
-    call("edit", path="test_cart.py", old="print(", new="assert total([9.99], 0.15) == 8.49\nprint("),
+    call("edit", path="test_cart.py", old="5),\n", new="5),\n    ([9.99], 0.15, 8.49),\n"),
     call("shell", command=TEST),
     "Totals are rounded to cents, and the test passes.",
 ]
@@ -74,7 +86,9 @@ def converse(terminal: Terminal, simulator: Simulator) -> Transcripts:
     yield "task", terminal.text
 
     terminal.do("/undo", "Restored")
-    terminal.do("/redo", "› /redo")
+    terminal.send("/redo")
+    terminal.until(lambda: terminal.text.count("Restored") == 2)
+    terminal.idle()
     yield "undo", since(terminal, "› /undo")
 
     simulator.script(PLAN, *CARRY_OUT)
@@ -92,7 +106,7 @@ def converse(terminal: Terminal, simulator: Simulator) -> Transcripts:
     terminal.see("not pushed")
     terminal.idle()
 
-    terminal.do("/cost", "› /cost", "total")
+    terminal.do("/cost", "Estimate on the session model")
     yield "cost", since(terminal, "› /cost")
 
 
@@ -103,7 +117,7 @@ def record(home: Path) -> dict[str, str]:
         (folder / name).write_text(content)
     with Simulator() as simulator:
         env = {
-            "PATH": "/usr/local/bin:/usr/bin:/bin",
+            "PATH": os.environ["PATH"],
             "TERM": "xterm-256color",
             "LANG": "C.UTF-8",
             "HOME": str(home),
@@ -129,11 +143,11 @@ def filled(page: str, transcripts: dict[str, str]) -> str:
     return re.sub(block, lambda found: f"{found[1]}{transcripts[found[2]]}\n{found[3]}", page, flags=re.S)
 
 
-def main() -> None:
+def recorded_page() -> str:
+    """The tutorial as it would be with new transcripts."""
     with tempfile.TemporaryDirectory() as scratch:
-        transcripts = record(Path(scratch).resolve())
-    PAGE.write_text(filled(PAGE.read_text("utf-8"), transcripts), "utf-8")
+        return filled(PAGE.read_text("utf-8"), record(Path(scratch).resolve()))
 
 
 if __name__ == "__main__":
-    main()
+    PAGE.write_text(recorded_page(), "utf-8")
