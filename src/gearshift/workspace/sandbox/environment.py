@@ -12,7 +12,8 @@ _SECRET_NAME = re.compile(
 )
 # A URL with a password, or with a token in the user's place, and a database's connection string.
 _SECRET_VALUE = re.compile(
-    r"://[^/\s:@]*:[^\s@]+@|https?://[^/\s@]+@|\b(password|pwd|token)=[^\s;&]|PRIVATE KEY-----", re.IGNORECASE
+    r"://[^/\s:@]*:(?!\d+/)[^\s@]+@|https?://[^/\s@]+@|\b(password|pwd|token)=[^\s;&]|PRIVATE KEY-----",
+    re.IGNORECASE,
 )
 
 
