@@ -14,6 +14,7 @@ from gearshift.errors import SettingsError
 from gearshift.i18n import _
 from gearshift.messages import Json
 from gearshift.settings import mcp, trust
+from gearshift.settings.claude_code import denied_reads
 from gearshift.settings.repository import is_repository
 from gearshift.settings.schema import Config, Paths, Settings
 from gearshift.text import read_text
@@ -68,6 +69,8 @@ def load_settings(
                 )
                 warnings.append(warning.format(path=project, keys=", ".join(ignored)))
         add(layer, str(project))
+    for file, rules in denied_reads(root, env):
+        add({"permissions": {"deny": rules}}, str(file))
     if config is not None:
         add(_parse(read_text(Path(config)), Path(config)), str(config))
     for name, layer in _environment(env):
