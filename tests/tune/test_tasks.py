@@ -99,9 +99,12 @@ async def test_the_brief_has_the_message_and_the_new_names_but_not_the_solution(
     ("judge", "cause"),
     [
         (Judge("sleep 30", seconds=0.2), "did not end within 0.2 s"),
-        (Judge("echo 'No module named pytest'; false"), "(?s)passed on no commit.*No module named pytest"),
+        (
+            Judge("echo 'No module named pytest'; false"),
+            "(?s)fails on the commits themselves.*No module named pytest",
+        ),
         (Judge("true"), "passes without the commits' changes"),
-        (Judge(CHECK, setup="echo 'No lock file'; false"), "(?s)set-up command failed.*No lock file"),
+        (Judge(CHECK, setup="echo 'No lock file'; false"), "(?s)set-up command keeps failing.*No lock file"),
         (Judge(CHECK, globs=("spec/**",)), "changes both tests and other files"),
     ],
     ids=["hangs", "never passes", "never fails", "set-up fails", "no usable commit"],

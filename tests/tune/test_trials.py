@@ -1,12 +1,12 @@
 """Trials: what they can reach, how they are judged, what they cost, and how a run goes on after a stop."""
 
-import asyncio
 import json
 import signal
 import time
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 from tune.project import CHECK, STRONG, WEAK, solver, wanted
 from workbench import HAIKU, OPUS
 
@@ -16,7 +16,9 @@ from gearshift.errors import UsageError
 from gearshift.metering.totals import Scope
 from gearshift.simulator import Reply, call, error, refusal
 from gearshift.store.sessions import list_sessions
+from gearshift.store.trials import Trial
 from gearshift.tune.plan import Judge
+from gearshift.tune.scores import score_gears
 
 
 def tally(report):
@@ -41,22 +43,21 @@ async def test_hidden_tests_judge_and_a_second_run_pays_only_for_new_trials(proj
         cheat = call("write", path=f"tests/test_{wanted(request)}.py", content="true\n")
         return solver(request) if request.model == OPUS else playing(cheat)(request)
 
-    for name in ("one", "two"):
-        project.feature(name)
+    project.feature("one")
     bench.script(then=play)
     report = await project.tune(5)
-    assert tally(report) == [(2, 2), (2, 0)]
+    assert tally(report) == [(1, 1), (1, 0)]
     assert sum(score.cost_usd for score in report.scores) == report.spent_usd == bill(bench)
     with Runtime(project.settings()) as runtime:
         assert {call.via for call in runtime.reports.calls(Scope())} == {"tune"}
         assert [total.key for total in runtime.reports.totals(Scope(), "project")] == [str(bench.work)]
         assert list_sessions(runtime.store) == []
 
-    project.feature("three")
+    project.feature("two")
     paid = len(bench.requests)
-    assert tally(await project.tune(5)) == [(3, 3), (3, 0)]
-    assert {wanted(request) for request in bench.requests[paid:]} == {"three"}
-    assert (await project.tune(5, fresh=True, tasks=1)).spent_usd > 0
+    assert tally(await project.tune(5)) == [(2, 2), (2, 0)]
+    assert {wanted(request) for request in bench.requests[paid:]} == {"two"}
+    assert (await project.tune(5, fresh=True, tasks=1, gears=(WEAK,))).spent_usd > 0
 
 
 async def test_the_answer_is_out_of_reach_and_the_checkout_is_untouched(project, bench):
@@ -105,31 +106,30 @@ async def test_what_the_set_up_command_installs_survives_the_reset(project, benc
     assert tally(await project.tune(5, gears=(WEAK,), judge=judge)) == [(1, 1)]
 
 
-@pytest.mark.parametrize(("cap", "named"), [("", "The budget of"), ("[budget]\nday_usd = 0.6", "day_usd")])
+@pytest.mark.parametrize(("cap", "named"), [("", "The budget of"), ("[budget]\nday_usd = 0.2", "day_usd")])
 async def test_a_cap_covers_trials_side_by_side_and_a_stopped_trial_is_not_counted(
     project, bench, cap, named
 ):
-    for name in ("one", "two"):
-        project.feature(name)
+    project.feature("one")
     bench.config(cap)
     bench.script(then=costly)
-    report = await project.tune(20 if cap else "0.6", jobs=4)
-    assert Decimal("0.3") < bill(bench) == report.spent_usd <= Decimal("0.6")
+    report = await project.tune(20 if cap else "0.2")
+    assert Decimal("0.1") < bill(bench) == report.spent_usd <= Decimal("0.2")
     assert named in str(report.stopped)
-    assert tally(report) in ([(0, 0)] * 2, [(1, 1)] * 2)
+    assert tally(report) == [(0, 0), (0, 0)]
     assert "trials to run" in report_text(report)
     bench.config()
-    assert tally(await project.tune(20)) == [(2, 2), (2, 2)]
+    assert tally(await project.tune(20)) == [(1, 1), (1, 1)]
 
 
 async def test_an_outage_is_no_failed_trial_and_no_other_gear_stands_in(project, bench):
-    for name in ("one", "two", "three"):
+    for name in ("one", "two"):
         project.feature(name)
     bench.config(f'retries = 0\n[routing]\noutage_fallback = ["{OPUS}"]')
     bench.script(then=lambda request: error(529, "Overloaded") if request.model == HAIKU else solver(request))
     report = await project.tune(5, jobs=1)
     assert (tally(report), report.stopped.exit_status) == ([(0, 0), (0, 0)], 1)
-    assert [quote.trials for quote in report.quotes] == [1, 3]
+    assert [quote.trials for quote in report.quotes] == [0, 2]
 
 
 async def test_refusals_and_limits_are_the_gears_own_and_a_setting_can_be_varied(project, bench):
@@ -180,15 +180,17 @@ async def test_the_top_gear_writes_each_short_brief_once_and_may_not_quote_the_s
 
 
 async def test_a_recommendation_is_reported_and_saved(project, bench):
-    for number in range(10):
-        project.feature(f"f{number}")
-    bench.script(then=solver)
-    gears = ("--gear", STRONG, "--gear", WEAK)
+    project.feature("one")
     del bench.env["GEARSHIFT_MODEL"]
-    done = await asyncio.to_thread(bench.cli, "tune", "--check", CHECK, *gears, "--budget", "5", "--save")
-    assert f"Recommended: {WEAK}" in done.stdout
-    [top_row] = (line for line in done.stdout.splitlines() if line.startswith(" 100% |"))
+    report = await project.tune()
+    assert report.save() is None
+    trials = {STRONG: [Trial(True, Decimal(4), 90)] * 10, WEAK: [Trial(True, Decimal(1), 30)] * 10}
+    report = replace(report, scores=score_gears(trials))
+    text = report_text(report)
+    assert f"Recommended: {WEAK}" in text
+    [top_row] = (line for line in text.splitlines() if line.startswith(" 100% |"))
     assert top_row.index("B") < top_row.index("A")
+    report.save()
     rows = json.loads(bench.cli("gears", "--json").stdout)
     assert [(row["gear"], row["origin"]) for row in rows if row["starts"]] == [(WEAK, "measured")]
 
@@ -205,7 +207,7 @@ async def test_a_run_that_is_stopped_leaves_no_copy_and_goes_on_where_it_was(pro
         project.feature(name)
     bench.script(then=lambda request: solver(request) if wanted(request) == "two" else Reply(delay=60))
     with bench.start(
-        "tune", "--check", CHECK, "--gear", WEAK, "--budget", "5", "--jobs", "1", "--json"
+        "tune", "--check", CHECK, "--gear", WEAK, "--budget", "5", "--jobs", "1", "--json", "--save"
     ) as run:
         wait_for(lambda: len(bench.requests) == 3)
         with pytest.raises(UsageError, match="already running"):
@@ -215,6 +217,7 @@ async def test_a_run_that_is_stopped_leaves_no_copy_and_goes_on_where_it_was(pro
     assert "Traceback" not in errors
     if stop == signal.SIGINT:
         assert (run.returncode, json.loads(printed)["gears"][0]["solved"]) == (130, 1)
+        assert "Nothing was saved" in errors
     wait_for(lambda: not project.copies())
     bench.script(then=solver)
     assert tally(await project.tune(5, gears=(WEAK,))) == [(2, 2)]

@@ -217,18 +217,23 @@ class TaskFinder:
         return _("The history has no more commits.")
 
     def _why_none(self) -> str:
-        dropped, failure = self._found.dropped, "" if self._passed else self._failure()
-        if failure and dropped["timeout"]:
+        dropped = self._found.dropped
+        mostly_fails = (
+            dropped["fails"] + dropped["timeout"] + dropped["setup_fails"] > dropped["passes_before"]
+        )
+        failure = self._failure() if mostly_fails else ""
+        if failure and dropped["timeout"] and dropped["timeout"] >= dropped["fails"]:
             cause = _(
                 "The check did not end within {seconds:g} s. Turn off any watch mode, run fewer tests with "
                 "{{tests}}, or raise --check-timeout."
             ).format(seconds=self._judge.seconds)
         elif failure and not dropped["fails"]:
-            cause = _("The set-up command failed on every commit. It can write only inside the copy.")
+            cause = _("The set-up command keeps failing. It can write only inside the copy.")
         elif failure:
             cause = _(
-                "The check passed on no commit. It runs in a copy of the tracked files, with no network. "
-                "Give it other files with --share, or install what it needs with --setup."
+                "The check fails on the commits themselves. It runs in a copy of the tracked files, with "
+                "today's dependencies and no network. Give it other files with --share, or install what "
+                "each commit needs with --setup."
             )
         elif self._repository.is_shallow:
             cause = self._why_few(0)
