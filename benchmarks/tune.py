@@ -20,7 +20,7 @@ from gearshift.simulator import Reply, Request, Simulator, call
 from gearshift.tune.plan import Judge, TunePlan
 from gearshift.tune.tuning import tune
 
-TRIALS = 5
+TRIALS = 3
 
 
 def make_repository(root: Path, files: int) -> None:

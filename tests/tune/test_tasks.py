@@ -79,10 +79,11 @@ async def test_the_brief_has_the_message_and_the_new_names_but_not_the_solution(
     source = (
         "def total(items):\n    return sum(items)\n"
         "def mean_of(items, skip_none=False):\n"
+        '    """The usual middle."""\n'
         "    _secret_helper = total(items)  # remark\n"
         "    raise ValueError('no items were given')\n"
     )
-    test = "grep -q mean_of calc.py\n: total items skip_none rounding 'no items were given'  # remark\n"
+    test = "grep -q mean_of calc.py\n: usual total items skip_none rounding 'no items were given'  # remark\n"
     files = {"calc.py": source, "rounding.py": "\n", "tests/test_mean.py": test}
     project.commit("Add a mean\n\nIt helps.\n\nSigned-off-by: Test <test@example.invalid>", files)
     [task] = (await project.tune()).found.tasks

@@ -16,6 +16,7 @@ _MOST_NAMES = 40
 _MOST_MESSAGE = 8000
 _TRAILER = re.compile(r"^([\w-]+-by|Change-Id): .*\n?", re.MULTILINE | re.IGNORECASE)
 _COMMENT = re.compile(r"(^|\s)(#|//|/\*).*|^\s*\*\s.*")
+_DOCSTRING = re.compile(r'(?<=:\n) *"""(?s:.{0,4000}?)"""')
 _PROSE = re.compile(r"\.(md|rst|txt|adoc|po|lock)$|(^|/)(CHANGE|NEWS|HISTORY)[A-Z]*$")
 _NAME = re.compile(r"\b[^\W\d]\w+")
 _QUOTED = re.compile(r"""(["'`])(.*?)\1""")
@@ -111,7 +112,8 @@ async def _new_names(
         code = _code(await repository.patch(commit, [source.name], context=0))
         defined.update(own := _DEFINED.findall(code))
         places = dict.fromkeys(_NAME.findall(code), source.name) | places | dict.fromkeys(own, source.name)
-        texts += [text for _quote, text in _QUOTED.findall(tested) if _is_phrase(text) and text in code]
+        quoted = "\n".join(text for _quote, text in _QUOTED.findall(code))
+        texts += [text for _quote, text in _QUOTED.findall(tested) if _is_phrase(text) and text in quoted]
     # Of the words that the project already has elsewhere, only those that the commit defines are new names.
     names = sorted(used & places.keys())
     old_here = await repository.words_in(commit.parents[0], names + texts, [c.name for c in sources])
@@ -130,8 +132,8 @@ def _added(diff: str) -> Iterator[str]:
 
 
 def _code(diff: str) -> str:
-    """The lines that a diff adds, without their comments."""
-    return "\n".join(_COMMENT.sub("", line[:500]) for line in _added(diff))
+    """The lines that a diff adds, without their comments and docstrings."""
+    return _DOCSTRING.sub("", "\n".join(_COMMENT.sub("", line[:500]) for line in _added(diff)))
 
 
 def _module(name: str) -> str:
