@@ -27,13 +27,13 @@ class NestedInstructions(Hook):
 
     async def after_turn(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
         names = (name for call in calls for name in named_by(call) if name and "\0" not in name)
-        self.tell_about(map(self._worktree.path, names))
+        self.tell_about(map(self._worktree.path, dict.fromkeys(names)))
 
     def tell_about(self, paths: Iterable[Path]) -> None:
         """Append the instructions that apply to these paths, unless the conversation has them."""
         files: dict[str, InstructionFile] = {}
-        for path in {Path(os.path.normpath(path)): None for path in paths}:
-            for folder in filter(os.path.isdir, self._instructions.folders_of(path)):
+        for path in {Path(os.path.normpath(path)) if ".." in path.parts else path: None for path in paths}:
+            for folder in self._instructions.folders_of(path):
                 if folder not in self._in_folder:
                     self._in_folder[folder] = self._instructions.in_folder(folder, self._warn)
                 files |= {file.name: file for file in self._in_folder[folder]}

@@ -69,12 +69,15 @@ class Instructions:
         return [file for _source, file in self._scoped]
 
     def folders_of(self, path: Path) -> list[Path]:
-        """The folders around a path whose instructions are not standing, outermost first."""
-        root, folder = self._settings.root, self._settings.folder
-        if not path.is_relative_to(root):
-            return []
-        between = (place for place in folders_between(root, path) if not folder.is_relative_to(place))
-        return [place for place in between if DEPENDENCIES.isdisjoint(place.relative_to(root).parts)]
+        """The folders around a path that exist and whose instructions are not standing, outermost first."""
+        root, working = self._settings.root, self._settings.folder.parts
+        folders = []
+        for place in folders_between(root, path)[1:]:
+            if place.name in DEPENDENCIES or not os.path.isdir(place):  # noqa: PTH112 (`is_dir` can raise)
+                break
+            if place.parts != working[: len(place.parts)]:
+                folders.append(place)
+        return folders
 
     def in_folder(self, folder: Path, warn: Warn) -> list[InstructionFile]:
         """The instructions of one of the `folders_of` a path."""
