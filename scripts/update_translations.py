@@ -46,6 +46,8 @@ CLICK_MESSAGES: tuple[MessageId, ...] = (
     ("Option {name!r} requires an argument.", "Option {name!r} requires {nargs} arguments."),
     ("{value!r} is not {choice}.", "{value!r} is not one of {choices}."),
 )
+# Click translates this word through a variable, so it is not marked in click's source.
+_CLICK_REQUIRED = "required"
 _FORMS = {"_": 1, "N_": 1, "ngettext": 2}
 _NOTE = "# Translators:"
 _ABOUT = """\
@@ -107,7 +109,8 @@ def stored() -> Catalog:
 def merged(old: Catalog) -> Catalog:
     """The messages in use, with the translations that `old` has for them."""
     catalog = _Catalog(locale="pt_BR", header_comment=_ABOUT, fuzzy=False)
-    for message_id, notes in [*marked(PACKAGE), *((message_id, []) for message_id in CLICK_MESSAGES)]:
+    from_click = [(message_id, []) for message_id in (*CLICK_MESSAGES, _CLICK_REQUIRED)]
+    for message_id, notes in [*marked(PACKAGE), *from_click]:
         known = old.get(message_id)
         message = catalog.add(message_id, auto_comments=notes)
         message.flags.clear()  # Babel takes "80% of" for a printf format

@@ -122,6 +122,7 @@ def test_help_and_usage_errors_follow_the_setting(bench):
         "Executa",
     ):
         assert words in shown
+    assert "[obrigatório]" in bench.cli("tune", "--help").stdout
     assert "Erro: A opção '--nope' não existe." in bench.cli("run", "--nope", status=2).stderr
 
 
