@@ -1,9 +1,12 @@
-"""The manual is true: its links resolve, its examples run, and it leaves out no setting, option or event."""
+"""The manual is true: its links resolve, its examples run, and it leaves out nothing that a user can name."""
 
+import inspect
 import re
+import runpy
 import shlex
 import subprocess
 import sys
+import tomllib
 from importlib import import_module
 from pathlib import Path
 from typing import get_args
@@ -12,20 +15,29 @@ import click
 import msgspec
 import pytest
 from markdown_it import MarkdownIt
+from sandbox.conftest import has_namespaces
 
-from gearshift import Event, load_settings
+import gearshift
+from gearshift import Event, Session, load_settings
+from gearshift.agent.rewinding import Rewinder
 from gearshift.cli.main import COMMANDS
+from gearshift.cli.options import session_options
+from gearshift.display.config import SECTIONS
 from gearshift.providers.table import BUILT_IN, load_providers
+from gearshift.routing.policies.choices import configured_policy
+from gearshift.settings.load import dotted
 from gearshift.settings.schema import Config
 from gearshift.terminal import menu
 from gearshift.workspace.permissions.rules import RuleSet
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-MANUAL = [page.read_text("utf-8") for page in PAGES]
+SOURCE = ROOT / "src" / "gearshift"
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), *DOCS]
+MANUAL = "".join(page.read_text("utf-8") for page in PAGES)
 PARSER = MarkdownIt().enable("table")
 TOKENS = {page: PARSER.parse(page.read_text("utf-8")) for page in PAGES}
-# The README's example is the body of a coroutine.
+# Some examples are the body of a coroutine.
 RUN_PYTHON = """\
 import ast, asyncio, sys
 if awaited := eval(compile(sys.argv[1], "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)):
@@ -34,7 +46,14 @@ if awaited := eval(compile(sys.argv[1], "example", "exec", ast.PyCF_ALLOW_TOP_LE
 
 
 def text_of(name):
-    return (ROOT / "docs" / name).read_text("utf-8")
+    [page] = (page for page in PAGES if page.name == name)
+    return page.read_text("utf-8")
+
+
+def code_spans(page):
+    return [
+        part.content for token in TOKENS[page] for part in token.children or () if part.type == "code_inline"
+    ]
 
 
 def examples(language):
@@ -58,8 +77,31 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-def command(name):
-    return import_module(f"gearshift.cli.commands.{name}").command
+def commands():
+    """Every command by the words that call it, such as `gearshift team cap`."""
+    found = {"gearshift": click.command()(session_options(lambda: None))}
+    for name in COMMANDS:
+        command = import_module(f"gearshift.cli.commands.{name}").command
+        if isinstance(command, click.Group):
+            found |= {f"gearshift {name} {inner}": each for inner, each in command.commands.items()}
+        else:
+            found[f"gearshift {name}"] = command
+    return found
+
+
+def split_command(words):
+    """The command that these words call, and its arguments."""
+    known = commands()
+    length = next(length for length in (3, 2, 1) if " ".join(words[:length]) in known)
+    return known[" ".join(words[:length])], words[length:]
+
+
+def options_of(command):
+    return {max(option.opts, key=len) for option in command.params if isinstance(option, click.Option)}
+
+
+def public_names(kind):
+    return {name for name in vars(kind) if not name.startswith("_")}
 
 
 def keys(kind):
@@ -81,7 +123,7 @@ def test_links_and_anchors_resolve(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= set(links(ROOT / "README.md"))
+    assert {page.relative_to(ROOT).as_posix() for page in DOCS} <= set(links(ROOT / "README.md"))
 
 
 @pytest.mark.parametrize("example", [e for e in examples("toml") if "tool_timeout_sec" not in e.values[0]])
@@ -97,6 +139,7 @@ def test_toml_examples_load_as_settings(example, tmp_path):
 
 @pytest.mark.parametrize("example", examples("python"))
 def test_python_examples_run_against_the_simulator(example, bench):
+    bench.script(then='{"safe": true}')
     done = subprocess.run(
         [sys.executable, "-c", RUN_PYTHON, example],
         cwd=bench.work,
@@ -114,36 +157,100 @@ def test_python_examples_run_against_the_simulator(example, bench):
 
 def test_command_lines_in_examples_parse():
     script = "".join(example.values[0] for example in examples("sh"))
-    lines = re.findall(r"(?:^|\| )gearshift +([a-z].*)", script, re.M)
+    lines = re.findall(r"(?:^|\| )(gearshift\b.*?)(?: [<>|] .*)?$", script, re.M)
     assert lines
     for line in lines:
-        name, *args = shlex.split(line, comments=True)
-        assert name in COMMANDS, line
-        command(name).make_context(name, args)
+        command, args = split_command(shlex.split(line, comments=True))
+        command.make_context(line, args)
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_commands_and_files_named_in_the_text_exist(page):
+    targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text("utf-8"), re.M)
+    packages = "|".join(folder.name for folder in SOURCE.iterdir() if folder.is_dir())
+    for span in code_spans(page):
+        words = span.split()
+        if span.startswith("gearshift "):
+            command, args = split_command(words)
+            assert words[1] in COMMANDS or words[1].startswith("--"), span
+            assert {arg for arg in args if arg.startswith("--")} <= {*options_of(command), "--version"}, span
+        elif re.fullmatch(r"make [a-z-]+", span):
+            assert words[1] in targets, span
+        elif path := re.fullmatch(r"(?:python )?((?:src/gearshift|scripts|benchmarks|tests)/[\w/.]+)", span):
+            assert (ROOT / path[1]).exists(), span
+        elif re.fullmatch(rf"({packages})/[\w/]+\.(py|sql|json|po)", span):
+            assert (SOURCE / span).exists(), span
+
+
+@pytest.mark.parametrize("name", commands())
 def test_every_command_and_option_is_documented(name):
     page = text_of("commands.md")
-    if f"| `gearshift {name}" not in page:  # it has a page of its own
-        [page] = (text for text in MANUAL if re.search(rf"^\| `gearshift {name}\b", text, re.M))
-    [row] = re.findall(rf"^\| `gearshift {name}\b.*", page, re.M)
+    [row] = re.findall(rf"^\| `{name}(?:`| [A-Z\[]).*", page, re.M)
     if "control options" in row:
         row += re.search(r"The control options are .*", page)[0]
-    options = [option.opts for option in command(name).params if isinstance(option, click.Option)]
-    if name == "run":
-        row = "".join(re.findall(r"^\| `--.*", page, re.M))
-    assert set(re.findall(r"`(--[a-z-]+)", row)) == {max(spellings, key=len) for spellings in options}
+    if name in ("gearshift run", "gearshift tune"):  # these have a table of options
+        table = page if name == "gearshift run" else text_of("tune.md")
+        row = "".join(re.findall(r"^\| (`--[^|]*)", table, re.M))
+    assert set(re.findall(r"`(--[a-z-]+)", row)) == options_of(commands()[name])
+
+
+def test_every_section_of_config_is_documented():
+    [paragraph] = re.findall(r"The sections of `config` are (.*?)\.", text_of("commands.md"), re.S)
+    assert re.findall(r"`(\w+)`", paragraph) == list(SECTIONS)
 
 
 def test_every_setting_is_documented():
-    pages = "".join(MANUAL)
     names = set(keys(msgspec.inspect.type_info(Config)))
     assert {
         name
         for name in names
-        if not re.search(rf"^{name} =|[`\[]{name}[`\].]|also .*\b{name}\b", pages, re.M)
+        if not re.search(rf"^{name} =|[`\[]{name}[`\].]|also .*\b{name}\b", MANUAL, re.M)
     } == set()
+
+
+def test_the_defaults_that_the_settings_page_shows_are_the_real_ones():
+    """A line whose comment names another default is only an example."""
+    [block] = re.findall(r"```toml\n(.*?)(?:\[\[hooks|```)", text_of("settings.md"), re.S)
+    shown = dotted(tomllib.loads(re.sub(r"(?m)^.*default:.*$", "", block)))
+    real = dotted(msgspec.json.decode(msgspec.json.encode(Config())))
+    real["routing.policy"] = configured_policy(Config().routing).name
+    assert len(shown) > 15
+    assert shown == {key: real[key] for key in shown}
+
+
+def test_every_variable_is_documented():
+    source = "".join(file.read_text("utf-8") for file in SOURCE.rglob("*.py"))
+    names = set(re.findall(r'"(GEARSHIFT_[A-Z_]+)"', source))
+    assert "GEARSHIFT_HOME" in names
+    assert {name for name in names if f"`{name}`" not in MANUAL} == set()
+
+
+def test_the_library_is_documented():
+    names = {*gearshift.__all__, *public_names(Session), *public_names(Rewinder)}
+    names -= {
+        "Event",
+        "undo_blocking",
+        "diff_blocking",
+    }  # the events have a table, and `Session` offers these two
+    for function in (Session, Session.stream):
+        names |= set(inspect.signature(function).parameters) - {"self"}
+    page = text_of("python.md")
+    code = " ".join(re.findall(r"```.*?```|`.*?`", page, re.S))
+    assert names - set(re.findall(r"\w+", code)) == set()
+
+
+def test_the_tutorial_shows_what_the_program_prints():
+    """Numbers may differ: they are times, token counts and versions."""
+    if not has_namespaces():
+        pytest.skip("the tutorial shows the sandbox, which needs bwrap and permission to make namespaces")
+
+    def without_numbers(text):
+        return [re.sub(r"\d[\d.,]*K?", "N", line).split() for line in text.splitlines()]
+
+    recorded = runpy.run_path(str(ROOT / "scripts" / "record_tutorial.py"))["recorded_page"]()
+    assert without_numbers(recorded) == without_numbers(text_of("tutorial.md")), (
+        "Run scripts/record_tutorial.py"
+    )
 
 
 def test_every_provider_and_its_variables_are_documented():
@@ -151,7 +258,7 @@ def test_every_provider_and_its_variables_are_documented():
     for provider in BUILT_IN.values():
         for name in filter(None, (provider.name, provider.url_env, *provider.key_env)):
             assert f"`{name}`" in page
-    assert f"[{len(BUILT_IN)} providers]" in (ROOT / "README.md").read_text("utf-8")
+    assert f"[{len(BUILT_IN)} providers]" in text_of("README.md")
 
 
 def test_every_slash_command_is_documented():
