@@ -16,8 +16,8 @@ _PROGRAM = """
 import asyncio, sys
 import gearshift
 
-async def main(task, resume=None):
-    async with gearshift.Session(resume=resume, yes=True) as session:
+async def main(task, yes, resume=None):
+    async with gearshift.Session(resume=resume, yes=yes == 'True') as session:
         return (await session.run(task)).error
 
 sys.exit(asyncio.run(main(*sys.argv[1:])))
@@ -26,22 +26,22 @@ sys.exit(asyncio.run(main(*sys.argv[1:])))
 
 def command(place: Place, session: str | None = None) -> Used:
     """`gearshift run`."""
-    return place.run(GEARSHIFT, "run", TASK, *_flags(session))
+    return place.run(GEARSHIFT, "run", TASK, *_flags(place, session))
 
 
 def events(place: Place, session: str | None = None) -> Used:
     """`gearshift run --json`."""
-    return place.run(GEARSHIFT, "run", TASK, "--json", *_flags(session))
+    return place.run(GEARSHIFT, "run", TASK, "--json", *_flags(place, session))
 
 
 def library(place: Place, session: str | None = None) -> Used:
     """A program that calls `Session.run`."""
-    return place.run(sys.executable, "-P", "-c", _PROGRAM, TASK, *filter(None, [session]))
+    return place.run(sys.executable, "-P", "-c", _PROGRAM, TASK, str(place.yes), *filter(None, [session]))
 
 
 def terminal(place: Place, session: str | None = None) -> Used:
     """The task typed ahead into the terminal, which is left once the task's summary is drawn."""
-    with screen(place, *_flags(session)) as child:
+    with screen(place, *_flags(place, session)) as child:
         child.send(f"{TASK}\r")
         child.expect_exact(" s · $".encode())
     return place.used()
@@ -54,7 +54,27 @@ def mcp(place: Place, session: str | None = None) -> Used:
     return place.used()
 
 
-FRONTS = {"Command": command, "`--json`": events, "Library": library, "Terminal": terminal, "MCP": mcp}
+def editor(place: Place, session: str | None = None) -> Used:
+    """One prompt to a new `gearshift acp`. A resumed session is replayed to the editor first."""
+    with _json_rpc(place, "acp") as peer:
+        peer.request("initialize", protocolVersion=1, clientCapabilities={})
+        where = {"cwd": str(place.work), "mcpServers": []}
+        if session:
+            peer.request("session/load", sessionId=session, **where)
+        else:
+            session = peer.request("session/new", **where)["sessionId"]
+        peer.request("session/prompt", sessionId=session, prompt=[{"type": "text", "text": TASK}])
+    return place.used()
+
+
+FRONTS = {
+    "Command": command,
+    "`--json`": events,
+    "Library": library,
+    "Terminal": terminal,
+    "MCP": mcp,
+    "ACP": editor,
+}
 
 
 @contextmanager
@@ -75,25 +95,39 @@ def screen(place: Place, *flags: str) -> Iterator[pexpect.spawn]:
 @contextmanager
 def server(place: Place) -> Iterator[Callable[[str, dict[str, Any]], Any]]:
     """`gearshift mcp` after its handshake, as a function that calls a tool."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    launch = place.metered(GEARSHIFT, "mcp", "--yes")
-    with subprocess.Popen(launch, cwd=place.work, env=place.env, **pipes) as process:
-
-        def send(**message: object) -> None:
-            process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-            process.stdin.flush()
-
-        def request(method: str, **params: object) -> Any:
-            send(id=1, method=method, params=params)
-            answer = json.loads(process.stdout.readline())
-            place.require("result" in answer and not answer["result"].get("isError"), f"it answered {answer}")
-            return answer["result"]
-
+    with _json_rpc(place, "mcp") as peer:
         client = {"name": "benchmark", "version": "1"}
-        request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
-        send(method="notifications/initialized")
-        yield lambda tool, arguments: request("tools/call", name=tool, arguments=arguments)
+        peer.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        peer.send(method="notifications/initialized")
+        yield lambda tool, arguments: peer.request("tools/call", name=tool, arguments=arguments)
 
 
-def _flags(session: str | None) -> list[str]:
-    return ["--yes", *(["--resume", session] if session else [])]
+class _JsonRpc:
+    """A client of a process that reads and writes one message a line. Notifications are passed over."""
+
+    def __init__(self, place: Place, process: subprocess.Popen[bytes]) -> None:
+        self._place, self._process = place, process
+
+    def send(self, **message: object) -> None:
+        self._process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self._process.stdin.flush()
+
+    def request(self, method: str, **params: object) -> Any:
+        self.send(id=1, method=method, params=params)
+        answer = next((message for message in map(json.loads, self._process.stdout) if "id" in message), {})
+        succeeded = "result" in answer and not answer["result"].get("isError")
+        self._place.require(succeeded, f"it answered {answer}")
+        return answer["result"]
+
+
+@contextmanager
+def _json_rpc(place: Place, command: str) -> Iterator[_JsonRpc]:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    launch = place.metered(GEARSHIFT, command, *_flags(place, None))
+    with subprocess.Popen(launch, cwd=place.work, env=place.env, **pipes) as process:
+        yield _JsonRpc(place, process)
+        process.communicate()
+
+
+def _flags(place: Place, session: str | None) -> list[str]:
+    return [*(["--yes"] if place.yes else []), *(["--resume", session] if session else [])]

@@ -1,7 +1,9 @@
 """The tasks that `scale.py` times. Each sets its folder up for a size, and gives the model's side of it."""
 
+import html
 import json
 import random
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -148,12 +150,91 @@ def wide_edit(place: Place, stub: Stub, lines: int) -> Script:
     return Script([edit, DONE], f"Edited {len(records)} places", {"data.json": json.dumps(records, indent=2)})
 
 
+def configure(place: Place, settings: str) -> None:
+    """Add to the user's settings."""
+    with (place.home / "config.toml").open("a") as file:
+        file.write(settings)
+
+
+def confined_commands(place: Place, stub: Stub, count: int) -> Script:
+    """Every third command writes a file. Outside a sandbox each would need an approval, and not run."""
+    place.yes = False
+    lines = [
+        "awk 'NR > {0} % 90' code.py | head -n 40",
+        "sort code.py | uniq -c | tail",
+        "echo {0} >> log.txt",
+    ]
+    commands = [call("shell", command=lines[n % 3].format(n)) for n in range(count)]
+    last = call("shell", command="awk 'END {print \"logged\", NR}' log.txt")
+    return Script([*commands, last, DONE], f"logged {count // 3}", {"code.py": source(8000), "log.txt": ""})
+
+
+def change_in_repository(place: Place, stub: Stub, files: int) -> Script:
+    """A confined command, which needs the sandbox and a snapshot before it and after."""
+    place.yes = False
+    line = "sed -i '1i # seen' src/part_0/package_5/*.py && echo changed $((6 * 7))"
+    return Script([call("shell", command=line), DONE], "changed 42")
+
+
+def shift(place: Place, stub: Stub, files: int) -> Script:
+    """Edits, and then the same failure until the task shifts, with a brief that holds their diff."""
+    configure(place, 'gears.top = "CLAUDEAI:claude-opus-5"\n')
+    old = {f"m{n}.py": f"the_value = {n}\n{source(8000, n)}" for n in range(files)}
+    edits = [("edit", {"path": name, "old": "the_value", "new": "the_number"}) for name in old]
+    stuck = [call("shell", command="exit 1")] * 3
+    return Script([Reply(calls=edits), *stuck, DONE], "An earlier attempt failed", old)
+
+
+def hooked_calls(place: Place, stub: Stub, count: int) -> Script:
+    before, after = "grep -q tool_name", "cat > /dev/null; echo seen $((6 * 7)) >&2; exit 2"
+    for on, command in (("before_tool", before), ("after_tool", after)):
+        configure(place, f"[[hooks]]\non = {on!r}\ncommand = {command!r}\n")
+    reads = [call("read", path="code.py", offset=n + 1, limit=40) for n in range(count)]
+    return Script([*reads, DONE], "seen 42", {"code.py": source(40_000)})
+
+
+def instructions(place: Place, stub: Stub, folders: int) -> Script:
+    """Each folder has instructions of its own and a rule with globs, and one file in each is read."""
+    for n in range(folders):
+        write(place.work / f"part_{n}/AGENTS.md", f"In part {n}, keep to the style.\n" * 20)
+        rule = f'---\npaths: ["part_{n}/**/*.{{py,pyi}}"]\n---\nThe rule of part {n}.\n'
+        write(place.work / f".claude/rules/part_{n}.md", rule)
+        write(place.work / f"part_{n}/src/code.py", source(2000, n))
+    reads = [call("read", path=f"part_{n}/src/code.py") for n in range(folders)]
+    return Script([*reads, DONE], f"The rule of part {folders - 1}.")
+
+
+def web_page(place: Place, stub: Stub, kilobytes: int) -> Script:
+    section = (
+        '<section><h2>Part {0}</h2><p>What <b>it</b> does, and <a href="/why/{0}">why</a>.</p>'
+        "<table><tr><th>Name<td><code>part_{0}</code></table><ul><li>one<li>two</ul><pre>{1}</pre></section>"
+    )
+    body = "".join(section.format(n, html.escape(source(700, n))) for n in range(kilobytes))
+    stub.page = f"<!doctype html><title>Parts</title><main>{body}</main>".encode()
+    return Script([call("read", path=f"{stub.url}/page"), DONE], "## Part 1")
+
+
+def many_mcp_tools(place: Place, stub: Stub, count: int) -> Script:
+    """The tools are too many to offer, so the model finds one and then calls it."""
+    server = [sys.executable, "-IS", str(Path(__file__).with_name("chores.py")), str(count)]
+    configure(place, f"mcp_servers.chores.command = {json.dumps(server)}\n")
+    use = call("mcp_call", name="chore_7", arguments={"target": "the tests"})
+    return Script([call("mcp_find", query="chore number 7"), use, DONE], "Did chore_7")
+
+
 JOBS = {
     "start": Job("One answer in a repository", 10_000, "files", one_answer, in_repository=True),
     "search": Job("Three searches", 10_000, "files", search, in_repository=True),
     "worker": Job("A worker that changes 100 files", 10_000, "files", worker, in_repository=True),
+    "snapshot": Job("A confined change", 10_000, "files", change_in_repository, in_repository=True),
     "session": Job("A long session", 200, "turns", long_session),
     "resume": Job("Its resume", 200, "turns", resumed_session),
+    "sandbox": Job("Confined commands", 30, "commands", confined_commands),
+    "shift": Job("Edits, then a shift to `top`", 20, "files", shift),
+    "hooks": Job("Two hooks on each call", 20, "calls", hooked_calls),
+    "instructions": Job("Nested instructions and rules", 20, "folders", instructions),
+    "web": Job("Reading a web page", 200, "kB", web_page),
+    "tools": Job("Finding and calling an MCP tool", 100, "tools", many_mcp_tools),
     "skills": Job("Loading a skill", 20, "skills", skills),
     "delegate": Job("A delegate that rewrites each input", 20, "inputs", delegation),
     "argument": Job("A streamed `write`", 500, "kB", streamed_argument),

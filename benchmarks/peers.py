@@ -27,8 +27,15 @@ from gearshift.simulator import Reply, call
 
 TASK = "Go through the log and say what is in it."
 TURNS, ROWS, ROW_BYTES = 50, 64, 64
-SONNET = ("--model", "CLAUDEAI:claude-sonnet-5")
-LIMITS = [("start", "pi", 0.4), ("start", "Codex CLI", 1.3), ("turn", "pi", 0.7), ("memory", "pi", 0.5)]
+OURS, CONFINED, DEFAULTS = "Gearshift", "Gearshift, confined", "Gearshift over TLS, with default settings"
+PI, CODEX, CODEX_CONFINED = "pi", "Codex CLI", "Codex CLI, confined"
+LIMITS = [
+    ("start", DEFAULTS, CODEX, 1.0),
+    ("start", OURS, CODEX, 0.7),
+    ("turn", OURS, PI, 0.4),
+    ("turn", CONFINED, CODEX_CONFINED, 0.25),
+    ("memory", OURS, PI, 0.3),
+]
 FIRST_KEY_LIMIT = 0.7  # of pi's launch to first request
 MEASURES = {
     "start": ("Launch to first request", "{:.0f} ms"),
@@ -40,7 +47,6 @@ MEASURES = {
 CODEX_SETTINGS = """\
 model = "gpt-5.5"
 model_provider = "stub"
-sandbox_mode = "danger-full-access"
 web_search = "disabled"
 check_for_update_on_startup = false
 analytics.enabled = false
@@ -110,25 +116,31 @@ def rows(turn: int) -> list[str]:
 
 
 def contenders(root: Path, peers: Path, stub: Stub) -> dict[str, Agent]:
-    """The three agents, each with a custom provider over plain HTTP and no questions asked."""
+    """The agents, each with a custom provider over plain HTTP and no questions asked."""
     url = stub.base_url("STUB", "openai_chat")
     env = {"STUB_KEY": "not-a-key", "PATH": f"{peers}/node/bin:{os.environ['PATH']}"}
-    ours, codex = Place(root / "gearshift", env), Place(root / "codex", env)
+    ours, confined, codex, codex_confined = (Place(root / f"agent-{n}", env) for n in range(4))
     pi = Place(root / "pi", env | {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1"})
 
-    write(ours.home / ".config/gearshift/config.toml", GEARSHIFT_SETTINGS.format(url=url))
+    for place in (ours, confined):
+        write(place.home / ".config/gearshift/config.toml", GEARSHIFT_SETTINGS.format(url=url))
     features = "".join(f"features.{name} = false\n" for name in CODEX_FEATURES.split())
-    write(codex.home / ".codex/config.toml", CODEX_SETTINGS.format(url=url) + features)
+    for place in (codex, codex_confined):
+        write(place.home / ".codex/config.toml", CODEX_SETTINGS.format(url=url) + features)
     provider = {"baseUrl": url, "api": "openai-completions", "apiKey": env["STUB_KEY"]}
     provider["models"] = [{"id": "big", "contextWindow": 1_000_000}]
     write(pi.home / ".pi/agent/models.json", json.dumps({"providers": {"stub": provider}}))
 
     pi_program = installed(peers, "pi/node_modules/.bin/pi")
     codex_program = installed(peers, "codex/node_modules/@openai/codex-linux-*/vendor/*/bin/codex")
+    run, codex_run = [GEARSHIFT, "run", "--model", "STUB:big"], [codex_program, "exec", "--sandbox"]
+    codex_shell = ("exec_command", "cmd")
     return {
-        "Gearshift": Agent(ours, stub, [GEARSHIFT, "run", "--yes", "--model", "STUB:big"]),
-        "pi": Agent(pi, stub, [pi_program, "--model", "stub/big", "-p"], ("bash", "command")),
-        "Codex CLI": Agent(codex, stub, [codex_program, "exec"], ("exec_command", "cmd")),
+        OURS: Agent(ours, stub, [*run, "--yes"]),
+        CONFINED: Agent(confined, stub, run),
+        PI: Agent(pi, stub, [pi_program, "--model", "stub/big", "-p"], ("bash", "command")),
+        CODEX: Agent(codex, stub, [*codex_run, "danger-full-access"], codex_shell),
+        CODEX_CONFINED: Agent(codex_confined, stub, [*codex_run, "workspace-write"], codex_shell),
     }
 
 
@@ -142,16 +154,12 @@ def everyday(root: Path, stub: Stub, certificate: Path) -> dict[str, Agent]:
     system = ssl.get_default_verify_paths()
     roots = write(root / "roots.pem", Path(system.cafile).read_text() + certificate.read_text())
     env = stub.env | {"SSL_CERT_FILE": str(roots), "SSL_CERT_DIR": system.capath or ""}
-
-    def agent(name: str, *flags: str) -> Agent:
-        return Agent(Place(root / name, env), stub, [GEARSHIFT, "run", *flags], first_start=name == "first")
-
+    run = [GEARSHIFT, "run"]
     return {
-        "A catalog model, with `--yes`": agent("named", *SONNET, "--yes"),
-        "Without `--yes`, so each command is analysed": agent("analysed", *SONNET),
-        "The same with `--budget`": agent("budget", *SONNET, "--budget", "50"),
-        "No flags, so no model is named": agent("unnamed"),
-        "The same on a first start, with an empty home": agent("first"),
+        DEFAULTS: Agent(Place(root / "everyday", env), stub, run),
+        "The same on a first start, with an empty home": Agent(
+            Place(root / "first", env), stub, run, first_start=True
+        ),
     }
 
 
@@ -177,28 +185,26 @@ def isolate(retried: bool) -> None:
         os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
 
 
-def report(agents: dict[str, Agent], variants: dict[str, Agent], typing: float) -> bool:
+def report(agents: dict[str, Agent], typing: float) -> bool:
     """Print the tables, and say whether every limit holds."""
-    titles, ours = [title for title, _form in MEASURES.values()], agents["Gearshift"]
-
-    def ratio(measure: str, peer: str) -> float:
-        return ours.figure(measure) / agents[peer].figure(measure)
-
-    lines = [[name, *agent.shown()] for name, agent in agents.items()]
-    lines += [
-        [f"Gearshift / {peer}", *(f"{ratio(m, peer):.2f}" for m in MEASURES)] for peer in list(agents)[1:]
+    titles = {measure: title for measure, (title, _form) in MEASURES.items()}
+    print(
+        table(["", *titles.values()], ([name, *agent.shown()] for name, agent in agents.items())), end="\n\n"
+    )
+    ratios = [
+        (titles[measure], ours, peer, agents[ours].figure(measure) / agents[peer].figure(measure), limit)
+        for measure, ours, peer, limit in LIMITS
     ]
-    print(table(["", *titles], lines), end="\n\n")
-    print(table(["Over TLS", *titles], ([name, *agent.shown()] for name, agent in variants.items())))
-    share = typing / agents["pi"].figure("start")
-    print(f"\nThe terminal draws its first key after {typing:.0f} ms, {share:.2f} of pi's time to a request.")
-    print(f"\n{machine()}")
-    if share > FIRST_KEY_LIMIT:
-        print(f"Missed: the first key is over {FIRST_KEY_LIMIT} times pi's time to a request.")
-    missed = [(measure, peer, limit) for measure, peer, limit in LIMITS if ratio(measure, peer) > limit]
-    for measure, peer, limit in missed:
-        print(f"Missed: {MEASURES[measure][0].lower()} is over {limit} times that of {peer}.")
-    return not missed and share <= FIRST_KEY_LIMIT
+    share = typing / agents[PI].figure("start")
+    ratios.append(
+        (f"First key, {typing:.0f} ms", "The terminal", "pi's first request", share, FIRST_KEY_LIMIT)
+    )
+    lines = [
+        [*names, f"{ratio:.2f}", f"{limit}{'' if ratio <= limit else ', missed'}"]
+        for *names, ratio, limit in ratios
+    ]
+    print(table(["Measure", "Of", "Against", "Ratio", "Limit"], lines), machine(), sep="\n\n")
+    return all(ratio <= limit for *_names, ratio, limit in ratios)
 
 
 def main(options: argparse.Namespace) -> int:
@@ -207,15 +213,14 @@ def main(options: argparse.Namespace) -> int:
         root = Path(folder)
         certificate = new_certificate(root)
         with Stub() as plain, Stub(certificate) as secure:
-            agents = contenders(root, options.peers.resolve(), plain)
-            variants = everyday(root, secure, certificate)
+            agents = everyday(root, secure, certificate) | contenders(root, options.peers.resolve(), plain)
             terminal, keys = Place(root / "terminal", plain.env), []
             for _round in range(options.runs + 1):
                 keys.append(first_key(terminal))
                 for turns in (0, TURNS):
-                    for agent in (agents | variants).values():
+                    for agent in agents.values():
                         agent.run(turns)
-    return int(not report(agents, variants, median(keys[1:])))
+    return int(not report(agents, median(keys[1:])))
 
 
 if __name__ == "__main__":

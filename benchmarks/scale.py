@@ -2,7 +2,7 @@
 
     python -m benchmarks.scale [--cpu] [NAME ...]
 
-It exits 1 if anything takes over 15 times the CPU for ten times the size.
+It exits 1 if anything takes over 11 times the CPU for ten times the size.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from benchmarks.timing import GEARSHIFT, Place, Used, machine, source, table, wr
 from gearshift.simulator import Prices, Reply
 from gearshift.store.database import Store
 
-MOST_GROWTH = 15
+MOST_GROWTH = 11
 MOST_RUNS, ENOUGH_SECONDS = 3, 0.7
 # The window lets a 5 MB argument stay in the conversation, where a hosted model's would force a compaction.
 SETTINGS = """\
@@ -67,7 +67,7 @@ class Bench:
         """Note what grows faster than its job."""
         if large.cpu > usual.cpu * MOST_GROWTH:
             self.steep.append(
-                f"{name} took {large.cpu / usual.cpu:.0f} times the CPU for ten times the size."
+                f"{name} took {large.cpu / usual.cpu:.1f} times the CPU for ten times the size."
             )
 
 

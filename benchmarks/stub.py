@@ -48,6 +48,7 @@ class Stub(ThreadingHTTPServer):
     def __init__(self, certificate: Path | None = None) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.offer = Setup()
+        self.page = b""  # what is served as HTML at /page
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -119,13 +120,20 @@ class _Handler(BaseHTTPRequestHandler):
                 body = msgspec.json.encode(wire.look_up())
         except Rejected as rejected:
             status, body = rejected.error.status, msgspec.json.encode(wire.error_body(rejected.error))
+        self._send(status, kind, body)
+
+    def do_GET(self) -> None:
+        if self.path == "/page":
+            self._send(200, "text/html; charset=utf-8", self.server.page)
+        else:
+            self.do_POST()
+
+    def _send(self, status: int, kind: str, body: bytes) -> None:
         self.send_response_only(status)
         self.send_header("content-type", kind)
         self.send_header("content-length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
-
-    do_GET = do_POST
 
     def handle(self) -> None:
         try:

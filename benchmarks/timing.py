@@ -43,7 +43,10 @@ class Used(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Place:
-    """A home and a working folder, with nothing of the real environment but PATH."""
+    """A home and a working folder, with nothing of the real environment but PATH.
+
+    Unless `yes`, Gearshift runs there without `--yes`, and so confines its commands.
+    """
 
     def __init__(self, root: Path, env: dict[str, str], work: Path | None = None) -> None:
         self.root, self.home, self.work = root, root / "home", work or root / "work"
@@ -56,7 +59,7 @@ class Place:
             "SHELL": "/bin/bash",
         }
         self.env = usual | {"HOME": str(self.home)} | env
-        self.output = root / "output"
+        self.output, self.yes = root / "output", True
         git(self.work, "init")
 
     def metered(self, *command: str | Path) -> list[str]:
