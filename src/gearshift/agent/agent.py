@@ -17,7 +17,7 @@ from gearshift.errors import HandleError, ToolError
 from gearshift.events import LEAD, Event, Notice, ToolFinished, ToolStarted
 from gearshift.i18n import _
 from gearshift.models.gear import Gear
-from gearshift.models.gears import role_gear
+from gearshift.models.gears import known_gear, role_gear
 from gearshift.routing.policies.base import Policy, Situation
 from gearshift.routing.ranking import is_below
 from gearshift.routing.route import Route
@@ -104,8 +104,11 @@ class Agent:
         return self.history.tokens
 
     def is_cheaper(self) -> bool:
-        """Whether a gear below the session's is serving."""
-        return is_below(self.serving, self.session)
+        """Whether a gear below the session's is serving. `top` is never below it, whatever it costs."""
+        if not is_below(self.serving, self.session):
+            return False
+        top = known_gear(self.task.registry, "top", self.session.model)
+        return top is None or top.handle != self.serving.handle
 
     def fits(self, gear: Gear) -> bool:
         """Whether the conversation fits a gear's window."""

@@ -1,6 +1,7 @@
 """The connection to the store. SQLite's errors are translated here and nowhere else."""
 
 import asyncio
+import contextvars
 import os
 import sqlite3
 import stat
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import StoreError, StoreLockedError
 from gearshift.i18n import _
 from gearshift.store.backlog import Backlog, statements_in
@@ -23,6 +25,8 @@ PATIENCE_SECONDS = 30
 """How long to wait for another program's lock before giving up."""
 _ATTEMPT_SECONDS = 0.01  # SQLite itself waits only this long, since nothing can interrupt it meanwhile
 _CLOSING_SECONDS = 0.2
+_FILE = "gearshift.db"
+_QUICK_TO_MIGRATE = 10_000_000  # bytes; a ledger of this size takes about a third of a second
 # SQLite's message can quote a damaged file, and is then not UTF-8.
 _FAILURES = (sqlite3.DatabaseError, UnicodeDecodeError)
 _OF_THE_DISK = ("FULL", "IOERR", "READONLY", "CANTOPEN", "PERM", "PROTOCOL", "NOLFS")
@@ -38,7 +42,7 @@ class Store:
 
     def __init__(self, folder: Path, patience: float = PATIENCE_SECONDS) -> None:
         self.folder = folder
-        self.path = folder / "gearshift.db"
+        self.path = folder / _FILE
         self._backlog = Backlog(folder)
         self._retry: asyncio.TimerHandle | None = None
         try:
@@ -60,7 +64,10 @@ class Store:
 
     @classmethod
     async def open(cls, folder: Path) -> "Store":
-        """Open the store without blocking on another program's lock."""
+        """Open the store without blocking on another program's lock, or on the migration of a large one."""
+        with suppress(OSError):
+            if (folder / _FILE).stat().st_size > _QUICK_TO_MIGRATE:
+                return await in_daemon_thread(contextvars.copy_context().run, cls, folder)
         return await _awaiting(lambda: cls(folder, patience=0))
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
@@ -96,7 +103,8 @@ class Store:
             self._retry_later()
 
     async def flush(self) -> None:
-        """Return once every earlier `write` is committed."""
+        """Return once every earlier `write` is committed, with those that other processes have left."""
+        self._left_files = bool(self._backlog.files())
         await _awaiting(self._catch_up)
 
     async def transact(self, work: Callable[[], T]) -> T:
@@ -106,6 +114,7 @@ class Store:
             self._catch_up()
             self._attempt("BEGIN IMMEDIATE")
 
+        self._left_files = bool(self._backlog.files())
         await _awaiting(begin)
         with self._committing():
             return work()
@@ -191,12 +200,21 @@ class Store:
             for file in files:
                 if self._attempt("INSERT OR IGNORE INTO replayed VALUES (?) RETURNING 1", (file.name,)):
                     for statement in statements_in(file):
-                        self._attempt(*statement)
+                        self._replay(*statement)
             for statement in self._backlog.statements:
-                self._attempt(*statement)
+                self._replay(*statement)
         self._backlog.statements, self._left_files = [], False
         for file in files:
             file.unlink(missing_ok=True)
+
+    def _replay(self, sql: str, values: Sequence[object]) -> None:
+        """Run a write that has waited. One whose key was taken meanwhile must not block all later writes."""
+        try:
+            self._db.execute(sql, values)
+        except sqlite3.IntegrityError:
+            pass
+        except _FAILURES as error:
+            raise self.explain(error) from None
 
     def _retry_later(self) -> None:
         def retry() -> None:
