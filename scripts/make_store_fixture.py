@@ -1,27 +1,33 @@
 """Makes tests/store/fixtures/vN.db, a small store from this version, and vN.json, what it reads there.
 
-Run it once for each format before a release. Later versions must open every such file whole.
+Run it once for each format before a release. Later versions must open every such file whole. The
+`snapshots` folder beside a store is not copied, since it names the files by their absolute paths.
 """
 
 import asyncio
 import json
 import os
 import sqlite3
-import struct
 import subprocess
 import sys
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from PIL import Image
+
 from gearshift import Answer, Question, Session, events, load_settings, result_of
+from gearshift.metering.team.outbox import Outbox
 from gearshift.simulator import Reply, Simulator, call, error, refusal
+from gearshift.store.database import Store
 from gearshift.store.migrations import FORMAT
+from gearshift.store.trials import Trial, TuneRecords
 
 FIXTURES = Path(__file__).parent.parent / "tests/store/fixtures"
 PROJECT = "/project"
-PICTURE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", 1, 1) + bytes(20)
 SONNET, HAIKU = "CLAUDEAI:claude-sonnet-5", "CLAUDEAI:claude-haiku-4-5-20251001"
+GEARS = f'[gears]\nfirst = "CLAUDEAI:claude-opus-5-5@high"\ntop = "{SONNET}@max"\ncheap = "{HAIKU}"\n'
 
 
 async def always(_question: Question) -> Answer:
@@ -29,7 +35,7 @@ async def always(_question: Question) -> Answer:
 
 
 async def converse(sim: Simulator, folder: Path, env: dict[str, str]) -> dict[str, str]:
-    """Two sessions that between them hold every kind of entry. Returns their ids by name."""
+    """Sessions that between them hold every kind of entry. Returns their ids by name."""
     settings = load_settings(folder, env=env)
     stale = error(400, "Invalid `signature` in `thinking` block")
     reads = [call("read", path="long.txt"), *(call("read", path=f"missing{n}") for n in range(14))]
@@ -53,9 +59,45 @@ async def converse(sim: Simulator, folder: Path, env: dict[str, str]) -> dict[st
             call("model", cmd="reset"),
         )
         async for event in routed.stream("Swap the fruit."):
-            if isinstance(event, events.Refused):
+            if isinstance(event, events.ToolStarted) and event.name == "read":
                 routed.steer("Be brief.")
-    return {"long": long.id, "routed": routed.id}
+    return {"long": long.id, "routed": routed.id} | await shift_and_retry(sim, folder, env)
+
+
+async def shift_and_retry(sim: Simulator, folder: Path, env: dict[str, str]) -> dict[str, str]:
+    """A session with a change of effort, a rejected image and a shift, and the branch that a retry leaves."""
+    stuck = [call("read", path="missing")] * 3
+    async with Session(settings=load_settings(folder, env=env), approve=always) as shifted:
+        sim.script(
+            call("model", cmd="use", model="CLAUDEAI:claude-opus-5-5@low"),
+            call("read", path="a.png"),
+            error(400, "Could not process image"),
+            "Seen.",
+            *stuck,
+            "Sloes were found.",
+            call("write", path="c.txt", content="1"),
+            "A poor answer.",
+            "A better answer.",
+        )
+        for task in ("Look.", "Find the sloes.", "Count them."):
+            await shifted.run(task)
+        await result_of(shifted.retry())
+    with closing(Store(shifted.settings.paths.data)) as store:
+        [(branch,)] = store.execute("SELECT id FROM sessions WHERE parent = ?", (shifted.id,))
+    return {"shifted": shifted.id, "branch": branch}
+
+
+def add_other_records(home: Path, folder: Path) -> None:
+    """What `tune`, a team's ledger and a locked store leave, written by the code that they use."""
+    with closing(Store(home)) as store, closing(sqlite3.connect(store.path, isolation_level=None)) as other:
+        outbox, records = Outbox(store, "team"), TuneRecords(store, folder)
+        outbox.add("0" * 32, 1, "project")
+        outbox.remember(capped=False)
+        records.keep_trial("task", "candidate", Trial(True, Decimal("0.25"), 12.5))
+        records.keep_checked("task", flaky=False)
+        other.execute("BEGIN IMMEDIATE")
+        records.keep_brief("commit", "Swap the fruit.")
+        asyncio.run(store.hand_over())
 
 
 def main() -> None:
@@ -65,10 +107,10 @@ def main() -> None:
         (folder / ".agents/skills/tidy/SKILL.md").write_text("Keep things tidy.")
         (folder / "long.txt").write_text("".join(f"plum {n}\n" for n in range(2500)))
         (folder / "a.txt").write_text("plum\n")
-        (folder / "a.png").write_bytes(PICTURE)
+        Image.new("RGB", (8, 8)).save(folder / "a.png")
         home.mkdir()
         (home / "config.toml").write_text(
-            f'[providers.WORK]\nprotocol = "openai_chat"\nbase_url = "{sim.base_url("WORK")}"\n'
+            f'{GEARS}[providers.WORK]\nprotocol = "openai_chat"\nbase_url = "{sim.base_url("WORK")}"\n'
             'api_key_env = "OPENAI_API_KEY"\n'
         )
         env = {"PATH": os.environ["PATH"], "GEARSHIFT_HOME": str(home), **sim.env, **sim.env_for("OLLAMA")}
@@ -80,6 +122,7 @@ def main() -> None:
                 line, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
             )
 
+        add_other_records(home, folder)
         sim.script(lambda _request: killed.kill() or "Never read.")  # so that one ledger row stays open
         killed = command("run", "Begin.", "--model", SONNET)
         killed.communicate()

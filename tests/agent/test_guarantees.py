@@ -1,4 +1,4 @@
-"""Any mix of switches, shifts, relays, skills, refusals, outages and resumes follows docs/routing.md.
+"""Any mix of switches, shifts, relays, skills, refusals, outages and resumes follows docs/reference/routing.md.
 
 `Reference` restates that page with plain names and lists, and shares no code with the router. It predicts
 the model and the via of every request, and how each task ends.

@@ -21,11 +21,11 @@ from gearshift.simulator import Reply, call
 REPORTS = [("cost",), ("sessions",), ("undo",)]
 
 
-def fails_clearly(done, *advice):
+def fails_clearly(done, *advice, place="gearshift.db"):
     result = json.loads(done.stdout.splitlines()[-1])
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode, result["type"], result["status"]) == (1, "result", "failed"), done.stderr
-    assert all(word in result["error"] and word in done.stderr for word in ("gearshift.db", *advice))
+    assert all(word in result["error"] and word in done.stderr for word in (place, *advice)), done.stderr
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_a_disk_that_fills_at_any_point_loses_nothing(bench, private_mounts, siz
         disk = os.statvfs(filler.parent)
         filler.write_bytes(bytes(disk.f_bavail * disk.f_frsize - room))
         done = inside(bench, *COMMAND, "run", "Fill.", "--yes", "--json", "--continue")
-        fails_clearly(done, "free space")
+        fails_clearly(done, "free space", place=str(bench.home))  # the store, or the snapshots beside it
         assert len(set((bench.work / "a.txt").read_text().split())) == 1
         filler.unlink()
         bench.script("Done.")

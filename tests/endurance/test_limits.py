@@ -1,4 +1,4 @@
-"""The main limits of docs/limits.md, just under and just over, through the command with its memory capped."""
+"""The main limits of docs/reference/limits.md, just under and just over, through the command with its memory capped."""
 
 import asyncio
 import json

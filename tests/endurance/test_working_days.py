@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -28,7 +29,7 @@ ROUTES = {
     "relay": [(SONNET, "session"), (HAIKU, "relay"), (SONNET, "shift")],
 }
 ENDINGS = ("finished", "finished", "killed", "interrupted", "database crashed")
-LINGERER = "sleep 86399"
+LINGERER = f"sleep 86399.{os.getpid()}"
 
 
 class Programmer:

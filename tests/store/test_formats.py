@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
-from workbench import GEMINI, GPT, SONNET
+from workbench import GEMINI, GPT, OPUS_5_5, SONNET
 
 from gearshift.messages import ToolResult, User
 from gearshift.simulator import call
@@ -17,6 +17,8 @@ from gearshift.store.database import Store
 from gearshift.store.entries import Checkpoint, Entry
 from gearshift.store.grants import grants
 from gearshift.store.log import SessionLog
+from gearshift.store.migrations import FORMAT
+from gearshift.store.trials import TuneRecords
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -39,12 +41,14 @@ def test_the_latest_released_format_has_a_fixture_with_every_kind_of_record(tmp_
         for session in facts["sessions"].values():
             with closing(SessionLog(store, session)) as log:
                 entries += [entry for _number, entry in log.entries()]
-    assert all(facts["rows"].values())
+    assert fixture.stem == f"v{FORMAT}"
+    assert [table for table, rows in facts["rows"].items() if not rows] == ["snapshots"]  # format 1 filled it
     assert {type(entry) for entry in entries} == set(get_args(Entry))
     checkpoints = [entry for entry in entries if isinstance(entry, Checkpoint)]
     said = [*(e for e in entries if isinstance(e, User)), *(user for c in checkpoints for user in c.head)]
     assert {c.reason for c in checkpoints} == set(get_args(Checkpoint.__annotations__["reason"]))
     assert {user.kind for user in said} == set(get_args(User.__annotations__["kind"]))
+    assert any(user.effort_change for user in said)
     assert any(entry.images for entry in entries if isinstance(entry, ToolResult))
 
 
@@ -68,7 +72,21 @@ async def test_its_sessions_go_on_with_any_provider(bench, facts, model):
     assert "plum 2499" in bench.requests[-1].last
 
 
-def test_its_last_changes_can_be_undone(bench, facts):
+@pytest.mark.parametrize("facts", [FIXTURES / "v2.db"], indirect=True)
+async def test_a_shifted_session_and_its_branch_go_on_in_their_gear(bench, facts):
+    for name, last in (("shifted", "A better answer."), ("branch", "A poor answer.")):
+        [served] = (await bench.run("Go on.", resume=facts["sessions"][name])).calls
+        sent = bench.requests[-1].text
+        assert (served.model, served.effort) == (f"CLAUDEAI:{OPUS_5_5}", "high")
+        assert all(part in sent for part in ("rejected an image", "An earlier attempt failed", last))
+    with closing(Store(bench.home)) as store:
+        records = TuneRecords(store, Path("/project"))
+        assert records.trials("candidate")["task"].cost_usd == Decimal("0.25")
+        assert records.brief("commit") == "Swap the fruit."
+
+
+@pytest.mark.parametrize("facts", [FIXTURES / "v1.db"], indirect=True)
+def test_the_changes_that_format_1_kept_in_the_store_can_be_undone(bench, facts):
     edited, made = bench.file("a.txt", "pear\n"), bench.file("b.txt", "new\n")
     with closing(sqlite3.connect(bench.home / "gearshift.db")) as store, store:
         store.execute(
