@@ -4,13 +4,13 @@ from html import escape
 
 from msgspec import Struct
 
-_COLOURS = ("#8c959f", "#d4a72c", "#54aeff", "#1a7f37")
+_COLOURS = ("#54aeff", "#d4a72c", "#1a7f37", "#8250df")
 _WIDTH, _LEFT, _UNIT, _BAR, _GAP = 760, 210, 300, 11, 10
 _LONGEST = 1.6  # a bar beyond this is drawn broken off
 
 
 class Panel(Struct, frozen=True):
-    """Up to four series, and for each group their values as shares of the first."""
+    """Up to four series, and for each group their values as shares of a baseline."""
 
     title: str
     series: tuple[str, ...]
@@ -24,7 +24,7 @@ def draw(panels: list[Panel], caption: str) -> str:
         parts.append(_text(16, y, panel.title, 'font-size="14" font-weight="600"'))
         x = 16
         for name, colour in zip(panel.series, _COLOURS, strict=False):
-            parts += [_bar(x, y + 11, _BAR, colour), _text(x + 16, y + 20, name.replace("`", ""))]
+            parts += [_bar(x, y + 11, _BAR, colour), _text(x + 16, y + 20, name)]
             x += 40 + 6 * len(name)
         top = y = y + 38
         for label, values in panel.groups.items():
@@ -55,4 +55,4 @@ def _bar(x: int, y: int, width: int, colour: str) -> str:
 
 
 def _text(x: int, y: int, text: str, style: str = "") -> str:
-    return f'<text x="{x}" y="{y}"{" " * bool(style)}{style}>{escape(text)}</text>'
+    return f'<text x="{x}" y="{y}"{" " * bool(style)}{style}>{escape(text.replace("`", ""))}</text>'

@@ -1,34 +1,43 @@
-"""Replays a conversation's shape through the product, and computes what other agents would have paid."""
+"""Replays a conversation's shape through the product."""
 
 import random
 import re
 from decimal import Decimal
-from itertools import pairwise
 
 from msgspec import Struct
 
 from benchmarks.stage import BenchmarkError, Stage, lines, staged
-from benchmarks.workloads import Call, Turn
+from benchmarks.workloads import Call, Turn, gaps
+from gearshift import events
+from gearshift.routing.refreshes import IDLE_SECONDS
 from gearshift.simulator import Prices, Reply, Request, Usage
-from gearshift.simulator.request import tokens
 from gearshift.simulator.script import ScriptedCall
+from gearshift.tools.outputs import MOST_WHOLE
 
-# Tokens of system prompt and tool definitions in the first request of each agent as installed.
-FIXED_PROMPTS = {"Codex CLI": 10_190, "pi": 1_144}
-_CACHE_SECONDS = 300
-_RECEIPT = 30  # characters
-_WHOLE_READ, _PAGE = 30_000, 250  # characters that one `read` shows; lines to read of a longer text
+SHORT_WAIT = 240
+"""Seconds in which no cache lapses and none is refreshed."""
+_PAGE = 250  # lines to read of a text that is too long to be shown whole
 
 
 class Replayed(Struct, frozen=True):
-    """The counts of each call of a replay, and how many of those calls fetched something back."""
+    """Each call of a replay, and how many of those calls fetched something back.
 
-    usages: list[Usage]
+    `so_far` has the bill at the end of each task, by the number of turns up to there. `left_open` is what
+    keep-alive then adds if the user leaves the terminal open and never comes back.
+    """
+
+    calls: list[events.Call]
     recalls: int
+    so_far: dict[int, Decimal]
+    left_open: Decimal
 
     def cost(self, prices: Prices) -> Decimal:
         """The bill at these prices."""
-        return sum(map(prices.cost, self.usages), Decimal(0))
+        usages = (
+            Usage(input=c.input, cache_read=c.cache_read, cache_write=c.cache_write, output=c.output)
+            for c in self.calls
+        )
+        return sum(map(prices.cost, usages), Decimal(0))
 
 
 class Player:
@@ -56,7 +65,10 @@ class Player:
             return Reply(calls=[self._recall(part, line, request) for part, line in lost.items()])
         calls = [self._call(f"{self.at}.{k}", call) for k, call in enumerate(turn.calls)]
         text = lines(f"t{self.at}", turn.text) if turn.text or not calls else ""
-        self._stage.wait(self._gaps[self.at])
+        if calls and self._gaps[self.at] > SHORT_WAIT:
+            calls.append(self._stage.slow_call(self._gaps[self.at]))
+        elif calls:
+            self._stage.clock.jump(self._gaps[self.at])
         self.at, self._recalled = self.at + 1, set()
         return Reply(text, calls, lines(f"r{self.at}", turn.thinking) if turn.thinking else "")
 
@@ -80,7 +92,7 @@ class Player:
         text = next(block.text for block in request.blocks if (block.kind, block.id) == (kind, id))
         if not (name := re.search(r"output:\d+", text)):
             raise BenchmarkError(f"{part} was left out, and has no name to read it by.")
-        if sum(len(each) + 1 for each in self._parts[part]) <= _WHOLE_READ:
+        if sum(len(each) + 1 for each in self._parts[part]) <= MOST_WHOLE:
             return "read", {"path": name[0]}
         return "read", {"path": name[0], "offset": max(1, line - _PAGE // 2), "limit": _PAGE}
 
@@ -99,38 +111,22 @@ class Player:
         return text
 
 
-async def replay(turns: list[Turn], model: str, *, prune: bool, pauses: bool) -> Replayed:
-    """Play a conversation on one model. Each task resumes the stored session, as `run --continue` does."""
-    with staged(prune=prune) as stage:
+async def replay(turns: list[Turn], model: str, *, pauses: bool = False, settings: str = "") -> Replayed:
+    """Play a conversation on one model, in one open session, as the terminal does."""
+    with staged(settings) as stage:
         stage.play(player := Player(stage, turns, pauses))
-        for n, turn in enumerate(turns):
-            if turn.user:
-                async with stage.session(model, resume=n > 0) as session:
+        so_far = {}
+        async with stage.session(model) as session:
+            for n, (turn, pause) in enumerate(zip(turns, [0, *gaps(turns, pauses)], strict=False)):
+                if turn.user:
+                    await stage.idle(session, pause)
                     await stage.run(session, lines(f"u{n}", turn.user))
+                    so_far[player.at] = stage.sim.bill
+            calls, bill = list(stage.calls), stage.sim.bill
+            await stage.idle(session, 2 * IDLE_SECONDS)
         if player.at != len(turns):
             raise BenchmarkError(f"The replay stopped at turn {player.at} of {len(turns)}.")
-        return Replayed(stage.usages, player.recalls)
-
-
-def baseline(turns: list[Turn], fixed_tokens: int, prices: Prices, *, pauses: bool) -> Decimal:
-    """The bill of an agent that only appends, caches perfectly and so never has to read anything again."""
-    usd, cached, chars = Decimal(0), 0, 0
-    for turn, gap in zip(turns, gaps(turns, pauses), strict=True):
-        chars += turn.user
-        prompt, said = (
-            fixed_tokens + tokens(chars),
-            turn.text + turn.thinking + sum(c.args for c in turn.calls),
-        )
-        usd += prices.cost(Usage(cache_read=cached, cache_write=prompt - cached, output=tokens(said)))
-        cached = prompt if gap < _CACHE_SECONDS else 0
-        chars += said + sum(_RECEIPT if call.writes else call.output for call in turn.calls)
-    return usd
-
-
-def gaps(turns: list[Turn], pauses: bool) -> list[float]:
-    """The seconds from each turn to the next: as recorded, or none."""
-    times = pairwise([*(turn.t if pauses else None for turn in turns), None])
-    return [0 if now is None or then is None else max(0, then - now) for now, then in times]
+        return Replayed(calls, player.recalls, so_far, stage.sim.bill - bill)
 
 
 def _call_id(at: str) -> str:

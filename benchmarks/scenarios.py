@@ -1,4 +1,4 @@
-"""Scripted jobs, each done in four ways: alone, with `use`, with a retyped `delegate`, and by reference.
+"""Scripted jobs, each done alone, with `use`, with a retyped `delegate`, by reference, and as a relay.
 
 A script lists the replies of every model in the order in which they are asked for. Each job follows a task
 that left about 20,000 tokens in the session model's cache, and ends with an answer from that model.
@@ -6,28 +6,30 @@ that left about 20,000 tokens in the session model's cache, and ends with an ans
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import partial
 from typing import TypeVar
 
 from msgspec import Struct
 
-from benchmarks.stage import OPUS, BenchmarkError, lines, staged
+from benchmarks.stage import FABLE, HAIKU, OPUS, BenchmarkError, lines, staged
+from gearshift.events import Result
 from gearshift.simulator import Reply, Request, Step, call
 
 T = TypeVar("T")
 Script = Iterator[Step]
 
-WAYS = ("One model", "`use`", "Retyped `delegate`", "By reference or `task`")
-_TIERS = ("fast-cheap", "balanced", "frontier")
+WAYS = ("One model", "`use`", "Retyped `delegate`", "By reference or `task`", "`relay`")
+TOP_GEARS = {"The same model at more effort": f"{OPUS}@xhigh", "A dearer model": FABLE}
+_RELAY = WAYS.index("`relay`")
 _SECONDS_A_CALL = 8
 _ANSWER = lines("answer", 400)
 _BRIEF = lines("brief", 1200)
 
 
 class Scenario(Struct, frozen=True):
-    """A job: its files, a script for each of the `WAYS`, and a command that passes once it is done."""
+    """A job: its files, a script for each of the `WAYS` that suit it, and a command that passes when done."""
 
     files: dict[str, str]
     scripts: tuple[Callable[[], Script], ...]
@@ -36,27 +38,50 @@ class Scenario(Struct, frozen=True):
 
 async def cost(scenario: Scenario, way: int) -> Decimal:
     """What a job is billed when it is done in one of the `WAYS`."""
-    with staged() as stage:
+    policy = "relay" if way == _RELAY else "auto"
+    result = await _run(scenario, scenario.scripts[way](), policy=policy)
+    if result.calls[-1].via != ("relay" if way == _RELAY else "session"):
+        raise BenchmarkError(f"{WAYS[way]} ended on the wrong route: {result.calls[-1].via}.")
+    return result.cost_usd
+
+
+async def shift(top: str) -> tuple[Decimal, Decimal]:
+    """What a bug that only `top` can fix is billed: if the task is sent there, and if it shifts there."""
+    job, fix = bug(cheap_can=False), [_patch("fixed")]
+    direct = await _run(job, [*_STUDY, *fix], top, model="top", check=job.check)
+    again = [] if top.startswith(f"{OPUS}@") else _STUDY  # another model does not get the transcript
+    tries = [_patch("wrong"), _ANSWER, _patch("again"), _ANSWER]
+    shifted = await _run(job, [*_STUDY, *tries, *again, *fix], top, check=job.check)
+    if shifted.calls[-1].via != "shift":
+        raise BenchmarkError("The task did not shift.")
+    return direct.cost_usd, shifted.cost_usd
+
+
+async def _run(
+    scenario: Scenario, script: Iterable[Step], top: str = f"{OPUS}@xhigh", **options: str
+) -> Result:
+    gears = {"first": f"{OPUS}@high", "top": top, "cheap": HAIKU}
+    with staged("\n".join(f'gears.{role} = "CLAUDEAI:{gear}"' for role, gear in gears.items())) as stage:
         earlier = {f"earlier/{n}.py": lines(f"e{n}", 15_000) for n in range(5)}
         for name, text in (earlier | scenario.files).items():
             stage.file(name, text)
         reads = (call("read", path=name) for name in earlier)
-        steps = deque([*reads, _ANSWER, *scenario.scripts[way](), _ANSWER])
+        steps = deque([*reads, _ANSWER, *script, _ANSWER])
 
         def answer(request: Request) -> Step:
             if not steps:
                 raise BenchmarkError("More calls were made than the script has replies.")
             step = steps.popleft()
-            stage.wait(_SECONDS_A_CALL if request.tools else 0)
+            stage.clock.jump(_SECONDS_A_CALL if request.tools else 0)
             return step(request) if callable(step) else step
 
         stage.play(answer)
-        async with stage.session(OPUS) as session:
+        async with stage.session(None) as session:
             await stage.run(session, "Get to know the code.")
-            result = await stage.run(session, lines("task", 300))
-            if steps or result.calls[-1].via != "session" or (await session.shell(scenario.check)).is_error:
-                raise BenchmarkError(f"{WAYS[way]} did not finish the job.")
-        return result.cost_usd
+            result = await stage.run(session, lines("task", 300), **options)
+            if steps or (await session.shell(scenario.check)).is_error:
+                raise BenchmarkError("The script did not finish the job.")
+        return result
 
 
 def digest() -> Scenario:
@@ -70,7 +95,7 @@ def digest() -> Scenario:
         yield read
 
     def switched() -> Script:
-        yield from (_use("fast-cheap"), read, Reply(findings, _RESET.calls))
+        yield from (_use("cheap"), read, Reply(findings, _RESET.calls))
 
     def retyped() -> Script:
         yield read
@@ -105,7 +130,8 @@ def translation() -> Scenario:
         yield from [translate] * len(files)
 
     check = 'test "$(cat en/* | tr a-z A-Z)" = "$(cat pt/*)"'
-    return Scenario(files, (work, partial(_away, work), partial(work, True), by_reference), check)
+    scripts = (work, partial(_away, work), partial(work, True), by_reference, partial(_planned, work))
+    return Scenario(files, scripts, check)
 
 
 def migration(modules: int) -> Scenario:
@@ -127,51 +153,42 @@ def migration(modules: int) -> Scenario:
     def by_task() -> Script:
         yield from (_task(check), *work(), _ANSWER)
 
-    return Scenario(files, (work, partial(_away, work), partial(work, True), by_task), check)
+    scripts = (work, partial(_away, work), partial(work, True), by_task, partial(_planned, work))
+    return Scenario(files, scripts, check)
 
 
-def cascade(solver: int) -> Scenario:
-    """Fix a bug that takes eight files to understand, and that no tier below `solver` can fix."""
-    files = {f"src/{n}.py": lines(f"s{n}", 6000) for n in range(8)}
+def bug(*, cheap_can: bool) -> Scenario:
+    """Fix a bug that takes eight files to understand. If `cheap` cannot, it writes two wrong patches."""
+    files = {f"src/{n}.py": lines(f"s{n}", 6000) for n in range(len(_STUDY))}
     files["failure.txt"] = lines("failure", 2000)
     check = "grep -q fixed src/fix.py || { cat failure.txt; exit 1; }"
-    study = [call("read", path=f"src/{n}.py") for n in range(8)]
     run_check = call("shell", command=check)
-
-    def patches(tier: int) -> list[str]:
-        """What a tier writes: the fix, or two wrong ones."""
-        names = ["fixed"] if tier == solver else [f"wrong{tier}", f"again{tier}"]
-        return [lines(name, 1500) for name in names]
-
-    def write(patch: str) -> Reply:
-        return Reply(calls=[("write", {"path": "src/fix.py", "content": patch})], thinking=lines("why", 3000))
+    cheap_patches = [_patch(name) for name in (["fixed"] if cheap_can else ["wrong", "again"])]
+    own_fix = [] if cheap_can else [_patch("fixed"), run_check]
 
     def alone() -> Script:
-        yield from (*study, write(patches(solver)[0]), run_check)
+        yield from (*_STUDY, _patch("fixed"), run_check)
 
     def switched() -> Script:
-        for tier in range(solver + 1):
-            yield _use(_TIERS[tier]) if tier < 2 else _RESET
-            yield from [] if tier else study
-            for patch in patches(tier):
-                yield from (write(patch), run_check)
-        yield from [_RESET] * (solver < 2)
+        yield from (_use("cheap"), *_STUDY)
+        for patch in cheap_patches:
+            yield from (patch, run_check)
+        yield from (_RESET, *own_fix)
 
     def retyped() -> Script:
-        yield from study
-        for tier in range(solver + 1):
-            for patch in patches(tier):
-                if tier < 2:  # only the two files that matter are pasted
-                    yield _delegate("\n".join([_BRIEF, files["src/0.py"], files["src/1.py"]]), _TIERS[tier])
-                    yield Reply(patch, thinking=write(patch).thinking)
-                yield from (Reply(calls=write(patch).calls) if tier < 2 else write(patch), run_check)
+        yield from _STUDY
+        for patch in cheap_patches:  # only the two files that matter are pasted
+            yield _delegate("\n".join([_BRIEF, files["src/0.py"], files["src/1.py"]]))
+            yield Reply(patch.calls[0][1]["content"], thinking=patch.thinking)
+            yield from (Reply(calls=patch.calls), run_check)
+        yield from own_fix
 
     def by_task() -> Script:
-        yield _task(check)
-        for tier in range(solver + 1):
-            yield from study
-            for patch in patches(tier):
-                yield from (write(patch), _ANSWER)
+        yield from (_task(check), *_STUDY)
+        for patch in cheap_patches:
+            yield from (patch, _ANSWER)
+        if not cheap_can:
+            yield from (*_STUDY, _patch("fixed"), _ANSWER)
 
     return Scenario(files, (alone, switched, retyped, by_task), check)
 
@@ -183,29 +200,40 @@ def scenarios() -> dict[str, Scenario]:
         "Translate 30 files": translation(),
         "Migrate 40 call sites": migration(20),
         "Migrate 2 call sites": migration(1),
-        "Fix a bug: first tier can": cascade(0),
-        "Fix a bug: second tier can": cascade(1),
-        "Fix a bug: only the last can": cascade(2),
+        "Fix a bug that `cheap` can": bug(cheap_can=True),
+        "Fix a bug that `cheap` cannot": bug(cheap_can=False),
     }
 
 
 _RESET = call("model", cmd="reset")
+_STUDY = [call("read", path=f"src/{n}.py") for n in range(8)]
 
 
-def _use(tier: str) -> Reply:
-    return call("model", cmd="use", model=tier)
+def _patch(name: str) -> Reply:
+    write = call("write", path="src/fix.py", content=lines(name, 1500))
+    return Reply(calls=write.calls, thinking=lines("why", 3000))
+
+
+def _use(gear: str) -> Reply:
+    return call("model", cmd="use", model=gear)
+
+
+def _planned(work: Callable[[], Script]) -> Script:
+    """The same work, with a written plan in its first reply."""
+    first, *rest = work()
+    yield from (Reply(_BRIEF, first.calls), *rest)
 
 
 def _away(work: Callable[[], Script]) -> Script:
-    yield from (_use("fast-cheap"), *work(), _RESET)
+    yield from (_use("cheap"), *work(), _RESET)
 
 
-def _delegate(prompt: str, tier: str = "fast-cheap", **more: object) -> Reply:
-    return call("model", cmd="delegate", model=tier, prompt=prompt, **more)
+def _delegate(prompt: str, **more: object) -> Reply:
+    return call("model", cmd="delegate", model="cheap", prompt=prompt, **more)
 
 
 def _task(check: str) -> Reply:
-    return call("model", cmd="task", model="fast-cheap", prompt=_BRIEF, check=check)
+    return call("model", cmd="task", model="cheap", prompt=_BRIEF, check=check)
 
 
 def _batches(items: Sequence[T], size: int) -> list[Sequence[T]]:

@@ -1,6 +1,7 @@
 """The shapes of conversations: sizes in characters, times and dependencies, with none of their text."""
 
 import random
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -60,6 +61,12 @@ def load(folder: Path) -> dict[str, list[Turn]]:
     if not found:
         raise BenchmarkError(f"{folder} holds no *.json conversation. Name a folder that does.")
     return found
+
+
+def gaps(turns: list[Turn], pauses: bool) -> list[float]:
+    """The seconds from each turn to the next: as recorded, or none."""
+    times = pairwise([*(turn.t if pauses else None for turn in turns), None])
+    return [0 if now is None or then is None else max(0, then - now) for now, then in times]
 
 
 def synthetic() -> dict[str, list[Turn]]:

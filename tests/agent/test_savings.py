@@ -1,41 +1,23 @@
 """The savings that providers offer: keep-alive, effort changes, fallback credits and price steps."""
 
 import asyncio
-import sqlite3
-from contextlib import closing
 from decimal import Decimal
 
 import pytest
-import time_machine
 from workbench import FABLE, OPUS_5_5, words
 
+from benchmarks.clock import simulated_clock
 from gearshift import events
-from gearshift.agent import keep_alive
 from gearshift.simulator import Reply, call, refusal
 
 LONG_TASK = words(200_000)
 
 
 @pytest.fixture
-def wait(bench, monkeypatch):
-    """Lets minutes pass for Gearshift and for the simulator, with time for a refresh after each ten seconds."""
-    monkeypatch.setattr(keep_alive, "_POLL_SECONDS", 0.001)
-    with time_machine.travel(1_799_000_000, tick=False) as clock:
-
-        async def wait(minutes):
-            for _step in range(int(minutes * 6)):
-                clock.shift(10)
-                bench.sim.advance(10)
-                await asyncio.sleep(0.003)
-                while open_calls(bench):
-                    await asyncio.sleep(0.003)
-
-        yield wait
-
-
-def open_calls(bench):
-    with closing(sqlite3.connect(bench.home / "gearshift.db")) as store:
-        return store.execute("SELECT count(*) FROM calls WHERE reserved IS NOT NULL").fetchone()[0]
+def wait(bench):
+    """Lets minutes pass for Gearshift and for the simulator."""
+    with simulated_clock(bench.sim) as clock:
+        yield lambda minutes: clock.wait(minutes * 60)
 
 
 async def run_with_a_wait(bench, wait, minutes, **flags):
@@ -62,6 +44,31 @@ async def test_refreshes_never_cost_more_than_half_a_rewrite(bench, wait):
     refreshes = sum(row.cost_usd for row in result.calls if row.via == "keep-alive")
     assert (result.calls[-1].cache_read, refreshes > 0) == (0, True)
     assert refreshes <= result.calls[-1].cost_usd / 2
+
+
+async def test_a_cache_that_lapsed_while_the_machine_slept_is_not_refreshed(bench):
+    with simulated_clock(bench.sim) as clock:
+        async with bench.session(OPUS_5_5) as session:
+            await session.run(LONG_TASK)
+            warming = asyncio.create_task(session.keep_warm(print))
+            await clock.wait(60)
+            clock.jump(600)
+            await clock.wait(0)
+            assert (warming.done(), len(bench.requests)) == (True, 1)
+
+
+@pytest.mark.parametrize(("prune", "refreshes"), [(True, 0), (False, 6)])
+async def test_what_a_lapse_would_prune_for_free_is_not_worth_keeping_warm(bench, wait, prune, refreshes):
+    for n in range(4):
+        bench.file(f"big{n}", words(30_000, f"big{n}"))
+    big = Reply(calls=[("read", {"path": f"big{n}"}) for n in range(4)])
+    bench.script(big, *(call("read", path=f"missing{n}") for n in range(9)))
+    async with bench.session(OPUS_5_5, flags={"routing": {"prune": prune}}) as session:
+        await session.run("Look around.")
+        warming = asyncio.create_task(session.keep_warm(print))
+        await wait(31)
+        assert warming.done()
+    assert sum(request.keep_alive for request in bench.requests) == refreshes
 
 
 @pytest.mark.parametrize(("minutes", "flags"), [(4, {}), (6, {"routing": {"keep_alive": False}})])

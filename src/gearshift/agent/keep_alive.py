@@ -5,24 +5,36 @@ Sending the last request again, with no output, costs one read of the cache. Let
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import ContextVar
 
 from msgspec.structs import replace
 
 from gearshift.agent.context.history import History
+from gearshift.agent.context.pruning import BacklogMeter
 from gearshift.errors import GearshiftError
 from gearshift.events import Emit, Notice
 from gearshift.i18n import _
 from gearshift.metering.gateway import Gateway
 from gearshift.metering.order import Order
 from gearshift.providers.client import Providers
-from gearshift.routing.forecast import Reader, lifetime
+from gearshift.routing.forecast import lifetime
 from gearshift.routing.refreshes import MARGIN_SECONDS, worthwhile_refreshes
 from gearshift.settings.schema import Settings
 from gearshift.text import dollars
 
-# The wall clock is polled, because a timer does not count the time for which a laptop was asleep.
 _POLL_SECONDS = 1.0
+
+
+async def _sleep_until(when: float) -> None:
+    # The wall clock is polled, because a timer does not count the time for which a laptop was asleep.
+    while (left := when - time.time()) > 0:
+        await asyncio.sleep(min(_POLL_SECONDS, left))
+
+
+alarm: ContextVar[Callable[[float], Awaitable[None]]] = ContextVar("alarm", default=_sleep_until)
+"""Waits until `time.time()` has reached a value. A simulated clock sets its own."""
 
 
 class KeepAlive:
@@ -34,24 +46,17 @@ class KeepAlive:
         self._gateway, self._providers, self._history = gateway, providers, history
         self._settings, self._emit = settings, emit
         self.latest: tuple[Order, float] | None = None
-        self._timer: asyncio.TimerHandle | None = None
         self._watcher: asyncio.Task[None] | None = None
         self._calling = asyncio.Lock()
 
     def start(self, order: Order, sent: float) -> None:
-        """Keep this request's prompt cached until `stop`. Most waits are too short to begin any work."""
+        """Keep this request's prompt cached until `stop`."""
         self.latest = (order, sent)
-
-        def watch() -> None:
-            self._watcher = asyncio.create_task(self.hold(order, sent))
-
-        self._timer = asyncio.get_running_loop().call_later(_POLL_SECONDS, watch)
+        self._watcher = asyncio.create_task(self.hold(order, sent))
 
     async def stop(self) -> None:
         """Refresh no more. One that is under way may finish, unless the task is being interrupted."""
-        if self._timer:
-            self._timer.cancel()
-        watcher, self._timer, self._watcher = self._watcher, None, None
+        watcher, self._watcher = self._watcher, None
         if watcher is None:
             return
         try:
@@ -67,16 +72,18 @@ class KeepAlive:
         model, ttl = order.model, self._settings.cache_ttl
         if not (self._settings.routing.keep_alive and model.cache and self._providers.can_keep_alive(model)):
             return
-        seconds, cached = lifetime(model.cache, ttl), self._history.reader(model).cached
-        for _refresh in range(worthwhile_refreshes(Reader(model, cached), ttl)):
-            due = sent + seconds - MARGIN_SECONDS
-            if due > until:
+        seconds, made = lifetime(model.cache, ttl), 0
+        while (due := sent + seconds - MARGIN_SECONDS) <= until:
+            await alarm.get()(due)
+            now, reader = time.time(), self._history.reader(model)
+            backlog = BacklogMeter(self._history).backlog() if self._settings.routing.prune else None
+            if now >= sent + seconds or made >= worthwhile_refreshes(
+                reader, self._history.outlook(ttl), backlog
+            ):
                 return
-            while (now := time.time()) < due:
-                await asyncio.sleep(min(_POLL_SECONDS, due - now))
-            if now >= sent + seconds or not await self._refresh(order, cached):
+            if not await self._refresh(order, reader.cached):
                 return
-            sent = now
+            sent, made = now, made + 1
             self.latest = (order, sent)
             self._history.refreshed(model, sent)
 

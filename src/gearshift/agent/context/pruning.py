@@ -23,17 +23,11 @@ _SHORT_ARGUMENT = 1000
 _DEEPEST_ARGUMENT = 8
 
 
-class Pruner:
-    """Prunes one conversation. What the user and the model said, skills and the latest ten turns all stay.
+class BacklogMeter:
+    """Measures what could be pruned from a conversation. Each turn is measured once, as it grows old."""
 
-    Its decisions depend on the history alone, so a resumed session prunes when an unbroken one would have.
-    Each turn is measured once, as it grows old.
-    """
-
-    def __init__(self, history: History, outputs: Outputs, ttl: CacheTtl) -> None:
+    def __init__(self, history: History) -> None:
         self._history = history
-        self._outputs = outputs
-        self._ttl = ttl
         self._rewrites = -1
         self._scanned = 0  # turns
         self._prunable = 0  # characters
@@ -57,6 +51,23 @@ class Pruner:
             turns=turns - history.pruned_turns - KEPT_TURNS if history.pruned_turns else turns,
         )
 
+
+class Pruner:
+    """Prunes one conversation. What the user and the model said, skills and the latest ten turns all stay.
+
+    Its decisions depend on the history alone, so a resumed session prunes when an unbroken one would have.
+    """
+
+    def __init__(self, history: History, outputs: Outputs, ttl: CacheTtl) -> None:
+        self._history = history
+        self._outputs = outputs
+        self._ttl = ttl
+        self._meter = BacklogMeter(history)
+
+    def backlog(self) -> Backlog:
+        """What pruning would do now."""
+        return self._meter.backlog()
+
     def prospect(self) -> Pruning:
         """What pruning would do now and over the next turns, for a quote."""
         history = self._history
@@ -74,7 +85,7 @@ class Pruner:
     def prune(self) -> int:
         """Store a checkpoint that stubs everything prunable. Returns the tokens taken out."""
         history, saving = self._history, self.backlog().saving
-        start, end = history.turns[history.pruned_turns], history.turns[self._scanned]
+        start, end = history.turns[history.pruned_turns], history.turns[-KEPT_TURNS]
         stubs: dict[int, Message] = {}
         messages = history.messages[start:end]
         for number, message, pruned in zip(
