@@ -314,3 +314,26 @@ async def test_only_an_agent_that_can_delegate_is_told_to_on_a_cut_output(bench)
         False,
         True,
     )
+
+
+@pytest.mark.parametrize("tool", ["shell", "read"])
+@pytest.mark.parametrize(
+    ("size", "window", "is_whole"),
+    [(50_000, 200_000, True), (52_000, 200_000, False), (50_000, 64_000, False)],
+)
+async def test_a_long_output_stays_whole_only_where_the_window_has_room(bench, tool, size, window, is_whole):
+    bench.config(f'[models."CLAUDEAI:{SONNET}"]\ncontext_window = {window}')
+    bench.file("long.txt", text := words(size))
+    bench.script(call("read", path="long.txt") if tool == "read" else call("shell", command="cat long.txt"))
+    await bench.run(model=SONNET)
+    shown = bench.requests[-1].last
+    assert (text.strip() in shown, "cut from" in shown) == (is_whole, not is_whole)
+
+
+async def test_many_long_outputs_in_one_reply_do_not_fill_the_window(bench):
+    bench.config(f'[models."CLAUDEAI:{SONNET}"]\ncontext_window = 160000')
+    bench.file("long.txt", words(50_000))
+    bench.script(Reply(calls=[("shell", {"command": f"cat long.txt #{n}"}) for n in range(14)]))
+    result = await bench.run(model=SONNET)
+    assert [row.via for row in result.calls] == ["session", "session"]
+    assert result.calls[-1].prompt < 80_000

@@ -19,7 +19,7 @@ from gearshift.i18n import _
 from gearshift.metering.gateway import Gateway
 from gearshift.metering.order import Order
 from gearshift.providers.client import Providers
-from gearshift.routing.forecast import lifetime
+from gearshift.routing.forecast import Reader, lifetime
 from gearshift.routing.refreshes import MARGIN_SECONDS, worthwhile_refreshes
 from gearshift.settings.schema import Settings
 from gearshift.text import dollars
@@ -76,16 +76,18 @@ class KeepAlive:
         while (due := sent + seconds - MARGIN_SECONDS) <= until:
             await alarm.get()(due)
             now, reader = time.time(), self._history.reader(model)
-            backlog = BacklogMeter(self._history).backlog() if self._settings.routing.prune else None
-            if now >= sent + seconds or made >= worthwhile_refreshes(
-                reader, self._history.outlook(ttl), backlog
-            ):
+            has_lapsed = now >= sent + seconds
+            if has_lapsed or made >= self._most_refreshes(reader):
                 return
             if not await self._refresh(order, reader.cached):
                 return
             sent, made = now, made + 1
             self.latest = (order, sent)
             self._history.refreshed(model, sent)
+
+    def _most_refreshes(self, reader: Reader) -> int:
+        backlog = BacklogMeter(self._history).backlog() if self._settings.routing.prune else None
+        return worthwhile_refreshes(reader, self._history.outlook(self._settings.cache_ttl), backlog)
 
     async def _refresh(self, order: Order, cached: int) -> bool:
         """Make one call. Returns whether it found the prompt cached; a failure only ends the refreshing."""
