@@ -60,9 +60,11 @@ def _yield(found: FoundTasks) -> Iterator[str]:
 
 
 def _score_table(report: TuneReport) -> str:
-    head = [_("gear"), _("solved"), _("rate"), _("against A"), _("per task"), _("per solved"), _("time")]
+    head = [_("gear"), _("solved"), _("rate"), _("against A"), _("per task"), _("per solved"), _("duration")]
     rows = [["", *head], *([letter(n), *_score_row(score)] for n, score in enumerate(report.scores))]
-    note = _("In brackets: 80% intervals. The difference is in points, on the same tasks. Time is per task.")
+    note = _(
+        "In brackets: 80% intervals. The difference is in points, on the same tasks. Duration is per task."
+    )
     return f"{table(rows, range(2, 8))}\n{note}"
 
 

@@ -1,6 +1,5 @@
 """Private copies of a commit, in which an agent works and a check runs."""
 
-import asyncio
 import os
 import shutil
 from collections.abc import AsyncIterator, Collection, Iterator
@@ -19,7 +18,7 @@ from gearshift.store.database import Store
 from gearshift.store.outputs import Outputs
 from gearshift.tune.plan import Judge, fingerprint
 from gearshift.tune.repository import Repository, records
-from gearshift.tune.scratch import remove
+from gearshift.tune.scratch import RunFolder
 from gearshift.workspace.commands import Ran
 from gearshift.workspace.worktree import Worktree
 
@@ -31,10 +30,16 @@ class Copies:
     """Makes the copies of one run, in its scratch folder. Make it with `open`."""
 
     def __init__(
-        self, runtime: Runtime, repository: Repository, judge: Judge, scratch: Path, shared: tuple[str, ...]
+        self,
+        runtime: Runtime,
+        repository: Repository,
+        judge: Judge,
+        folder: RunFolder,
+        shared: tuple[str, ...],
     ) -> None:
-        self.runtime, self.repository, self.judge, self.scratch = runtime, repository, judge, scratch
-        hidden = (*repository.revealing, runtime.settings.paths.data, scratch.parent)
+        self.runtime, self.repository, self.judge = runtime, repository, judge
+        self._run_folder, self.scratch = folder, folder.path
+        hidden = (*repository.revealing, runtime.settings.paths.data, self.scratch.parent)
         self.original = Original(repository.root, shared, hidden)
         self.folder = runtime.settings.folder.relative_to(repository.root).as_posix()
         """The working folder, relative to the root."""
@@ -43,26 +48,28 @@ class Copies:
         self._numbers = count(1)
 
     @classmethod
-    async def open(cls, runtime: Runtime, repository: Repository, judge: Judge, scratch: Path) -> "Copies":
+    async def open(
+        cls, runtime: Runtime, repository: Repository, judge: Judge, folder: RunFolder
+    ) -> "Copies":
         """Find what the copies share with the checkout. A set-up command installs its own dependencies."""
         shared = await (repository.submodules() if judge.setup else repository.dependencies())
         for name in judge.shared:
             shared.append(await _untracked(repository, runtime.settings.folder / name))
         outermost = {name for name in shared if not any(name.startswith(f"{other}/") for other in shared)}
-        copies = cls(runtime, repository, judge, scratch, tuple(sorted(outermost)))
-        await copies.init(scratch / "git", "--bare")
+        copies = cls(runtime, repository, judge, folder, tuple(sorted(outermost)))
+        await copies.init(copies.scratch / "git", "--bare")
         return copies
 
     @asynccontextmanager
     async def of(self, commit: str) -> AsyncIterator["PrivateCopy"]:
         """A copy of a commit, until the block ends."""
+        await self._run_folder.make_room()
         copy = PrivateCopy(self, commit, self.scratch / str(next(self._numbers)))
         try:
             await copy.fill()
             yield copy
         finally:
-            if not ((task := asyncio.current_task()) and task.cancelling()):  # else it goes with the rest
-                await remove(copy.home)
+            self._run_folder.discard(copy.home)
 
     async def init(self, folder: Path, *flags: str) -> None:
         """Make an empty repository that can take the user's objects."""

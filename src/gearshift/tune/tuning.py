@@ -116,8 +116,6 @@ class _Tuning:
                 await self._write_briefs(unwritten, spending, writer)
             await self._run_trials(spending)
         except asyncio.CancelledError:
-            if running := asyncio.current_task():
-                running.uncancel()
             self._stopped = TuneInterruptedError(_("Interrupted. Run the command again to go on."))
         if isinstance(self._stopped, LimitError):
             self._stopped = spending.explain(self._stopped)
