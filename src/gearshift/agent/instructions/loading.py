@@ -1,7 +1,8 @@
 """Loads instruction files and their imports: those for every turn, and those for one part of a project."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -88,22 +89,17 @@ class Instructions:
 
     def rules_for(self, path: Path, warn: Warn) -> list[InstructionFile]:
         """The scoped rules that name this path, with their imports."""
-        if not self._scoped:
-            return []
-        from wcmatch import glob
-
-        flags, files = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE, list[InstructionFile]()
+        files, bases = list[InstructionFile](), {rule.base for rule in self.scoped if rule.base}
+        names = {base: _names_below(base, path) for base in bases}
         for source, rule in self._scoped:
-            if not rule.base or not path.is_relative_to(rule.base):
+            if not rule.base or not names[rule.base]:
                 continue
-            inner = path.relative_to(rule.base)
-            globs = [pattern.removeprefix("./").strip("/") for pattern in rule.globs]
             try:
-                matches = glob.globfilter(map(str, (inner, *inner.parents[:-1])), globs, flags=flags)
+                matches = _matcher(rule.globs)
             except Exception as error:  # wcmatch has no public class for a glob with too many alternatives
                 self._leave_out(rule.path, str(error), warn)
                 continue
-            if matches:
+            if any(map(matches, names[rule.base])):
                 files += [rule, *self._imports(rule, source, _real_paths([*self.standing, rule]), warn)]
         return files
 
@@ -260,6 +256,22 @@ class Instructions:
 def _rule_files(agent_folder: Folder) -> Iterator[Path]:
     for rules in agent_folder.folders("rules"):
         yield from rules.markdown_files()
+
+
+def _names_below(base: Path, path: Path) -> list[str]:
+    """A path and the folders above it, as they are named from a folder. Empty if it lies elsewhere."""
+    if not path.is_relative_to(base):
+        return []
+    inner = path.relative_to(base)
+    return [str(place) for place in (inner, *inner.parents[:-1])]
+
+
+@cache
+def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    from wcmatch import glob
+
+    patterns = [pattern.removeprefix("./").strip("/") for pattern in globs]
+    return glob.compile(patterns, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE).match
 
 
 def _real_paths(files: Iterable[InstructionFile]) -> set[str]:
