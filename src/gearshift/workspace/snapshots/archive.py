@@ -29,6 +29,7 @@ class Archive:
     def __init__(self, settings: Settings, folder: Path, root: Path, lock: int) -> None:
         self.settings, self.folder, self.root = settings, folder, bytes(root)
         self.unfinished, self.finished = folder / UNFINISHED, folder / "finished"
+        self._prefix = self.root.rstrip(b"/") + b"/"
         self.reversals = folder / "undone"
         self._program = find_program("git", settings)
         env = {
@@ -48,7 +49,7 @@ class Archive:
 
     def path(self, name: bytes) -> bytes:
         """The absolute path for a name in the workspace."""
-        return self.root.rstrip(b"/") + b"/" + name
+        return self._prefix + name
 
     def name(self, path: bytes) -> bytes | None:
         """An absolute path's name in the workspace, or None if it lies outside."""

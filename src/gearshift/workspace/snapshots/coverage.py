@@ -29,7 +29,7 @@ class Coverage:
         self.rebuildable: set[bytes] = set()
         self.too_large: set[bytes] = set()
         self._archive, self._limited = archive, limited
-        self._bytes = 0
+        self._bytes, self._user = 0, os.getuid()
         paths = archive.settings.paths
         own = (paths.config, paths.data, paths.cache, archive.folder.parent)
         self._own = {archive.name(os.path.realpath(bytes(folder))) for folder in own}
@@ -56,7 +56,7 @@ class Coverage:
     def take(self, name: bytes, status: os.stat_result) -> None:
         """Take in one file, if it is of a kind and a size that can be kept."""
         if stat.S_ISREG(status.st_mode):
-            if status.st_size > LARGEST_FILE or not os.access(self._archive.path(name), os.R_OK):
+            if status.st_size > LARGEST_FILE or not self._is_readable(name, status):
                 self.too_large.add(name)
                 return
         elif not stat.S_ISLNK(status.st_mode):
@@ -65,6 +65,11 @@ class Coverage:
         self._bytes += status.st_size
         if self._limited and (len(self.files) > MOST_FILES or self._bytes > MOST_BYTES):
             raise SnapshotError(_("the workspace has more than 500,000 files or 4 GiB"))
+
+    def _is_readable(self, name: bytes, status: os.stat_result) -> bool:
+        if status.st_uid == self._user and status.st_mode & stat.S_IRUSR:
+            return True
+        return os.access(self._archive.path(name), os.R_OK)
 
     def _sort_out(self, names: list[bytes]) -> list[bytes]:
         """Take in the files among these names, and return the folders that may be entered."""

@@ -67,10 +67,11 @@ class Objects:
         mode = stat.S_IFLNK if stat.S_ISLNK(status.st_mode) else status.st_mode
         return Version("" if data is None else self.put(data), mode)
 
-    def borrow(self, theirs: Path) -> None:
+    def borrow(self, theirs: Path) -> bool:
         """Hard-link the objects of the user's repository, so that committed files take no more room or time.
 
         Unlike git's alternates, the links outlast the user's `git gc`. Across disks, nothing is linked.
+        This says whether all of the repository's objects are now here.
         """
         packs = sorted(theirs.glob("pack/pack-" + "?" * _ID_LENGTH + ".idx"))
         names = [f"pack/{pack.stem}{ending}" for pack in packs for ending in (".pack", ".idx")]
@@ -83,6 +84,8 @@ class Objects:
             for name in names:
                 with suppress(FileExistsError):
                     os.link(f"{theirs}/{name}", f"{self._folder}/{name}")
+            return not (theirs / "info/alternates").exists()
+        return False
 
     def prune(self, needed: Collection[str]) -> None:
         """Delete every other object. Packs stay: they are the user's own commits."""

@@ -5,8 +5,8 @@ import stat
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +27,7 @@ from gearshift.workspace.snapshots.records import (
     status_of,
 )
 from gearshift.workspace.snapshots.runner import GitError, SnapshotError, fields, output_of
+from gearshift.workspace.snapshots.seed import Seed
 
 _SECOND, _CLOCK_TICK = 10**9, 20 * 10**6
 
@@ -110,39 +111,49 @@ def _take(archive: Archive) -> Snapshot:
         drop_index(archive)
         state = None
     stale, unknown = _changed_names(archive)
-    if state is None:
-        _borrow_objects(archive)
     last, recent = (state.snapshot, state.recent) if state else (Snapshot(), {})
     statuses = {name: status_of(archive.path(name)) for name in {*stale, *recent}}
     hidden = {name for name in recent.keys() - stale if _change_time(statuses[name]) != recent[name]}
-    coverage, revisited = Coverage(archive), stale | hidden
-    for name in revisited:
-        status = statuses[name]
+    revisited = {name: statuses[name] for name in stale | hidden}
+    with ThreadPoolExecutor(1) as pool:  # git checks the user's index while the folders are walked
+        seeding = pool.submit(Seed, archive) if state is None else None
+        coverage, gone = _look(archive, last, revisited, unknown)
+    seeded = seeding.result().keep_exact(coverage.files, began - 2 * _SECOND) if seeding else set()
+    added = coverage.files.keys() - seeded
+
+    snapshot = _with_modes(archive, last, coverage, gone, is_first=state is None)
+    times = ((name, _change_time(status)) for name, status in (statuses | coverage.files).items())
+    # A file that changed within the clock's last tick can change again unseen, so it is always read again.
+    recent = {
+        name: changed if changed < began - _CLOCK_TICK and changed % _SECOND else 0
+        for name, changed in times
+        if changed > began - 2 * _SECOND and name not in gone
+    }
+    if gone or added or not last.tree:
+        _save(archive, IndexState(replace(snapshot, tree=""), dict.fromkeys(hidden, 0) | recent))
+        snapshot = replace(snapshot, tree=_write_tree(archive, gone | hidden, added))
+    snapshot = replace(snapshot, time=began)
+    _save(archive, IndexState(snapshot, recent))
+    return snapshot
+
+
+def _look(
+    archive: Archive, last: Snapshot, revisited: dict[bytes, os.stat_result | None], unknown: set[bytes]
+) -> tuple[Coverage, set[bytes]]:
+    """What to keep of the changed and the new paths, and which of the last snapshot's files are gone."""
+    coverage = Coverage(archive)
+    for name, status in revisited.items():
         if status and stat.S_ISDIR(status.st_mode):
             unknown.add(name)
         elif status and not is_behind_link(archive.path(name)):
             coverage.take(name, status)
-    gone = revisited - coverage.files.keys()
+    gone = revisited.keys() - coverage.files.keys()
     # Git enters a folder that was left out if it has tracked files, but it must be judged as a whole.
     left_out = last.rebuildable | last.too_large
     coverage.explore({next((p for p in parents(name) if p in left_out), name) for name in unknown})
     emptied = {folder for name in gone for folder in parents(name)}
     coverage.folders |= {folder for folder in emptied if is_folder(archive.path(folder))}
-
-    snapshot = _with_modes(archive, last, coverage, gone, is_first=state is None)
-    times = {name: _change_time(status) for name, status in (statuses | coverage.files).items()}
-    # A file that changed within the clock's last tick can change again unseen, so it is always read again.
-    recent = {
-        name: changed if changed < began - _CLOCK_TICK and changed % _SECOND else 0
-        for name, changed in times.items()
-        if changed > began - 2 * _SECOND and name not in gone
-    }
-    if gone or coverage.files or not last.tree:
-        _save(archive, IndexState(replace(snapshot, tree=""), dict.fromkeys(hidden, 0) | recent))
-        snapshot = replace(snapshot, tree=_write_tree(archive, gone | hidden, coverage.files))
-    snapshot = replace(snapshot, time=began)
-    _save(archive, IndexState(snapshot, recent))
-    return snapshot
+    return coverage, gone
 
 
 def _changed_names(archive: Archive) -> tuple[set[bytes], set[bytes]]:
@@ -150,13 +161,6 @@ def _changed_names(archive: Archive) -> tuple[set[bytes], set[bytes]]:
     with archive.git.start("ls-files", "--others", "--directory", "-z") as others:
         stale = archive.git.run("diff-files", "--name-only", "-z")
         return set(fields(stale)), {name.rstrip(b"/") for name in fields(output_of(others))}
-
-
-def _borrow_objects(archive: Archive) -> None:
-    if archive.branch():
-        with suppress(SnapshotError):
-            found = archive.users_git(archive.root).run("rev-parse", "--git-path", "objects")
-            archive.objects.borrow(Path(os.fsdecode(archive.root), os.fsdecode(found.rstrip(b"\n"))))
 
 
 def _with_modes(
@@ -170,8 +174,9 @@ def _with_modes(
     folders = coverage.folders | {name.rpartition(b"/")[0] for name in coverage.files} - {b""}
     statuses |= {name: status_of(archive.path(name)) for name in folders}
     modes = {name: bits for name, bits in last.modes.items() if name not in gone and name not in statuses}
+    commonest = stat.S_IFREG | last.usual_mode
     for name, status in statuses.items():
-        if status and not stat.S_ISLNK(status.st_mode):
+        if status and status.st_mode != commonest and not stat.S_ISLNK(status.st_mode):
             executable = stat.S_ISDIR(status.st_mode) or bool(status.st_mode & stat.S_IXUSR)
             if stat.S_IMODE(status.st_mode) != last.usual_bits(executable=executable):
                 modes[name] = stat.S_IMODE(status.st_mode)
