@@ -117,6 +117,11 @@ class Commands:
         """Whether this background command is still running."""
         return number in self._background
 
+    async def wait(self, number: int, seconds: float) -> None:
+        """Wait until this background command has ended and its output is kept, or the time is up."""
+        if number in self._background:
+            await asyncio.wait((self._background[number][1],), timeout=seconds)
+
     @property
     def busy(self) -> bool:
         """Whether a background command is still running."""

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,11 +19,14 @@ _PROGRAM_KEYS = re.compile(
 )
 _LFS_FILTER = re.compile(r"git-lfs (clean|smudge|filter-process)( --skip)?( --)?( %f)?")
 _OFF = ("", "false", "no", "off", "0")
-# The hooks that `add`, `mv`, `commit` and `switch` run.
-_COMMIT_HOOKS = (
-    *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-checkout"),
-    *("post-index-change", "reference-transaction", "pre-auto-gc"),
-)
+# The hooks that these run, besides the one for a changed index. `add` and `mv` run no other.
+_HOOKS = {
+    "commit": (
+        *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"),
+        *("reference-transaction", "pre-auto-gc"),
+    ),
+    "switch": ("post-checkout", "reference-transaction"),
+}
 _LFS_HOOK = re.compile(r'#!/bin/sh\ncommand -v git-lfs [^\n]*\ngit lfs post-(commit|checkout) "\$@"\n?')
 _PATCHES = ("-p", "-u", "-U", "--patch", "--unified", "--word-diff", "--check")
 _SUMMARIES = ("-s", "--no-patch", "--stat", "--numstat", "--shortstat", "--summary", "--name-", "--quiet")
@@ -53,11 +56,13 @@ class Git:
             return False
         return not (self._hook_folder(top) / "post-index-change").exists()  # `status` refreshes the index
 
-    def commits_plainly(self, top: Path) -> bool:
-        """Whether a commit here would run no hook, and need no key to sign it."""
-        if not self.runs_no_programs(top) or self._value(top, "commit.gpgsign").lower() not in _OFF:
+    def writes_plainly(self, top: Path, subcommands: Collection[str]) -> bool:
+        """Whether these of `add`, `mv`, `commit` and `switch` would run no hook, and need no signing key."""
+        signs = "commit" in subcommands and self._value(top, "commit.gpgsign").lower() not in _OFF
+        if signs or not self.runs_no_programs(top):
             return False
-        hooks = (self._hook_folder(top) / name for name in _COMMIT_HOOKS)
+        names = {name for subcommand in subcommands for name in _HOOKS.get(subcommand, ())}
+        hooks = (self._hook_folder(top) / name for name in names)
         return all(_LFS_HOOK.fullmatch(_text(hook)) for hook in hooks if os.access(hook, os.X_OK))
 
     def steering_paths(self, top: Path) -> list[Path]:

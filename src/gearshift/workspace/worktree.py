@@ -44,7 +44,7 @@ class Worktree:
         path, original = absolute(name, self.folder, self.settings), self.settings.original
         if original and not path.is_relative_to(self.root) and path.is_relative_to(original.root):
             return self.root / path.relative_to(original.root)  # commands see the private copy there
-        return path
+        return self.sandbox.locate(path)
 
     def name(self, path: Path) -> str:
         """A path as people and the model see it."""

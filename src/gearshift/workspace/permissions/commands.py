@@ -121,7 +121,7 @@ class CommandJudge:
                 return covered
             if title := self._reason_to_leave(review, access):
                 return self._unconfined(review, title)
-        if view == "write" and intent.writes_git(review) and self._commits(access.command):
+        if view == "write" and intent.writes_git(review) and self._commits(review, access.command):
             view = "git"
         plan = CommandPlan(view, changes=view != "read" and not review.read_only)
         if self._guarded and review.doubtful(confined=True):
@@ -141,7 +141,7 @@ class CommandJudge:
             return _("Run this command, which names a secret file, outside the sandbox?")
         if intent.deletes_ignored_data(review, self._git(), self._boundary.top):
             return _("Run this command, which deletes files that git ignores, outside the sandbox?")
-        if intent.writes_git(review) and not self._commits(access.command):
+        if intent.writes_git(review) and not self._commits(review, access.command):
             return _("Run this command, which changes a git repository, outside the sandbox?")
         return ""
 
@@ -159,14 +159,16 @@ class CommandJudge:
                     return True
         return False
 
-    def _commits(self, command: str) -> bool:
+    def _commits(self, review: Review, command: str) -> bool:
         """Whether this line may write to `.git` from inside the sandbox."""
         settings, top = self._settings, Path(self._boundary.top)
         programs = (next(on_path(name, settings, settings.folder), "/") for name in ("git", "git-lfs", "cat"))
         if not intent.only_commits(command) or any(map(self._boundary.supplies, programs)):
             return False
         git = self._git()
-        return top == settings.root and git.runs_no_programs(settings.folder) and git.commits_plainly(top)
+        if top != settings.root or not git.runs_no_programs(settings.folder):
+            return False
+        return git.writes_plainly(top, intent.git_subcommands(review))
 
     def _git(self) -> Git:
         """A new one each time, since git's settings may have changed."""

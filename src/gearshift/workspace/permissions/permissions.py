@@ -100,7 +100,7 @@ class Permissions:
             return False
         if self._boundary.is_private(real):
             return False
-        opened = any(within(real, folder) for folder in self._rulebook.readable_folders)
+        opened = any(within(real, folder) for folder in self._rulebook.readable_folders) or self._in_tmp(real)
         plain = (opened or self._boundary.readable(real)) and not is_secret(named) and not is_secret(real)
         return plain or self._allow.has_path("read", real)
 
@@ -133,6 +133,8 @@ class Permissions:
         if reading:
             self._check_deny("read", path)
         named, real = _forms(path)
+        if self._in_tmp(real):
+            raise ToolError("That file is in the sandbox's private /tmp. Change it with a command.")
         own = self._boundary.is_own(real)
         if own:
             title = _("Change {path}, one of Gearshift's own files?")
@@ -212,6 +214,9 @@ class Permissions:
     @property
     def _allow(self) -> RuleSet:
         return self._rulebook.allow
+
+    def _in_tmp(self, real: str) -> bool:
+        return self._sandbox is not None and self._sandbox.in_tmp(real)
 
     def _check_deny(self, kind: str, path: Path) -> None:
         if self._boundary.is_private(os.path.realpath(path)):

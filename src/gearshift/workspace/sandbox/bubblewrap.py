@@ -24,6 +24,7 @@ from gearshift.workspace.sandbox.status import SandboxError
 _START_SECONDS = 20
 _LONGEST_ARGUMENT = 128 << 10  # Linux's MAX_ARG_STRLEN
 _KILLED = -9
+_PINS = "/dev/.pins"
 _CAP_SYS_ADMIN = 21
 # The last is for starting the inner bwrap. None of them helps against a mount.
 _ROOT_KEEPS = ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN", "CAP_SETFCAP")
@@ -74,7 +75,7 @@ class Bubblewrap(Backend):
     async def _join(self, holder: "_Holder", launch: Launch, mounts: tuple[Mount, ...]) -> Program | None:
         """Start a program beside those that run in a holder, if it can get all its mounts there."""
         had = set(holder.mounts)
-        missing = [m for m in mounts if m.kind in ("read", "hide", "write") and m not in had]
+        missing = [m for m in mounts if m.kind in ("read", "hide", "write", "pin") and m not in had]
         if not missing:
             return holder.run(launch)
         # The inner bwrap takes its sources from the holder's view, where the scratch folder has moved.
@@ -126,7 +127,7 @@ def _rights() -> list[str]:
 
 
 def _arguments(mounts: Iterable[Mount], empty: str) -> Iterator[str]:
-    hidden_folders = []
+    hidden_folders, pins = [], []
     for mount in mounts:
         source = mount.source or mount.path
         match mount.kind:
@@ -138,12 +139,28 @@ def _arguments(mounts: Iterable[Mount], empty: str) -> Iterator[str]:
                 yield from ("--overlay-src", source, "--tmp-overlay", mount.path)
             case "read" | "write":
                 yield from ("--ro-bind" if mount.kind == "read" else "--bind", source, mount.path)
+            case "pin":
+                pins.append(mount.path)
         if mount.kind == "hide" and not mount.is_file:
             hidden_folders.append(mount.path)
         if mount.path == "/":
             yield from ("--dev", "/dev", "--proc", "/proc")
     for folder in hidden_folders:  # only now, since other mounts may lie in them
         yield from ("--remount-ro", folder)
+    yield from _pin_arguments(pins)
+
+
+def _pin_arguments(folders: list[str]) -> Iterator[str]:
+    """Make these folders mount points, which Linux refuses to rename.
+
+    That is done in a second view of each parent, which is then covered up. A mount in the workspace itself
+    would make `git mv` and hard links across its edge fail.
+    """
+    for folder in folders:
+        parent, _slash, name = folder.rpartition("/")
+        yield from ("--ro-bind", parent, _PINS, "--tmpfs", f"{_PINS}/{name}")
+    if folders:
+        yield from ("--tmpfs", _PINS)
 
 
 class _Holder:

@@ -14,7 +14,7 @@ from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.process import Program
 from gearshift.workspace.sandbox.backend import Backend, Launch, Probe
 from gearshift.workspace.sandbox.bubblewrap import Bubblewrap
-from gearshift.workspace.sandbox.guards import Guarded, Guards
+from gearshift.workspace.sandbox.guards import Guarded, Guards, Span
 from gearshift.workspace.sandbox.layout import SHARED, Layout, Mount, current
 from gearshift.workspace.sandbox.scratch import Scratch
 from gearshift.workspace.sandbox.seatbelt import Seatbelt
@@ -36,7 +36,8 @@ class Confinement:
         self._layout = Layout(settings, self._scratch, namespaces=linux)
         self._guards = Guards(settings)
         self._laid_out: dict[View, tuple[Guarded, Sequence[Path], tuple[Mount, ...]]] = {}
-        self._spans: list[tuple[float, float]] = []
+        self._spans: list[Span] = []
+        self._waited: dict[Program, Span] = {}
         self._running: list[Program] = []
         self._stale = True
         self._set_aside: list[str] = []
@@ -46,6 +47,11 @@ class Confinement:
     def guarded(self) -> Guarded:
         """What is hidden and read-only in the workspace."""
         return self._guards.guarded
+
+    @property
+    def tmp(self) -> Path:
+        """Where the files are that commands see in `/tmp`."""
+        return self._scratch.tmp
 
     async def prove(self, bash: str) -> None:
         """Raise `SandboxError` unless a confined command is kept in."""
@@ -72,10 +78,10 @@ class Confinement:
         """Catch up with the files, and set aside those that confined commands made and that would steer."""
         stale, self._stale = self._stale, False
         now, spans = time.time(), list(self._spans)
-        approved = set(self.approved)
+        approved, waited = set(self.approved), list(self._waited.values())
 
         def update() -> None:
-            self._set_aside += self._guards.update(spans, approved, whole=whole or stale)
+            self._set_aside += self._guards.update(spans, waited, approved, whole=whole or stale)
             if stale:
                 self._layout.refresh(overlays=self._backend.overlays)
                 self._laid_out = {}
@@ -96,6 +102,7 @@ class Confinement:
         if self._spans:
             await self.look(whole=True)
             self._spans = [span for span in self._spans if span[1] == math.inf]
+            self._waited = {program: span for program, span in self._waited.items() if span[1] == math.inf}
 
     async def trust_changes(self) -> None:
         """Take all new files for the user's, after an unconfined command that ran beside confined ones."""
@@ -121,7 +128,13 @@ class Confinement:
         launch = replace(launch, folder=folder, env=env, watched=self.guarded.absent if watch else ())
         if view != "read" and not (self._spans and self._spans[-1][1] == math.inf):
             self._spans.append((time.time(), math.inf))
+        began = time.time()
         self._running.append(program := await self._backend.start(launch, view, mounts))
+        if watch and view != "read":
+            self._waited[program] = (began, math.inf)
+            program.exited.add_done_callback(
+                lambda _code: self._waited.update({program: (began, time.time())})
+            )
         return program
 
     async def aclose(self) -> None:

@@ -18,6 +18,9 @@ from gearshift.workspace.permissions.steering import Steering
 from gearshift.workspace.places import Boundary, within
 from gearshift.workspace.sandbox.survey import Found, Survey
 
+Span = tuple[float, float]
+"""When something began and ended."""
+
 SET_ASIDE = ".unapproved"
 _CLOCK_TICK = 0.02  # timestamps of files lag behind the clock
 
@@ -64,11 +67,11 @@ class Guards:
         """Whether `update` can be skipped. This alone does not block."""
         return not self._lock.locked() and self._survey.is_surely_current()
 
-    def update(self, spans: list[tuple[float, float]], approved: set[str], *, whole: bool) -> list[str]:
+    def update(self, spans: list[Span], waited: list[Span], approved: set[str], *, whole: bool) -> list[str]:
         """Bring `guarded` up to date, and return the new steering files that were set aside.
 
         `spans` are the times at which confined processes ran. What was made at another time is the user's,
-        and so is what lies above an `approved` path.
+        and so is what lies above an `approved` path. `waited` are the times of commands in the foreground.
         """
         with self._lock:
             if not self._survey.update(whole=whole) and self._accepted is not None and not whole:
@@ -80,10 +83,10 @@ class Guards:
                 and _changed_within(found.path, spans)
                 and not any(within(path, found.path) for path in approved)
             ]
-            # Test suites make keys and certificates, and must be able to read and remove them.
-            self._own_keys |= {
-                f.path for f in new if f.reason == "secret" and f.path.endswith((".pem", ".key"))
-            }
+            # Test suites make keys and certificates, and must be able to read and remove them. One that
+            # appears while only a background server runs is more likely the user's.
+            keys = (f.path for f in new if f.reason == "secret" and f.path.endswith((".pem", ".key")))
+            self._own_keys |= {path for path in keys if _changed_within(path, waited)}
             aside = [found.path for found in new if found.reason == "steers" and self._set_aside(found)]
             if aside:
                 self._survey.update(whole=True)
@@ -156,7 +159,7 @@ def _identity(found: Found) -> tuple[int, str, str]:
     return found.parent, found.path.rpartition("/")[2], found.link
 
 
-def _changed_within(path: str, spans: list[tuple[float, float]]) -> bool:
+def _changed_within(path: str, spans: list[Span]) -> bool:
     try:
         changed = min(os.lstat(path).st_ctime, time.time())
     except OSError:

@@ -21,10 +21,12 @@ from gearshift.workspace.sandbox.caches import user_caches
 from gearshift.workspace.sandbox.guards import Guarded
 from gearshift.workspace.sandbox.scratch import Scratch
 
-Kind = Literal["private", "overlay", "write", "read", "hide"]
-"""An empty folder to write in; a folder whose changes are thrown away; writable; read-only; hidden."""
+Kind = Literal["private", "overlay", "write", "read", "hide", "pin"]
+"""An empty folder to write in; a folder whose changes are thrown away; writable; read-only; hidden;
+a folder that cannot be renamed, and is otherwise as it would be.
+"""
 
-_ORDER: tuple[Kind, ...] = ("private", "overlay", "write", "read", "hide")
+_ORDER: tuple[Kind, ...] = ("private", "overlay", "write", "read", "hide", "pin")
 SHARED = "/dev/.gearshift"
 """Where a command finds the scratch folder's shared files."""
 
@@ -105,7 +107,7 @@ class Layout:
             if writable and not any(within(path, other) for other in hidden):
                 covered.append(path)
         mounts += [Mount(path, "read") for path in covered[len(hidden) :]]
-        mounts += [Mount(path, "write") for path in self._pins(guarded, covered)]
+        pins = self._pins({*guarded.pinned, *map(str, unprotected)}.intersection(covered))
         mounts += [Mount(path, "hide") for path in hidden]
         mounts += [Mount(path, "read") for path in self._own_skills() if not _shows(mounts, path)]
         mounts += self._git_excludes(hidden)
@@ -115,6 +117,7 @@ class Layout:
             ]
         mounts += self._aliases(mounts)
         mounts += self._covers_in_tmp(mounts)
+        mounts += [Mount(path, "pin") for path in pins]
         return tuple(sorted(set(mounts), key=lambda m: (m.path.count("/"), m.path, _ORDER.index(m.kind))))
 
     def can_commit(self, guarded: Guarded) -> bool:
@@ -174,8 +177,9 @@ class Layout:
                 kind: Kind = "overlay" if overlays and source.is_dir() else "read"
                 yield Mount(f"{self._top}/{name}", kind, str(source.resolve()))
 
-    def _pins(self, guarded: Guarded, covered: list[str]) -> set[str]:
-        above = {str(folder) for path in covered if path in guarded.pinned for folder in Path(path).parents}
+    def _pins(self, paths: set[str]) -> set[str]:
+        """The folders whose renaming would carry these paths away from the next command's mounts."""
+        above = {str(folder) for path in paths for folder in Path(path).parents}
         return {folder for folder in above if folder != self._top and within(folder, self._top)}
 
     def _git_excludes(self, hidden: list[str]) -> list[Mount]:

@@ -83,6 +83,18 @@ class Sandbox:
             await self._confinement.look()
         return bool(self._confinement and self._confinement.can_commit())
 
+    def locate(self, path: Path) -> Path:
+        """Where a file really is, if a command made it in the private `/tmp`. Other paths are unchanged."""
+        named = os.path.normpath(path)
+        if self._confinement is None or not named.startswith("/tmp/") or os.path.lexists(named):
+            return path
+        private = self._confinement.tmp / named.removeprefix("/tmp/")
+        return private if os.path.lexists(private) and not within(named, self._boundary.top) else path
+
+    def in_tmp(self, real: str) -> bool:
+        """Whether this resolved path is in the private `/tmp`."""
+        return self._confinement is not None and within(real, str(self._confinement.tmp))
+
     def approve(self, paths: Iterable[Path]) -> None:
         """Note files that a tool is about to write with permission, so that none is set aside."""
         if self._confinement:
@@ -103,7 +115,7 @@ class Sandbox:
         if not await self.ready() or self._confinement is None:
             raise self.refusal()
         guarded = self._snapshots and not self._settings.original
-        unprotected = self._snapshots.unprotected if self._snapshots and guarded else ()
+        unprotected = await self._snapshots.follow_unprotected() if self._snapshots and guarded else ()
         try:
             launch = Launch(argv, "", env, sink)
             return await self._confinement.start(launch, view, unprotected, watch=not background)

@@ -24,6 +24,7 @@ _NETWORK = """\
 _RULES = {
     "read": "(allow file-read* {path})\n(deny file-write* {path})",
     "write": "(allow file-read* file-write* {path})\n(deny file-write-unlink (literal (param {name})))",
+    "pin": "(deny file-write-unlink (literal (param {name})))",
     "hide": "(deny file-read-data file-write* {path})",
 }
 

@@ -93,9 +93,9 @@ class Survey:
                 shipped = is_rebuildable(folder, ignored=folder.rpartition("/")[2] not in _ALWAYS_SEARCHED)
             for entry in self._entries(folder) if self._has_rules or not shipped else ():
                 is_folder = entry.is_dir(follow_symlinks=False)
-                reasons = list(self._reasons(entry.path, is_folder, shipped))
-                link = os.readlink(entry) if reasons and entry.is_symlink() else ""  # noqa: PTH115
-                found += [Found(entry.path, reason, status.st_ino, link) for reason in reasons]
+                if reasons := list(self._reasons(entry.path, is_folder, shipped)):
+                    link = os.readlink(entry) if entry.is_symlink() else ""  # noqa: PTH115
+                    found += [Found(entry.path, reason, status.st_ino, link) for reason in reasons]
                 if is_folder and entry.name != ".git" and not {"unreadable", "secret"}.intersection(reasons):
                     folders.append(entry.path)
         except OSError:

@@ -114,6 +114,14 @@ class Snapshots:
             self._is_prepared = True
         return self.unprotected
 
+    async def follow_unprotected(self) -> tuple[Path, ...]:
+        """`unprotected`, found anew if the user or an unconfined command has moved one of those away."""
+        if self._is_prepared and not all(map(os.path.lexists, self.unprotected)):
+            await self.mark()
+            self._is_prepared = False
+            await self.prepare()
+        return self.unprotected
+
     @asynccontextmanager
     async def running(self, still: Callable[[], bool] | None = None) -> AsyncIterator[None]:
         """A block in which something runs that may change any file.

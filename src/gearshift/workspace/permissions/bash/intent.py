@@ -33,6 +33,7 @@ _GIT_LISTS = {
     "config": "-l --list --get --get-all --get-regexp get list",
     "clean": "-n -nd -ndx -nx -dn -xdn -dxn --dry-run",
 }
+_LIST_LAYOUTS = ("--sort=", "--format=", "--color", "--no-color", "--column", "--verbose")
 _GIT_OPTIONS_WITH_VALUES = ("-C", "-c", "--git-dir", "--work-tree")
 # The flags with which these only add to the history. One that ends in `=` takes a value.
 _COMMIT_FLAGS = {
@@ -42,10 +43,11 @@ _COMMIT_FLAGS = {
     "switch": "-q -c= --create= --no-track",
 }
 # A here-document that expands nothing, as models write a commit's message.
-_DOCUMENT = r"""<<[ ]?(?P<quote>['"]?)(?P<end>\w+)(?P=quote)\n(?P<body>(?:(?!(?P=end))[^\n]*\n)*)(?P=end)"""
+_OPENING = r"""<<[ ]?(?P<quote>['"]?)(?P<end>\w+)(?P=quote)"""
+_BODY = r"\n(?P<body>(?:(?!(?P=end))[^\n]*\n)*)(?P=end)"
 _MESSAGES = (
-    (re.compile(rf'"\$\(cat {_DOCUMENT}\n[ \t]*\)"'), "message"),
-    (re.compile(rf"{_DOCUMENT}(?=\n|\Z)"), ""),
+    (re.compile(rf'"\$\(cat {_OPENING}{_BODY}\n[ \t]*\)"'), "message"),
+    (re.compile(rf"{_OPENING}(?P<rest>(?: && [\w =.-]*\w)*){_BODY}(?=\n|\Z)"), r"\g<rest>"),
 )
 
 
@@ -54,16 +56,22 @@ def writes_git(review: Review) -> bool:
     return any(_is_git_write(words) for words in review.commands if program(words) == "git")
 
 
+def git_subcommands(review: Review) -> set[str]:
+    """The second word of each git command in the line."""
+    return {words[1].text for words in review.commands if program(words) == "git" and len(words) > 1}
+
+
 def only_commits(source: str) -> bool:
     """Whether a line has nothing but `git add`, `mv`, `commit` and `switch -c`, and git that reads."""
-    source = source.replace(" -F - <<", " -F- <<")  # the grammar loses a lone dash before a here-document
+    # The grammar loses a lone dash before a here-document.
+    source = re.sub(r"( -[a-z]*F| --file) - +<<", r"\1 stdin <<", source)
     whole = Line(source)
     for pattern, stand_in in _MESSAGES:
         while found := pattern.search(source):
             before = source[: found.start()]
             if not Line(before).plain or (not found["quote"] and re.search(r"[$`\\]", found["body"])):
                 return False
-            source = before + stand_in + source[found.end() :]
+            source = before + found.expand(stand_in) + source[found.end() :]
     line = Line(source)
     # The same commands must be found with the messages in place, or one of those was not a message.
     others = [command for command in whole.commands if [word.text for word in command.words] != ["cat"]]
@@ -107,7 +115,9 @@ def _is_git_write(words: Words) -> bool:
         return False
     if name == "config":
         return len([arg for arg in rest if not arg.startswith("-")]) > 1 or "--unset" in rest
-    return bool(rest) or name in ("stash", "clean")
+    if name == "remote" and rest[:1] == ["show"]:
+        return False
+    return not all(arg.startswith(_LIST_LAYOUTS) for arg in rest) or name in ("stash", "clean")
 
 
 def _adds_to_history(argv: list[str]) -> bool:
