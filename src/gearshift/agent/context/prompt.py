@@ -57,9 +57,10 @@ def routes(registry: Registry, session: Gear) -> str:
         str(role): gear for role, gear in known_gears(registry, session).items() if role != "first"
     }
     gears |= {tier: Gear(model) for tier, model in known_tiers(registry, session.model).items()}
+    names: dict[str, list[str]] = {}
     with untranslated():
-        prices = [price_label(gear.model).removesuffix(" per 1M") for gear in gears.values()]
-    rows = [
-        f"{name}: {gear.handle} {price}" for (name, gear), price in zip(gears.items(), prices, strict=True)
-    ]
+        for name, gear in gears.items():
+            price = price_label(gear.model).removesuffix(" per 1M")
+            names.setdefault(f"{gear.handle} {price}", []).append(name)
+    rows = [f"{', '.join(same)}: {target}" for target, same in names.items()]
     return "\n".join(["Models, with input/output price per 1M tokens:", *rows])

@@ -20,16 +20,16 @@ from gearshift.tools.outputs import Output
 from gearshift.workspace.permissions.access import Access, ShellAccess
 
 _DESCRIPTION = """\
-Route work to spend less. model: a gear or tier name, or PROVIDER:id, with an optional @effort.
-task: a worker with your tools and a fresh context does a self-contained job; brief it fully. Give cheap \
-a mechanical edit of 3+ files, with a check command (if it fails, the job moves up), or a broad \
-exploration, with read_only (several run side by side).
-delegate: one call with no history or tools. Give fast-cheap bulk text work (summarise, extract, translate) \
-by reference, never by pasting: inputs are paths, globs or output:N; each makes one call per input; output \
-writes the answer to a path (with each, use {path} or {stem}).
-use: move the rest of this task to model. Use top after two failed fixes; otherwise only at a clear change \
-of phase, as its cache starts cold. reset: move back.
-status: spend, and when a switch pays. list: models and prices."""
+Route work to spend less. model: a gear, tier or PROVIDER:id, with optional @effort.
+task: a worker with your tools and a fresh context; brief it fully. Give cheap a mechanical edit of 3+ \
+files, with a check command (on failure it moves up), or a broad exploration, with read_only (these run in \
+parallel).
+delegate: one call, no history or tools. Give fast-cheap bulk text work (summarise, extract, translate) by \
+reference, never pasted: inputs are paths, globs or output:N; each: one call per input; output: a path for \
+the answer (with each, use {path} or {stem}).
+use: move this task to model, on a cold cache: top after two failed fixes, else only at a change of phase. \
+reset: move back.
+status: spend, switch payback. list: models, prices."""
 
 
 class _List(Struct):
