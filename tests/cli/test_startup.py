@@ -139,3 +139,26 @@ def test_the_users_folders_are_the_platforms_own(monkeypatch, system, oracle, ho
     paths, theirs = user_paths({}), oracle("gearshift", appauthor=False)
     assert paths.config_file.parent == theirs.user_config_path
     assert (paths.data, paths.cache) == (theirs.user_data_path, theirs.user_cache_path)
+
+
+SLOW_SDK = """
+import sys, time
+
+def stall(event, arguments):
+    if event == "import" and arguments[0] == "mcp":
+        time.sleep(60)
+
+sys.addaudithook(stall)
+from gearshift.__main__ import main
+main()
+"""
+
+
+def test_an_mcp_server_starts_while_the_sdk_is_imported_and_ends_with_the_task(bench):
+    noted = bench.home / "pid"
+    bench.config(f'[mcp_servers.slow]\ncommand = ["sh", "-c", "echo $$ > {noted}; exec sleep 60"]')
+    command = [sys.executable, "-c", SLOW_SDK, "run", "Work.", "--timeout", "1"]
+    done = subprocess.run(command, cwd=bench.work, env=bench.env, input="", capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(noted.read_text()), 0)

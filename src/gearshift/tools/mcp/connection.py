@@ -2,7 +2,7 @@
 
 import asyncio
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Any, Literal
 
@@ -23,11 +23,11 @@ from gearshift.providers.transport import is_header, is_url
 from gearshift.settings.schema import McpServer, Settings
 from gearshift.text import one_line, printable, well_formed
 from gearshift.tools.mcp.http import Delivery, WatchedTransport, delivery
-from gearshift.tools.mcp.launch import plan_launch
 from gearshift.tools.mcp.leniency import ORIGINAL, accept_sloppy
 from gearshift.tools.mcp.oauth import user_auth
+from gearshift.tools.mcp.program import LONGEST_MESSAGE, ServerProgram
 from gearshift.tools.mcp.status import McpServerError
-from gearshift.tools.mcp.stdio import LONGEST_MESSAGE, StdioTransport
+from gearshift.tools.mcp.stdio import StdioTransport
 from gearshift.workspace.mask import Masker
 
 _NOT_STREAMABLE = (400, 404, 405)  # how a server of the older SSE transport answers a POST to its address
@@ -36,22 +36,26 @@ _NOT_STREAMABLE = (400, 404, 405)  # how a server of the older SSE transport ans
 class Connection:
     """A task of its own holds the connection, because the SDK must be entered and left in the same task.
 
-    `config` has its variables expanded, and `inherited` is the environment for a program.
+    `config` has its variables expanded, and `start` gives a run of a stdio server's program.
     """
 
     def __init__(
-        self, name: str, config: McpServer, settings: Settings, masker: Masker, inherited: Mapping[str, str]
+        self,
+        name: str,
+        config: McpServer,
+        settings: Settings,
+        masker: Masker,
+        start: Callable[[], ServerProgram],
     ) -> None:
         self._name, self._config, self._settings = name, config, settings
-        self._masker, self._inherited = masker, inherited
+        self._masker, self._start = masker, start
         self.transport: Literal["stdio", "http", "sse"] = (
             (config.transport or "http") if config.url else "stdio"
         )
         self.instructions = ""
-        self.outside = False
         self.tools_changed = False
         self._client: Client | None = None
-        self._stdio: StdioTransport | None = None
+        self._program: ServerProgram | None = None
         self._http: WatchedTransport | None = None
         self._task: asyncio.Task[None] | None = None
         self._ended = asyncio.Event()
@@ -60,6 +64,11 @@ class Connection:
     def is_open(self) -> bool:
         """Whether the server is still there, as far as can be told without asking it."""
         return self._client is not None and not self._ended.is_set()
+
+    @property
+    def outside(self) -> bool:
+        """Whether its program runs in an empty folder, because the working folder is not trusted."""
+        return self._program is not None and self._program.outside
 
     async def open(self) -> None:
         """Start or reach the server and shake hands, or raise `McpServerError`. Call `aclose` either way."""
@@ -157,9 +166,9 @@ class Connection:
         if config.url:
             transport = await self._http_transport(stack, config.url)
         else:
-            launch = await in_daemon_thread(plan_launch, config, self._settings, self._inherited)
-            self._stdio, self.outside = StdioTransport(launch, self._masker, self._ended.set), launch.outside
-            transport = self._stdio.open()
+            self._program = self._start()
+            stack.push_async_callback(self._program.aclose)
+            transport = StdioTransport(self._program, self._ended.set).open()
         is_local = not config.url or is_loopback(config.url)  # a folder's path means nothing elsewhere
         return Client(
             transport,
@@ -233,7 +242,7 @@ class Connection:
     def _stdio_failure(self, error: BaseException) -> tuple[str, str]:
         problem = str(error) or type(error).__name__
         if isinstance(error, ConnectionClosedError):
-            said = self._stdio.last_words if self._stdio else ""
+            said = self._program.last_words if self._program else ""
             problem = _("it exited, saying: {words}").format(words=said) if said else _("it exited")
         fix = _("Run its command yourself to see why.")
         if self.outside:

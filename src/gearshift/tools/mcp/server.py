@@ -12,6 +12,7 @@ from gearshift.i18n import _
 from gearshift.messages import Json
 from gearshift.settings.mcp_variables import expanded
 from gearshift.settings.schema import Settings
+from gearshift.tools.mcp.program import ServerProgram
 from gearshift.tools.mcp.status import McpServerError, McpStatus, McpToolStatus
 from gearshift.workspace.mask import Masker
 
@@ -36,6 +37,7 @@ class Server:
         self.connections = 0
         self._settings, self._masker, self._inherited = settings, masker, inherited
         self._connection: Connection | None = None
+        self._started_early: ServerProgram | None = None
         self._connecting = asyncio.Lock()
         self._may_be_stuck = False
         self._timed_out = False
@@ -107,6 +109,9 @@ class Server:
     async def _disconnect(self) -> None:
         if self._connection:
             await self._connection.aclose()
+        if self._started_early:
+            unused, self._started_early = self._started_early, None
+            await unused.aclose()
 
     async def _connected(self) -> "Connection":
         async with self._connecting:
@@ -138,14 +143,20 @@ class Server:
             raise McpServerError(
                 str(error), _("Set it, or give it a default, as in ${NAME:-default}.")
             ) from None
+
+        def start() -> ServerProgram:
+            early, self._started_early = self._started_early, None
+            return early or ServerProgram(config, self._settings, self._masker, self._inherited)
+
+        if not (config.url or self._closed):  # it gets ready while the SDK is imported, which is slow
+            self._started_early = program = start()
+            await program.wait_for_start()
         await in_daemon_thread(import_module, "gearshift.tools.mcp.connection")
         from gearshift.tools.mcp.connection import Connection
 
         if self._closed:
             raise McpServerError(_("it was stopped while it started"))
-        self._connection = connection = Connection(
-            self.name, config, self._settings, self._masker, self._inherited
-        )
+        self._connection = connection = Connection(self.name, config, self._settings, self._masker, start)
         seconds = min(_START_SECONDS, config.timeout_seconds)
         try:
             async with asyncio.timeout(seconds):
