@@ -56,10 +56,10 @@ def test_undo_goes_back_task_by_task_and_declines_what_has_changed_since(bench):
     for content in ("two", "three"):
         bench.script(call("write", path="a.txt", content=content))
         bench.cli("run", "Change it.")
-    assert "commands" in bench.cli("undo").stdout
+    assert "Restored a.txt" in bench.cli("undo").stdout
     assert page.read_text() == "two"
     page.write_text("the user's own")
-    assert "changed since" in bench.cli("undo", status=1).stdout
+    assert "Conflict in a.txt" in bench.cli("undo", status=1).stdout
     assert page.read_text() == "the user's own"
 
 

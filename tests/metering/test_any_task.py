@@ -1,4 +1,4 @@
-"""Whatever a task does, the simulator's bill passes no cap, nor the pause, by more than docs/costs.md says."""
+"""Whatever a task does, the simulator's bill passes no cap, nor the pause, by more than docs/reference/costs.md says."""
 
 import os
 import random
