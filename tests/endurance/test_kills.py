@@ -45,7 +45,9 @@ def big(bench):
     """A large file, which each reply takes to its next version before it logs a new number."""
     path, numbers = bench.file("big.txt", versioned(0)), itertools.count(1)
 
-    def step(_request):
+    def step(request):
+        if "Read it again" in "".join(request.results[-2:]):  # a kill came just after a write
+            return Reply(calls=[("read", {"path": "big.txt", "limit": 1})] * 2)
         number = next(numbers)
         edit = {
             "path": "big.txt",
