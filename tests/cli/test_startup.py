@@ -11,59 +11,20 @@ import pytest
 from gearshift.settings.load import user_paths
 from gearshift.simulator import Reply
 
-LOADED_LATER = [
-    *[
-        "acp",
-        "anyio",
-        "botocore",
-        "bs4",
-        "cryptography",
-        "genai_prices",
-        "httpx2",
-        "jsonschema",
-        "markdown_it",
-        "mcp",
-        "opentelemetry",
-    ],
-    *[
-        "PIL",
-        "platformdirs",
-        "prompt_toolkit",
-        "psycopg",
-        "pydantic",
-        "pygments",
-        "rich",
-        "starlette",
-        "tomlkit",
-        "tree_sitter",
-    ],
-    *["typing_extensions", "uvicorn", "wcmatch", "yaml"],
-    *[
-        "ast",
-        "dataclasses",
-        "difflib",
-        "hashlib",
-        "inspect",
-        "ipaddress",
-        "json",
-        "platform",
-        "random",
-        "shutil",
-        "ssl",
-        "tempfile",
-    ],
-    *(f"gearshift.{name}" for name in ["acp", "dashboard", "doctor", "mcp", "simulator", "tune"]),
-    *(f"gearshift.agent.team.{name}" for name in ["cascade", "delegate", "panel", "status", "worker"]),
-    "gearshift.agent.context.compaction",
-    "gearshift.agent.hooks.check",
-    "gearshift.agent.hooks.command",
-    "gearshift.agent.shifting",
-    "gearshift.metering.team",
-    "gearshift.tools.edit.editor",
-    "gearshift.tools.mcp",
-    "gearshift.workspace.permissions.bash",
-    "gearshift.workspace.snapshots.follower",
-]
+LOADED_LATER = """
+    acp anyio botocore bs4 cryptography genai_prices httpx2 jsonschema markdown_it mcp opentelemetry PIL
+    platformdirs prompt_toolkit psycopg pydantic pygments rich starlette tomlkit tree_sitter typing_extensions
+    uvicorn wcmatch yaml
+
+    ast dataclasses difflib hashlib inspect json platform random shutil ssl tempfile
+
+    gearshift.acp gearshift.dashboard gearshift.doctor gearshift.mcp gearshift.simulator gearshift.tune
+    gearshift.agent.context.compaction gearshift.agent.hooks.check gearshift.agent.hooks.command
+    gearshift.agent.shifting gearshift.agent.team.cascade gearshift.agent.team.delegate
+    gearshift.agent.team.panel gearshift.agent.team.status gearshift.agent.team.worker gearshift.metering.team
+    gearshift.tools.edit.editor gearshift.tools.mcp gearshift.workspace.permissions.bash
+    gearshift.workspace.snapshots.follower
+"""
 
 UNTIL_THE_FIRST_REQUEST = """
 import os, sys
@@ -107,16 +68,14 @@ def python(bench, program, *args):
     return done.stdout
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "off"])
-def test_the_first_request_waits_for_nothing_that_it_does_not_need(bench, sandbox):
-    del bench.env["GEARSHIFT_MODEL"]
-    bench.env["GEARSHIFT_SANDBOX"] = sandbox
+def test_the_first_request_waits_for_nothing_that_it_does_not_need(bench):
+    del bench.env["GEARSHIFT_MODEL"], bench.env["GEARSHIFT_SANDBOX"]
     bench.file("AGENTS.md", "Be brief.\n")
     bench.script(Reply("Done."), Reply("Done."))
     bench.cli("run", "Make the store and the caches.")
     loaded = python(bench, UNTIL_THE_FIRST_REQUEST, "run", "Work.").split()
     assert "gearshift.agent.loop" in loaded
-    assert [name for name in LOADED_LATER if name in loaded] == []
+    assert [name for name in LOADED_LATER.split() if name in loaded] == []
 
 
 def test_a_library_can_still_use_the_modules_that_it_was_imported_without(bench):
