@@ -35,6 +35,13 @@ async def test_a_large_file_stays_safe_after_it_is_moved_from_outside(confined):
     assert (b.root / "moved/rows").stat().st_size == LARGE
 
 
+async def test_a_nested_repository_stays_with_its_files(confined):
+    b = await confined()
+    b.git("init", "-q", "libs/inner")
+    assert "busy" in await run(b, "mv libs/inner node_modules || mv libs moved")
+    assert (b.root / "libs/inner/.git/HEAD").exists()
+
+
 async def test_a_key_is_a_commands_own_only_if_that_was_in_the_foreground(confined):
     b = await confined()
     await b.ok("shell", command="sleep 60", background=True)

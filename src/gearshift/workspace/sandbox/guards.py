@@ -134,10 +134,12 @@ class Guards:
         steering = {path for path in _resolved(paths("steers")) if not within(self._top, path)}
         # Gearshift imports some of its code late, and outside the sandbox.
         own_code = {path for path in _resolved({sys.prefix, sys.base_prefix}) if not within(self._top, path)}
+        # No snapshot holds a nested repository's history, so undo could not bring it back to its files.
+        repositories = {path for path in steering if path.endswith("/.git")}
         return Guarded(
             hidden=frozenset(unreadable | (secrets - tracked)),
             read_only=frozenset(steering | self._steering.targets | unwritable | own_code),
-            pinned=frozenset(unreadable | unwritable | self._steering.targets),
+            pinned=frozenset(unreadable | unwritable | repositories | self._steering.targets),
             absent=tuple(p for p in self._steering.paths if within(p, self._top) and not os.path.lexists(p)),
             hides_tracked=bool(unreadable & tracked),
         )
