@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from PIL import Image
 from workbench import HAIKU, OPUS, SONNET, use
 
 from gearshift import events, load_settings
@@ -384,3 +385,11 @@ async def test_a_session_keeps_to_its_own_settings_on_a_shared_runtime(bench):
         async with bench.session(flags={"max_turns": 9}, runtime=runtime) as session:
             assert gears(await session.run("Work.")) == [FIRST, TOP]
         assert "providers" in vars(runtime)
+
+
+@pytest.mark.parametrize("options", [{"cascade": True, "check": "false"}], ids=["cascade"])
+async def test_a_task_with_a_picture_goes_to_no_cheap_gear_that_cannot_see_it(bench, options):
+    bench.config(f'{GEARS}[models."CLAUDEAI:{HAIKU}"]\nvision = false')
+    Image.new("RGB", (8, 8)).save(bench.work / "a.png")
+    bench.script(write("a.txt"))
+    assert gears(await bench.run(images=[bench.work / "a.png"], **options)) == [FIRST]

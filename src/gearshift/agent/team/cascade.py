@@ -27,6 +27,8 @@ async def cascade_job(lead: Agent, message: User, check: str, skills: Sequence[S
         return None
     cheap = None if lead.task.settings.tiers else await lead.role("cheap")
     gears = await gears_from(lead.task, cheap if cheap and is_below(cheap, lead.session) else None)
+    if message.images:
+        gears = [gear for gear in gears[:-1] if "vision" in gear.model.capabilities] + gears[-1:]
     while len(gears) > 1 and not await lead.permitted(gears[0]):
         del gears[0]
     brief = replace(message, text=f"{message.text}\n\nThe check now fails:\n{output}")
