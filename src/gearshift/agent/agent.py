@@ -16,6 +16,7 @@ from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, ToolError
 from gearshift.events import LEAD, Event, Notice, ToolFinished, ToolStarted
 from gearshift.i18n import _
+from gearshift.messages import Assistant
 from gearshift.models.gear import Gear
 from gearshift.models.gears import known_gear, role_gear
 from gearshift.routing.policies.base import Policy, Situation
@@ -111,8 +112,9 @@ class Agent:
         return top is None or top.handle != self.serving.handle
 
     def fits(self, gear: Gear) -> bool:
-        """Whether the conversation fits a gear's window."""
-        return self.history.fits(gear.model)
+        """Whether the conversation fits a gear's window, and the gear can see any images in it."""
+        has_images = any(not isinstance(m, Assistant) and m.images for m in self.history.messages)
+        return self.history.fits(gear.model) and ("vision" in gear.model.capabilities or not has_images)
 
     async def role(self, role: Role) -> Gear | None:
         """The `first`, `top` or `cheap` gear, if there is one."""
