@@ -6,14 +6,13 @@ from collections.abc import Collection
 
 from gearshift.providers.credentials import CREDENTIAL_ENDS
 
-_SECRET_NAME = re.compile(
+_SECRET_NAME = (
     r"(^|_)(secrets?|token|passw(or)?d|passphrase|credentials?|(api|access|private)_?keys?|webhook)(_|$)"
     r"|_(pass|pwd|dsn|jwt|keys|connection_?string)$"
 )
 # A URL with a password, or with a token in the user's place, and a database's connection string.
-_SECRET_VALUE = re.compile(
-    r"://[^/\s:@]*:(?!\d+/)[^\s@]+@|https?://[^/\s@]+@|\b(password|pwd|token)=[^\s;&]|PRIVATE KEY-----",
-    re.IGNORECASE,
+_SECRET_VALUE = (
+    r"(?i)://[^/\s:@]*:(?!\d+/)[^\s@]+@|https?://[^/\s@]+@|\b(password|pwd|token)=[^\s;&]|PRIVATE KEY-----"
 )
 
 
@@ -32,4 +31,6 @@ def without_secrets(env: dict[bytes, bytes], passed: Collection[str]) -> dict[by
 def _is_credential(name: str, value: str) -> bool:
     if value.lower() in ("", "0", "1", "true", "false") or (value.startswith("/") and os.path.lexists(value)):
         return False
-    return name.endswith(CREDENTIAL_ENDS) or bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
+    return name.endswith(CREDENTIAL_ENDS) or bool(
+        re.search(_SECRET_NAME, name) or re.search(_SECRET_VALUE, value)
+    )

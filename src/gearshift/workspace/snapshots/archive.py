@@ -1,8 +1,8 @@
 """The folder that holds one workspace's snapshots: a git repository, with journals and undos beside it."""
 
 import fcntl
-import hashlib
 import os
+from _blake2 import blake2b  # what `hashlib` gives, without loading OpenSSL
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -93,7 +93,7 @@ class Archive:
 
 def archive_folder(home: Path, root: Path) -> Path:
     """Where, in the folder of all snapshots, those of one workspace are."""
-    return home / hashlib.sha256(bytes(root)).hexdigest()[:16]
+    return home / blake2b(bytes(root), digest_size=8).hexdigest()
 
 
 @contextmanager

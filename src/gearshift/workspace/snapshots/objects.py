@@ -1,6 +1,5 @@
 """The contents of files, kept as git objects. All but packed ones are handled without git itself."""
 
-import hashlib
 import io
 import os
 import stat
@@ -29,6 +28,8 @@ class Objects:
 
     def put(self, data: bytes) -> str:
         """Keep some contents, and return their id."""
+        import hashlib  # it loads OpenSSL, which a task that changes nothing can do without
+
         header = b"blob %d\0" % len(data)
         digest = hashlib.sha1(header, usedforsecurity=False)
         digest.update(data)

@@ -1,7 +1,6 @@
 """Holds a command line against the rules and the read-only list."""
 
 import glob
-import hashlib
 import os
 import re
 import shlex
@@ -344,6 +343,8 @@ def _is_long(source: str) -> bool:
 def _whole_line_glob(source: str) -> str:
     """What a rule holds to allow exactly this line. A script is named by its hash, to keep the rule short."""
     if _is_long(source):
+        import hashlib
+
         return "script " + hashlib.sha256(source.encode(errors="replace")).hexdigest()[:32]
     return escape(source)
 
