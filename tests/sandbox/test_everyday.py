@@ -42,6 +42,17 @@ async def test_a_nested_repository_stays_with_its_files(confined):
     assert (b.root / "libs/inner/.git/HEAD").exists()
 
 
+@pytest.mark.parametrize("deny", [[], ["write(docs/*)"]])
+async def test_a_secret_stays_hidden_when_its_folder_moves_among_dependencies(confined, deny):
+    b = await confined(deny=deny)
+    for name in ("a/.env", "b/deep/.env"):
+        b.file(name, "quince\n")
+    b.file("node_modules/dep/test.pem", "medlar\n")
+    await b.ok("shell", command="mv a vendor; mv b node_modules/")
+    for _ in range(2):
+        assert await run(b, "sh -c 'grep -rh -e quince -e medlar vendor node_modules'") == "medlar"
+
+
 async def test_a_key_is_a_commands_own_only_if_that_was_in_the_foreground(confined):
     b = await confined()
     await b.ok("shell", command="sleep 60", background=True)

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
@@ -36,6 +37,7 @@ class _Listing(Struct, frozen=True):
     found: list[Found]
     folders: list[str]
     shipped: bool
+    inode: int = 0
 
 
 class Survey:
@@ -67,6 +69,7 @@ class Survey:
         waiting = [(top, False) for top in self._tops]
         while waiting:
             folder, shipped = waiting.pop()
+            shipped = shipped and folder not in self._near
             listing = self._listings[folder] if self._is_current(folder) else self._list(folder, shipped)
             listings[folder] = listing
             waiting += [(inner, listing.shipped) for inner in listing.folders]
@@ -74,7 +77,20 @@ class Survey:
         took = time.monotonic() - began
         self._next_pass = began + took * _REST
         before, self.found = self.found, [found for listing in listings.values() for found in listing.found]
+        if moved := self._moved_out_of_sight(before):
+            self._tops, self._near = [*self._tops, *moved], [*self._near, *moved]
+            for folder in moved:
+                self._listings.pop(folder, None)
+            self.update(whole=True)
         return self.found != before
+
+    def _moved_out_of_sight(self, before: list[Found]) -> list[str]:
+        """The folders with secrets that have been moved into one that is not searched, such as `vendor`."""
+        seen = {listing.inode for listing in self._listings.values() if not listing.shipped}
+        lost = {found.parent for found in before if found.reason == "secret"} - seen
+        shipped = {folder for folder, listing in self._listings.items() if lost and listing.shipped}
+        tops = [folder for folder in shipped if os.path.split(folder)[0] not in shipped]
+        return [folder for top in tops for folder, _, _ in os.walk(top) if _inode(folder) in lost]
 
     def _is_current(self, folder: str) -> bool:
         try:
@@ -101,7 +117,7 @@ class Survey:
         except OSError:
             return _Listing(0, found, folders, shipped)
         settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
-        return _Listing(status.st_ctime_ns if settled else 0, found, folders, shipped)
+        return _Listing(status.st_ctime_ns if settled else 0, found, folders, shipped, status.st_ino)
 
     @staticmethod
     def _entries(folder: str) -> list[os.DirEntry[str]]:
@@ -123,3 +139,9 @@ class Survey:
             yield "steers"
         if is_secret(f"{path}/" if is_folder else path):
             yield "secret"
+
+
+def _inode(path: str) -> int | None:
+    with suppress(OSError):
+        return os.lstat(path).st_ino
+    return None
