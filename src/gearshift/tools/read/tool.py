@@ -1,9 +1,7 @@
 """The `read` tool: text from a file of any size, a kept output or a web page, and pictures."""
 
-import asyncio
 import io
 import os
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -89,10 +87,8 @@ class Read(BuiltinTool[_Args]):
         return output
 
     async def _kept_output(self, number: int, args: _Args) -> Output:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(args.wait, _LONGEST_WAIT)):
-                while args.wait and self.context.worktree.commands.so_far(number):
-                    await asyncio.sleep(0.25)
+        if args.wait:
+            await self.context.worktree.commands.wait(number, min(args.wait, _LONGEST_WAIT))
         outputs = self.context.outputs
         output = await self._bytes(outputs.named(args.path) or b"", args)
         if outputs.stored.source(number):
