@@ -387,7 +387,7 @@ async def test_a_session_keeps_to_its_own_settings_on_a_shared_runtime(bench):
         assert "providers" in vars(runtime)
 
 
-@pytest.mark.parametrize("options", [{"cascade": True, "check": "false"}], ids=["cascade"])
+@pytest.mark.parametrize("options", [{"cascade": True, "check": "false"}, {"policy": "relay"}], ids=str)
 async def test_a_task_with_a_picture_goes_to_no_cheap_gear_that_cannot_see_it(bench, options):
     bench.config(f'{GEARS}[models."CLAUDEAI:{HAIKU}"]\nvision = false')
     Image.new("RGB", (8, 8)).save(bench.work / "a.png")

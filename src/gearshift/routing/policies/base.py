@@ -56,7 +56,7 @@ class Situation(Protocol):
         """About how many tokens the conversation holds."""
 
     def fits(self, gear: Gear) -> bool:
-        """Whether the conversation fits a gear's window."""
+        """Whether the conversation fits a gear's window, and the gear can see any images in it."""
 
     async def role(self, role: Role) -> Gear | None:
         """The `first`, `top` or `cheap` gear, if there is one."""
