@@ -121,3 +121,11 @@ def test_an_mcp_server_starts_while_the_sdk_is_imported_and_ends_with_the_task(b
     assert "Traceback" not in done.stderr
     with pytest.raises(ProcessLookupError):
         os.kill(int(noted.read_text()), 0)
+
+
+def test_warming_tls_up_leaves_no_trace_in_a_command_that_ends_at_once(bench):
+    bench.env = {name: value for name, value in bench.env.items() if not name.endswith("_BASE_URL")}
+    (bench.home / "config.toml").write_text("")
+    bench.env["PYTHONDEVMODE"] = "1"  # which reports a socket that was left open
+    done = bench.cli("run", "Work.", "--budget", "much", status=2)
+    assert done.stderr == "gearshift: --budget is 'much'. Give dollars, as in --budget 2.50.\n"

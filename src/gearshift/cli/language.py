@@ -1,13 +1,14 @@
 """Chooses the language of a command line before it is parsed, for our words and for click's."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 
 from click import core, decorators, exceptions, formatting, parser, types
 
 from gearshift.cli.options import settings_from
 from gearshift.errors import GearshiftError
 from gearshift.i18n import _, locale_language, ngettext, untranslated, use_language
+from gearshift.settings.schema import Settings
 
 
 def language_for(args: list[str]) -> AbstractContextManager[None]:
@@ -19,7 +20,9 @@ def language_for(args: list[str]) -> AbstractContextManager[None]:
     return untranslated() if "--json" in args else nullcontext()
 
 
-def heed_language_setting() -> None:
-    """Switch to the language of the settings files. If they are wrong, the command itself will say so."""
-    with suppress(GearshiftError):
-        settings_from({}, quiet=True)
+def heed_language_setting() -> Settings | None:
+    """Switch to the language of the settings, and return them. If they are wrong, the command says so."""
+    try:
+        return settings_from({}, quiet=True)
+    except GearshiftError:
+        return None

@@ -71,7 +71,11 @@ def _run(args: list[str]) -> int:
         signals.raise_on_stop()
         startup.import_asyncio()
     try:
-        heed_language_setting()
+        settings = heed_language_setting()
+        if settings and args[:1] in _TASKS:
+            from gearshift.providers.warm_up import warm_up_tls
+
+            warm_up_tls(settings)
         status = _group().main(args, prog_name="gearshift", standalone_mode=False)
     except click.ClickException as error:
         error.show()
