@@ -16,7 +16,7 @@ LOADED_LATER = """
     platformdirs prompt_toolkit psycopg pydantic pygments rich starlette tomlkit tree_sitter typing_extensions
     uvicorn wcmatch yaml
 
-    ast dataclasses difflib hashlib inspect json platform random shutil ssl tempfile
+    ast dataclasses difflib hashlib inspect json logging platform random shutil ssl tempfile
 
     gearshift.acp gearshift.dashboard gearshift.doctor gearshift.mcp gearshift.simulator gearshift.tune
     gearshift.agent.context.compaction gearshift.agent.hooks.check gearshift.agent.hooks.command
@@ -46,6 +46,7 @@ startup.import_common_libraries()
 startup.import_asyncio()
 
 import asyncio, click, inspect, ssl, sys, platform, typing_extensions
+from pathlib import Path
 
 async def main():
     server = await asyncio.start_server(lambda reader, writer: writer.write(b"not TLS\\n" * 9), "127.0.0.1")
@@ -54,8 +55,11 @@ async def main():
     except ssl.SSLError as error:
         print(error.reason)
 
-asyncio.run(main(), debug=True)
-print(repr(click.Option(["-a"], help="One.\\n    Two.").help), platform.python_version())
+    asyncio.get_running_loop().call_exception_handler({"message": "It is logged."})
+
+sys.stderr = sys.stdout
+asyncio.run(main())
+print(repr(click.Option(["-a"], help="One.\\n    Two.").help), platform.python_version(), Path("/a b").as_uri())
 print([name for name, module in sys.modules.items() if module is None or isinstance(module, startup._StandIn)])
 """
 
@@ -79,9 +83,10 @@ def test_the_first_request_waits_for_nothing_that_it_does_not_need(bench):
 
 
 def test_a_library_can_still_use_the_modules_that_it_was_imported_without(bench):
-    reason, tidied, left_behind = python(bench, USING_WHAT_WAS_LEFT_OUT).splitlines()
+    reason, logged, tidied, left_behind = python(bench, USING_WHAT_WAS_LEFT_OUT).splitlines()
     assert reason == "WRONG_VERSION_NUMBER"
-    assert tidied == rf"'One.\nTwo.' {sys.version.split()[0]}"
+    assert logged == "It is logged."
+    assert tidied == rf"'One.\nTwo.' {sys.version.split()[0]} file:///a%20b"
     assert left_behind == "[]"
 
 

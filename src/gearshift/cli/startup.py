@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
+from typing import Any
 
 
 class _StandIn(ModuleType):
@@ -22,9 +23,25 @@ class _StandIn(ModuleType):
         vars(self).update(shortcuts)
 
     def __getattr__(self, attribute: str) -> object:
+        if attribute == "__path__":  # each `from` import asks whether a module is a package
+            raise AttributeError(attribute)
         if sys.modules.get(self.__name__) is self:
             del sys.modules[self.__name__]
         return getattr(import_module(self.__name__), attribute)
+
+
+class _LoggerStandIn:
+    """A logger, likewise. Until something imports `logging`, nothing can have turned debug messages on."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def debug(self, *args: object, **options: object) -> None:
+        if "logging" in sys.modules:
+            self.__getattr__("debug")(*args, **options)
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(import_module("logging").getLogger(self._name), attribute)
 
 
 class OwnModuleFinder:
@@ -49,7 +66,7 @@ class OwnModuleFinder:
 def import_common_libraries() -> None:
     """Import the libraries that every command needs."""
     platform = _StandIn("platform", system=lambda: os.uname().sysname)  # for `uuid`
-    _import_with("pathlib", {"ipaddress": _StandIn("ipaddress")})
+    _import_with("pathlib", {"urllib.parse": _StandIn("urllib.parse", quote_from_bytes=_quote_from_bytes)})
     _import_with("click", {"inspect": _StandIn("inspect", cleandoc=_cleandoc), "platform": platform})
     # msgspec takes from `typing` what it cannot find in the backport, and Python 3.11 has all of that.
     _import_with("msgspec", {"textwrap": _StandIn("textwrap"), "typing_extensions": None})
@@ -58,7 +75,8 @@ def import_common_libraries() -> None:
 def import_asyncio() -> None:
     """Import asyncio. Calls to providers bring their own TLS."""
     unused = ("asyncio.sslproto", "inspect", "linecache", "locale", "ssl", "textwrap")
-    _import_with("asyncio", {name: _StandIn(name) for name in unused})
+    logging = _StandIn("logging", getLogger=_LoggerStandIn, DEBUG=10)
+    _import_with("asyncio", {"logging": logging, **{name: _StandIn(name) for name in unused}})
 
 
 def _import_with(library: str, stand_ins: Mapping[str, _StandIn | None]) -> None:
@@ -71,6 +89,12 @@ def _import_with(library: str, stand_ins: Mapping[str, _StandIn | None]) -> None
         for name, stand_in in placed.items():
             if name in sys.modules and sys.modules[name] is stand_in:
                 del sys.modules[name]
+
+
+def _quote_from_bytes(path: bytes) -> str:
+    from urllib.parse import quote_from_bytes
+
+    return quote_from_bytes(path)
 
 
 def _cleandoc(text: str) -> str:

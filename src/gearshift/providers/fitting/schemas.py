@@ -9,7 +9,6 @@ import re
 import warnings
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import unquote
 
 from gearshift.messages import Json
 from gearshift.providers.codec import dumps
@@ -129,6 +128,8 @@ class _SchemaFitter:
         return fitted | {"required": required} if required or node.get("required") == [] else fitted
 
     def _written_out(self, node: Json, reference: str, depth: int, open_references: tuple[str, ...]) -> Json:
+        from urllib.parse import unquote
+
         target = self._root if reference.startswith("#") else {}
         for step in reference.split("/")[1:]:
             key = unquote(step).replace("~1", "/").replace("~0", "~")

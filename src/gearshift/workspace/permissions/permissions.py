@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
-from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
@@ -178,6 +177,8 @@ class Permissions:
 
     async def _require_web(self, url: str) -> None:
         """Get permission to fetch from a URL's host."""
+        from urllib.parse import urlsplit
+
         try:
             host = (urlsplit(url).hostname or "").rstrip(".")
         except ValueError:
