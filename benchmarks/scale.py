@@ -1,6 +1,6 @@
 """Every feature at a usual size and at ten times that, against scripted models on loopback. Needs Linux.
 
-    python -m benchmarks.scale [--cpu] [NAME ...]
+    python -m benchmarks.scale [--cpu] [--front FRONT]... [NAME ...]
 
 It exits 1 if anything takes over 11 times the CPU for ten times the size.
 """
@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -71,18 +72,18 @@ class Bench:
             )
 
 
-def task_rows(bench: Bench, name: str, job: Job) -> list[list[str]]:
-    """A task at both sizes, through every front end."""
+def task_rows(bench: Bench, name: str, job: Job, chosen: list[str]) -> list[list[str]]:
+    """A task at both sizes, through each of the chosen front ends."""
     rows, figures = [], []
     for size in (job.size, job.size * 10):
         place = bench.place(f"{name}-{size}", repository(bench.root, size) if job.in_repository else None)
         script = job.script(place, bench.stub, size)
-        runs = [lambda f=f, p=place, s=script: perform(p, bench.stub, s, f) for f in fronts.FRONTS.values()]
+        runs = [partial(perform, place, bench.stub, script, fronts.FRONTS[front]) for front in chosen]
         figures.append([bench.measure(run) for run in runs])
         rows.append(
             [job.title if size == job.size else "", f"{size:,} {job.unit}", *map(bench.cell, figures[-1])]
         )
-    for front, usual, large in zip(fronts.FRONTS, *figures, strict=True):
+    for front, usual, large in zip(chosen, *figures, strict=True):
         bench.compare(f"{job.title} ({front})", usual, large)
     return rows
 
@@ -234,8 +235,9 @@ def main(options: argparse.Namespace) -> int:
         sys.exit(f"There is no {unknown.pop()}. The names are: {', '.join([*JOBS, *OTHERS])}.")
     with tempfile.TemporaryDirectory() as root, Stub() as stub:
         bench = Bench(Path(root), stub, cpu=options.cpu)
-        if tasks := [row for name in names if name in JOBS for row in task_rows(bench, name, JOBS[name])]:
-            print(table(["Task", "Size", *fronts.FRONTS], tasks), end="\n\n", flush=True)
+        chosen, jobs = options.front or list(fronts.FRONTS), [name for name in names if name in JOBS]
+        if tasks := [row for name in jobs for row in task_rows(bench, name, JOBS[name], chosen)]:
+            print(table(["Task", "Size", *chosen], tasks), end="\n\n", flush=True)
         if others := [other_row(bench, name) for name in names if name in OTHERS]:
             print(table(["", "Usual size", "At that size", "At ten times"], others), end="\n\n")
     print(machine(), *bench.steep, sep="\n")
@@ -246,4 +248,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*JOBS, *OTHERS]))
     parser.add_argument("--cpu", action="store_true", help="give CPU time, which suits a busy machine")
+    parser.add_argument("--front", action="append", choices=fronts.FRONTS, help="time only this front end")
     sys.exit(main(parser.parse_args()))
