@@ -19,7 +19,7 @@ from sandbox.conftest import has_namespaces
 
 import gearshift
 from gearshift import Event, Session, load_settings
-from gearshift.agent.rewinding import Rewinder
+from gearshift.agent.lifecycle.rewinding import Rewinder
 from gearshift.cli.main import COMMANDS
 from gearshift.cli.options import session_options
 from gearshift.display.config import SECTIONS

@@ -4,8 +4,8 @@ from models.listed import routed, world_fixture  # noqa: F401
 from gearshift.errors import HandleError
 from gearshift.models.approval import needs_approval
 from gearshift.models.gear import Gear, split_effort
-from gearshift.models.gears import known_gears, resolve_gear, role_gear
-from gearshift.models.measured import measured_gear, save_measured_gear
+from gearshift.models.handles.measured import measured_gear, save_measured_gear
+from gearshift.models.handles.resolver import known_gears, resolve_gear, role_gear
 from gearshift.models.start import starting_gear, step_down
 
 OPUS, SONNET = "CLAUDEAI:claude-opus-5-5", "CLAUDEAI:claude-sonnet-5-5"

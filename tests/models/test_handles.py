@@ -2,10 +2,10 @@ import pytest
 from models.listed import HAIKU, routed, world_fixture  # noqa: F401
 
 from gearshift.errors import HandleError
-from gearshift.models import handle_errors, handles
 from gearshift.models.approval import needs_approval
 from gearshift.models.gear import Gear
-from gearshift.models.gears import resolve_gear
+from gearshift.models.handles import errors, tiers
+from gearshift.models.handles.resolver import resolve_gear
 from gearshift.models.start import starting_gear
 
 SONNET = "CLAUDEAI:claude-sonnet-5"
@@ -148,7 +148,7 @@ async def test_choices_skip_what_routing_allow_leaves_out(world):
 
 async def test_an_unpriced_model_is_never_chosen_as_cheap(world):
     registry = world.registry()
-    assert await handles.tier_model(registry, "fast-cheap", model(registry, "WORK:big")) is None
+    assert await tiers.tier_model(registry, "fast-cheap", model(registry, "WORK:big")) is None
     registry = world.registry('[models."WORK:small"]\ninput_usd_per_1m = 1\noutput_usd_per_1m = 2')
     assert await resolved(registry, "fast-cheap", "WORK:big") == "WORK:small"
 
@@ -162,7 +162,7 @@ async def test_the_users_tiers_and_pins_beat_the_curated_ones(world):
 
 async def test_known_tiers_use_no_network_and_learn_from_a_cached_listing(world):
     def ids(registry):
-        return [found.id for found in handles.known_tiers(registry, model(registry, SONNET)).values()]
+        return [found.id for found in tiers.known_tiers(registry, model(registry, SONNET)).values()]
 
     assert ids(world.registry()) == ["claude-haiku-5-5", "claude-sonnet-5-6", "claude-opus-5-6"]
     assert ids(world.registry('[tiers]\nfast-cheap = "WORK:small"\nbalanced = "??"')) == [
@@ -198,12 +198,12 @@ async def test_a_start_on_a_tier_uses_the_usual_models_provider(world):
 
 async def test_each_provider_has_a_default(world):
     registry = world.registry()
-    found = [await handles.default_model(registry, name) for name in ("google", "WORK", "XAI")]
+    found = [await tiers.default_model(registry, name) for name in ("google", "WORK", "XAI")]
     assert [each and each.id for each in found] == ["gemini-2.5-pro", "big", None]
 
 
 def test_with_no_provider_the_error_names_a_key_and_the_demo(world):
-    message = str(handle_errors.no_default(world.registry(), []))
+    message = str(errors.no_default(world.registry(), []))
     assert "export ANTHROPIC_API_KEY" in message
     assert "gearshift demo" in message
 

@@ -7,8 +7,8 @@ from models.listed import routed, world_fixture  # noqa: F401
 
 from gearshift.catalog.model import Listed
 from gearshift.models.gear import Gear
-from gearshift.models.gears import known_gears, resolve_gear, role_gear
-from gearshift.models.handles import known_tiers
+from gearshift.models.handles.resolver import known_gears, resolve_gear, role_gear
+from gearshift.models.handles.tiers import known_tiers
 from gearshift.models.start import starting_gear
 
 PROFILE = "arn:aws:bedrock:eu-west-1:111122223333:application-inference-profile/a1"

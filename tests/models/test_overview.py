@@ -5,7 +5,7 @@ import sys
 import pytest
 from models.listed import world_fixture  # noqa: F401
 
-from gearshift.models.measured import save_measured_gear
+from gearshift.models.handles.measured import save_measured_gear
 from gearshift.models.notice import default_notice, starting_choice
 from gearshift.models.overview import gear_overview
 from gearshift.models.start import starting_gear

@@ -224,13 +224,13 @@ import asyncio, sys
 opened = []
 sys.addaudithook(lambda event, args: opened.append(str(args[0])) if event == "open" else None)
 from gearshift.providers.client import Providers
-from gearshift.models import handles
+from gearshift.models.handles import tiers
 from gearshift.models import registry, start
 from gearshift.settings.load import load_settings
 settings = load_settings()
 models = registry.Registry(settings, Providers(settings))
 model = asyncio.run(start.starting_gear(models, sys.argv[1])).model
-handles.known_tiers(models, model)
+tiers.known_tiers(models, model)
 price = models.answered(model, sys.argv[2]).price
 print(price.base.output, "genai_prices" in sys.modules, any("capabilities.json" in file for file in opened))
 """

@@ -8,7 +8,7 @@ from gearshift.agent.session import Session
 from gearshift.catalog.model import Model
 from gearshift.i18n import N_, _
 from gearshift.models.gear import EFFORTS, Gear
-from gearshift.models.gears import known_gears
+from gearshift.models.handles.resolver import known_gears
 from gearshift.models.listing import price_label
 from gearshift.models.registry import Registry
 from gearshift.routing.policies.choices import POLICIES

@@ -18,7 +18,7 @@ from gearshift.events import LEAD, Event, Notice, ToolFinished, ToolStarted
 from gearshift.i18n import _
 from gearshift.messages import Assistant
 from gearshift.models.gear import Gear
-from gearshift.models.gears import known_gear, role_gear
+from gearshift.models.handles.resolver import known_gear, role_gear
 from gearshift.routing.policies.base import Policy, Situation
 from gearshift.routing.ranking import is_below
 from gearshift.routing.route import Route

@@ -17,7 +17,7 @@ from gearshift.agent.team.model_tool import ModelTool
 from gearshift.events import LEAD
 from gearshift.messages import Assistant, Usage, User, Via
 from gearshift.metering.totals import day_of
-from gearshift.models.handles import learn_tiers
+from gearshift.models.handles.tiers import learn_tiers
 from gearshift.models.listing import price_label
 from gearshift.routing.policies.base import Policy
 from gearshift.routing.route import Route

@@ -6,7 +6,7 @@ from typing import Self
 from gearshift.metering.ledgers.base import Ledger
 from gearshift.metering.ledgers.reports import LocalReports
 from gearshift.metering.opening import open_ledger
-from gearshift.models.measured import measured_gear
+from gearshift.models.handles.measured import measured_gear
 from gearshift.models.registry import Registry
 from gearshift.providers.client import Providers
 from gearshift.routing.route import Cooldowns

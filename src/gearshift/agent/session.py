@@ -13,12 +13,12 @@ from gearshift.agent import work
 from gearshift.agent.context.user_message import ImageSource
 from gearshift.agent.keep_alive import KeepAlive
 from gearshift.agent.lead import new_lead
-from gearshift.agent.open_session import OpenSession, open_session
+from gearshift.agent.lifecycle.open_session import OpenSession, open_session
+from gearshift.agent.lifecycle.session_gear import SessionGear
+from gearshift.agent.lifecycle.task_runner import Events, TaskRunner
 from gearshift.agent.runtime import Runtime
-from gearshift.agent.session_gear import SessionGear
 from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
-from gearshift.agent.task_runner import Events, TaskRunner
 from gearshift.agent.team.delegation import Delegation
 from gearshift.catalog.model import Model
 from gearshift.errors import UsageError
@@ -28,7 +28,7 @@ from gearshift.messages import Effort, Json, Message, ToolResult, User, Via
 from gearshift.metering.order import Order
 from gearshift.metering.totals import Grouping, Scope
 from gearshift.models.gear import Gear
-from gearshift.models.gears import resolve_gear
+from gearshift.models.handles.resolver import resolve_gear
 from gearshift.models.registry import Listing
 from gearshift.routing.policies.base import Policy
 from gearshift.routing.policies.choices import configured_policy, policy_named
@@ -43,7 +43,7 @@ from gearshift.workspace.permissions.permissions import Mode, Permissions
 from gearshift.workspace.sandbox.status import SandboxStatus
 
 if TYPE_CHECKING:
-    from gearshift.agent.rewinding import Rewinder
+    from gearshift.agent.lifecycle.rewinding import Rewinder
     from gearshift.tools.mcp.status import McpStatus
     from gearshift.workspace.snapshots.undo import Undone
 
@@ -192,7 +192,7 @@ class Session:
         It runs in the stricter of `mode` and its own, with its other options if this process ran it. This
         raises, and changes nothing, if there is no such task or gear, or if later changes would be lost.
         """
-        from gearshift.agent.retrying import take_back_last_task
+        from gearshift.agent.lifecycle.retrying import take_back_last_task
 
         with speaking(self.settings.language):
             last = await take_back_last_task(self._open, self.rewinder, self._last_asked)
@@ -302,7 +302,7 @@ class Session:
     @property
     def rewinder(self) -> "Rewinder":
         """Undo, redo, rewinds and diffs that do not block the event loop."""
-        from gearshift.agent.rewinding import Rewinder
+        from gearshift.agent.lifecycle.rewinding import Rewinder
 
         return Rewinder(self._open, self._runner.turnstile)
 

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from gearshift.agent.instructions.loading import Instructions
+from gearshift.agent.lifecycle.session_gear import SessionGear
 from gearshift.agent.runtime import Runtime
-from gearshift.agent.session_gear import SessionGear
 from gearshift.agent.skills.skill import Skill
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, LimitError, PolicyError, ToolError
@@ -19,7 +19,7 @@ from gearshift.metering.gateway import Gateway
 from gearshift.metering.order import Order, Served
 from gearshift.models.approval import needs_approval
 from gearshift.models.gear import Gear
-from gearshift.models.gears import resolve_gear
+from gearshift.models.handles.resolver import resolve_gear
 from gearshift.models.listing import price_label
 from gearshift.models.registry import Registry
 from gearshift.routing.announcer import RouteAnnouncer

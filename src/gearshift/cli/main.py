@@ -124,7 +124,7 @@ def _ended(args: list[str], cause: GearshiftError | int) -> int:
     """`--json` promises a result line however a task ends, even one that an error or a signal forestalls."""
     signals.ignore()
     if args[:1] in _TASKS and "--json" in args:
-        from gearshift.agent.event_stream import failure
+        from gearshift.agent.lifecycle.event_stream import failure
         from gearshift.events import Result, to_json
 
         result = Result(status="interrupted", exit_status=cause) if isinstance(cause, int) else failure(cause)

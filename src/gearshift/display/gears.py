@@ -5,7 +5,7 @@ from itertools import groupby
 
 from gearshift.catalog.results import BoardRow, results
 from gearshift.i18n import _
-from gearshift.models.measured import measured_file
+from gearshift.models.handles.measured import measured_file
 from gearshift.models.overview import Alternative, GearOverview, GearRow
 from gearshift.settings.schema import Settings
 from gearshift.text import one_line, printable

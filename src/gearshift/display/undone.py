@@ -7,7 +7,7 @@ from gearshift.text import printable
 from gearshift.workspace.snapshots.undo import Undone
 
 if TYPE_CHECKING:
-    from gearshift.agent.rewinding import Rewound
+    from gearshift.agent.lifecycle.rewinding import Rewound
 
 _LISTED_FILES = 40
 

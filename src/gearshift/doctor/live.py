@@ -18,7 +18,7 @@ from gearshift.messages import Assistant, Message, Reply, Request, ToolResult, T
 from gearshift.metering.gateway import Gateway
 from gearshift.metering.order import Order
 from gearshift.models.gear import Gear
-from gearshift.models.gears import provider_gear
+from gearshift.models.handles.resolver import provider_gear
 from gearshift.models.registry import Registry
 from gearshift.models.start import starting_gear
 from gearshift.providers.table import Provider

@@ -6,7 +6,7 @@ from gearshift.doctor.finding import Finding
 from gearshift.errors import HandleError
 from gearshift.i18n import _
 from gearshift.models.gear import Gear
-from gearshift.models.gears import resolve_gear
+from gearshift.models.handles.resolver import resolve_gear
 from gearshift.models.listing import price_label
 from gearshift.models.registry import Registry
 from gearshift.models.start import starting_gear

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gearshift.agent.event_stream import failure
+from gearshift.agent.lifecycle.event_stream import failure
 from gearshift.agent.runtime import Runtime
 from gearshift.agent.session import Events, Session
 from gearshift.errors import GearshiftError, UsageError

@@ -11,7 +11,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from gearshift import __version__
-from gearshift.agent.event_stream import failure
+from gearshift.agent.lifecycle.event_stream import failure
 from gearshift.agent.runtime import Runtime
 from gearshift.agent.session import Events, Session
 from gearshift.errors import GearshiftError, HandleError
@@ -21,7 +21,7 @@ from gearshift.mcp.jobs import AT_ONCE, JobRequest, Jobs, session_named
 from gearshift.mcp.questions import can_ask
 from gearshift.mcp.relay import Outcome, Relay
 from gearshift.metering.totals import Scope, first_of_last
-from gearshift.models.handles import known_tiers
+from gearshift.models.handles.tiers import known_tiers
 from gearshift.models.start import starting_gear
 from gearshift.settings.schema import Settings
 from gearshift.tools.arguments import parse_args

@@ -3,8 +3,8 @@
 from gearshift.catalog import curated, names
 from gearshift.catalog.model import Model
 from gearshift.models.gear import Gear
-from gearshift.models.gears import catalog_gear, known_gear
-from gearshift.models.measured import measured_gear
+from gearshift.models.handles.measured import measured_gear
+from gearshift.models.handles.resolver import catalog_gear, known_gear
 from gearshift.models.registry import Registry
 
 

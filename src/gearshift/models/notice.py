@@ -7,10 +7,10 @@ from msgspec import Struct
 from gearshift.catalog import curated, names
 from gearshift.catalog.model import Model
 from gearshift.i18n import _
-from gearshift.models import choice
 from gearshift.models.gear import Gear, split_effort
-from gearshift.models.gears import catalog_gear
-from gearshift.models.measured import measured_gear
+from gearshift.models.handles import choice
+from gearshift.models.handles.measured import measured_gear
+from gearshift.models.handles.resolver import catalog_gear
 from gearshift.models.registry import Registry
 
 

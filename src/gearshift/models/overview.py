@@ -9,8 +9,8 @@ from gearshift.catalog.lineups import Pick
 from gearshift.catalog.results import Comparison, compare, measured_as
 from gearshift.errors import HandleError
 from gearshift.models.gear import Gear
-from gearshift.models.gears import catalog_gear, find_measured, provider_gear
-from gearshift.models.measured import MeasuredGear, measured_gear
+from gearshift.models.handles.measured import MeasuredGear, measured_gear
+from gearshift.models.handles.resolver import catalog_gear, find_measured, provider_gear
 from gearshift.models.registry import Registry
 from gearshift.models.start import starting_gear
 from gearshift.providers.table import Provider

@@ -7,12 +7,12 @@ from gearshift.catalog import curated
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError
 from gearshift.i18n import _
-from gearshift.models import choice
 from gearshift.models.gear import Gear
-from gearshift.models.gears import Expanded, expand, find_gear, find_measured
-from gearshift.models.handle_errors import no_default
+from gearshift.models.handles import choice
+from gearshift.models.handles.errors import no_default
+from gearshift.models.handles.lookup import parse, role_named
+from gearshift.models.handles.resolver import Expanded, expand, find_gear, find_measured
 from gearshift.models.live import LONGEST_USE
-from gearshift.models.lookup import parse, role_named
 from gearshift.models.quirks import quirks
 from gearshift.models.registry import Registry
 from gearshift.providers.table import Provider

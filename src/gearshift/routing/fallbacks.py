@@ -2,7 +2,7 @@
 
 from gearshift.catalog import curated
 from gearshift.catalog.model import Model
-from gearshift.models.choice import by_preference
+from gearshift.models.handles.choice import by_preference
 from gearshift.models.registry import Registry
 
 

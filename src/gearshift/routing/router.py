@@ -11,7 +11,7 @@ from gearshift.events import Emit, Notice
 from gearshift.i18n import _
 from gearshift.messages import Effort, Refusal
 from gearshift.models.gear import Gear
-from gearshift.models.gears import resolve_gear
+from gearshift.models.handles.resolver import resolve_gear
 from gearshift.models.registry import Registry
 from gearshift.routing.fallbacks import siblings_below
 from gearshift.routing.route import Cooldowns, Outage, Route, Routes, decide

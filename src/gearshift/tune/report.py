@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from gearshift.errors import GearshiftError
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.models.measured import save_measured_gear
+from gearshift.models.handles.measured import save_measured_gear
 from gearshift.store.trials import Trial
 from gearshift.text import dollars
 from gearshift.tune.candidates import Candidate, TrialQuote

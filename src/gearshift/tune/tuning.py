@@ -12,7 +12,7 @@ from gearshift.errors import INTERRUPTED, GearshiftError, LimitError, ProviderEr
 from gearshift.events import Emit, Notice, Progress
 from gearshift.i18n import _
 from gearshift.models.gear import Gear
-from gearshift.models.gears import role_gear
+from gearshift.models.handles.resolver import role_gear
 from gearshift.settings.schema import Settings
 from gearshift.store.trials import TuneRecords
 from gearshift.text import dollars

@@ -14,7 +14,7 @@ from gearshift.i18n import _
 from gearshift.messages import Assistant, Message, Reply, ToolResult, User
 from gearshift.models.approval import needs_approval
 from gearshift.models.gear import Gear
-from gearshift.models.handles import tier_model
+from gearshift.models.handles.tiers import tier_model
 from gearshift.routing.forecast import KEPT_TURNS
 from gearshift.store.entries import Checkpoint
 from gearshift.text import CHARS_PER_TOKEN, count

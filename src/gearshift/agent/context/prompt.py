@@ -7,8 +7,8 @@ from gearshift.agent.instructions.loading import InstructionFile
 from gearshift.agent.skills.skill import Skill
 from gearshift.i18n import untranslated
 from gearshift.models.gear import Gear
-from gearshift.models.gears import known_gears
-from gearshift.models.handles import known_tiers
+from gearshift.models.handles.resolver import known_gears
+from gearshift.models.handles.tiers import known_tiers
 from gearshift.models.listing import price_label
 from gearshift.models.registry import Registry
 from gearshift.settings.schema import Settings

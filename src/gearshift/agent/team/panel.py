@@ -19,7 +19,7 @@ from gearshift.events import LEAD, Notice, Progress, Replied
 from gearshift.i18n import _
 from gearshift.messages import User
 from gearshift.models.gear import Gear
-from gearshift.models.handles import default_model
+from gearshift.models.handles.tiers import default_model
 from gearshift.routing.route import Route
 from gearshift.store.entries import Checkpoint, Prefix
 

@@ -4,7 +4,7 @@ from gearshift.agent.agent import Agent
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError
 from gearshift.i18n import _, ngettext
-from gearshift.models.handles import tier_model
+from gearshift.models.handles.tiers import tier_model
 from gearshift.models.listing import price_label
 from gearshift.routing.quote import quote
 from gearshift.settings.schema import TIERS

@@ -5,7 +5,7 @@ from contextlib import closing
 import click
 
 from gearshift.agent.context.history import History
-from gearshift.agent.undoing import tell_model
+from gearshift.agent.lifecycle.undoing import tell_model
 from gearshift.cli.options import settings_from
 from gearshift.display.undone import undo_text
 from gearshift.i18n import _

@@ -7,7 +7,7 @@ from gearshift.display.tables import table
 from gearshift.errors import UsageError
 from gearshift.i18n import _, ngettext
 from gearshift.models.gear import Gear
-from gearshift.models.gears import known_gears
+from gearshift.models.handles.resolver import known_gears
 from gearshift.models.listing import price_label
 from gearshift.models.registry import Listing
 from gearshift.providers.family import effort_level

@@ -2,7 +2,7 @@
 
 from gearshift.events import Result
 from gearshift.i18n import _
-from gearshift.models.gears import role_gear
+from gearshift.models.handles.resolver import role_gear
 from gearshift.routing.ranking import is_below
 from gearshift.terminal.conversation import Conversation
 

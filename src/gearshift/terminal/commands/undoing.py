@@ -14,7 +14,7 @@ from gearshift.terminal.ui import Option
 from gearshift.text import one_line
 
 if TYPE_CHECKING:
-    from gearshift.agent.rewinding import RewindPoint
+    from gearshift.agent.lifecycle.rewinding import RewindPoint
 
 T = TypeVar("T")
 _PARTS = {

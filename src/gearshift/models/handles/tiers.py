@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from gearshift.catalog import curated
 from gearshift.catalog.model import Model
-from gearshift.models import choice
-from gearshift.models.gears import expand, find_gear, known_gear
+from gearshift.models.handles import choice
+from gearshift.models.handles.resolver import expand, find_gear, known_gear
 from gearshift.models.live import LONGEST_USE
 from gearshift.models.registry import Registry
 from gearshift.providers.table import BUILT_IN

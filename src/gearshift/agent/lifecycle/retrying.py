@@ -2,15 +2,15 @@
 
 from msgspec import Struct
 
-from gearshift.agent.open_session import OpenSession
-from gearshift.agent.rewinding import Rewinder
+from gearshift.agent.lifecycle.open_session import OpenSession
+from gearshift.agent.lifecycle.rewinding import Rewinder
 from gearshift.agent.work import Asked, TaskOptions
 from gearshift.errors import UsageError
 from gearshift.events import Notice
 from gearshift.i18n import _
 from gearshift.messages import User
 from gearshift.models.gear import Gear
-from gearshift.models.gears import resolve_gear
+from gearshift.models.handles.resolver import resolve_gear
 
 
 class TakenBack(Struct, frozen=True):

@@ -7,14 +7,14 @@ from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any
 
-from gearshift.agent.event_stream import EventStream, accounted
-from gearshift.agent.open_session import OpenSession
-from gearshift.agent.session_gear import SessionGear
+from gearshift.agent.lifecycle.event_stream import EventStream, accounted
+from gearshift.agent.lifecycle.open_session import OpenSession
+from gearshift.agent.lifecycle.session_gear import SessionGear
 from gearshift.agent.task import Task
 from gearshift.errors import StoreLockedError, UsageError
 from gearshift.events import Event, Notice, Result, Started
 from gearshift.i18n import _
-from gearshift.models.gears import resolve_gear
+from gearshift.models.handles.resolver import resolve_gear
 from gearshift.store import activity
 from gearshift.text import well_formed
 from gearshift.tools.base import Tool

@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from gearshift.agent.context.history import History
-from gearshift.agent.open_session import OpenSession
-from gearshift.agent.undoing import tell_model
+from gearshift.agent.lifecycle.open_session import OpenSession
+from gearshift.agent.lifecycle.undoing import tell_model
 from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import UsageError
 from gearshift.i18n import _, speaking

@@ -12,11 +12,11 @@ from gearshift.catalog.model import Model
 from gearshift.errors import HandleError
 from gearshift.i18n import _
 from gearshift.messages import Effort
-from gearshift.models import choice
 from gearshift.models.gear import Gear, split_effort
-from gearshift.models.handle_errors import empty_role, empty_tier, not_allowed, not_configured
-from gearshift.models.lookup import find_model, known_model, parse, role_named, tier_named
-from gearshift.models.measured import measured_gear
+from gearshift.models.handles import choice
+from gearshift.models.handles.errors import empty_role, empty_tier, not_allowed, not_configured
+from gearshift.models.handles.lookup import find_model, known_model, parse, role_named, tier_named
+from gearshift.models.handles.measured import measured_gear
 from gearshift.models.registry import Registry
 from gearshift.providers.table import Provider
 from gearshift.settings.schema import ROLES, Role, Settings, Tier

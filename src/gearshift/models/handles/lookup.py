@@ -6,8 +6,8 @@ from gearshift.catalog import curated, names
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError
 from gearshift.i18n import _
-from gearshift.models import choice
-from gearshift.models.handle_errors import empty_tier, not_configured, unknown_model
+from gearshift.models.handles import choice
+from gearshift.models.handles.errors import empty_tier, not_configured, unknown_model
 from gearshift.models.live import LONGEST_USE
 from gearshift.models.quirks import quirks
 from gearshift.models.registry import Registry

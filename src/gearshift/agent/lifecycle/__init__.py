@@ -1,0 +1,1 @@
+"""A session from opening to closing: running its tasks, and going back on them."""
