@@ -23,7 +23,8 @@ from gearshift.agent.lifecycle.rewinding import Rewinder
 from gearshift.cli.main import COMMANDS
 from gearshift.cli.options import session_options
 from gearshift.display.config import SECTIONS
-from gearshift.providers.table import BUILT_IN, load_providers
+from gearshift.providers.configured import load_providers
+from gearshift.providers.table import BUILT_IN
 from gearshift.routing.policies.choices import configured_policy
 from gearshift.settings.load import dotted
 from gearshift.settings.schema import Config

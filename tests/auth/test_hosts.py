@@ -14,7 +14,8 @@ from gearshift.errors import SettingsError
 from gearshift.providers.auth import copilot
 from gearshift.providers.auth.account import open_account
 from gearshift.providers.auth.regions import inference_profiles
-from gearshift.providers.table import BUILT_IN, load_providers
+from gearshift.providers.configured import load_providers
+from gearshift.providers.table import BUILT_IN
 from gearshift.providers.transport import Transport
 from gearshift.simulator import call
 

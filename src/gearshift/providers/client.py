@@ -13,15 +13,17 @@ from gearshift.i18n import _
 from gearshift.messages import Assistant, Reply, Request
 from gearshift.providers import credentials
 from gearshift.providers.codec import reading
+from gearshift.providers.configured import load_providers
 from gearshift.providers.decoder import Stream
 from gearshift.providers.family import output_limit
 from gearshift.providers.faults import is_about_images
 from gearshift.providers.fitting.preparer import RequestPreparer
-from gearshift.providers.handoff import BLIND, UserTurn
+from gearshift.providers.handoff import BLIND
 from gearshift.providers.stall import stall_timeout
-from gearshift.providers.table import RETIRED, Provider, canonical, load_providers, retirement
+from gearshift.providers.table import RETIRED, Provider, canonical, retirement
 from gearshift.providers.text_tools.wrapper import send_with_tools
 from gearshift.providers.transport import Transport
+from gearshift.providers.turns import UserTurn
 from gearshift.providers.wire.base import Adapter, HttpAdapter, PreparedRequest, stalled
 from gearshift.settings.schema import Settings
 from gearshift.text import one_line, printable, well_formed

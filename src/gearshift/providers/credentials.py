@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from gearshift.i18n import _
-from gearshift.providers.table import BUILT_IN, Provider, custom_headers
+from gearshift.providers.configured import custom_headers
+from gearshift.providers.table import BUILT_IN, Provider
 from gearshift.settings.mcp_variables import named_values
 from gearshift.settings.schema import Settings
 from gearshift.store import logins

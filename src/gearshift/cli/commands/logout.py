@@ -10,7 +10,8 @@ from gearshift.cli.options import config_option, settings_from
 from gearshift.errors import UsageError
 from gearshift.i18n import _
 from gearshift.providers import credentials
-from gearshift.providers.table import canonical, load_providers
+from gearshift.providers.configured import load_providers
+from gearshift.providers.table import canonical
 from gearshift.settings.schema import Settings
 from gearshift.store import logins
 

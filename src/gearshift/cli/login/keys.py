@@ -12,7 +12,8 @@ from gearshift.errors import ProviderError, UsageError
 from gearshift.i18n import _
 from gearshift.providers import credentials
 from gearshift.providers.client import Providers
-from gearshift.providers.table import Provider, at_address
+from gearshift.providers.configured import at_address
+from gearshift.providers.table import Provider
 from gearshift.settings.schema import Settings
 from gearshift.store import logins
 

@@ -15,7 +15,8 @@ from gearshift.models.registry import Registry
 from gearshift.models.start import starting_gear
 from gearshift.providers import credentials
 from gearshift.providers.client import Providers
-from gearshift.providers.table import Provider, load_providers
+from gearshift.providers.configured import load_providers
+from gearshift.providers.table import Provider
 from gearshift.settings.save import save_setting
 from gearshift.settings.schema import Settings
 

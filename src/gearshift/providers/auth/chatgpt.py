@@ -9,7 +9,7 @@ from gearshift.i18n import _
 from gearshift.messages import Json
 from gearshift.providers.auth.account import TokenAccount, is_fresh
 from gearshift.providers.auth.oauth import request_grant
-from gearshift.providers.table import with_login
+from gearshift.providers.configured import with_login
 from gearshift.store import logins
 
 RESOURCE = "https://api.openai.com/v1"

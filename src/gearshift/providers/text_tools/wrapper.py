@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from gearshift.events import Emit, Event, Text
 from gearshift.messages import Reply, ToolResult, ToolSpec
 from gearshift.providers.codec import dumps
-from gearshift.providers.handoff import CallPart, ModelTurn, OpaquePart, TextPart, UserTurn, WireTurn, flagged
+from gearshift.providers.handoff import flagged
 from gearshift.providers.text_tools.syntax import SHELL_TAGS, SYNTAX
+from gearshift.providers.turns import CallPart, ModelTurn, OpaquePart, TextPart, UserTurn, WireTurn
 from gearshift.providers.wire.base import Adapter, PreparedRequest
 
 _INSTRUCTIONS = f"""# Tools

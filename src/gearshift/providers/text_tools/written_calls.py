@@ -11,6 +11,7 @@ from typing import Any
 from gearshift.messages import Json, ToolSpec
 from gearshift.providers.decoder import CallCollector
 from gearshift.providers.text_tools.syntax import SHELL_TAGS, SYNTAX
+from gearshift.text import tool_name
 
 _NEXT = re.compile(
     r"""(?P<fence>^[ \t]*+(?:`{3,}+(?=[^`\n]*+$)|~{3,}+))
@@ -110,7 +111,7 @@ class _CallReader:
             if not self._calls.made:
                 raise ValueError("it has a closing tag but no opening one")
             self._drop(start, self._at)
-        elif not self._native and (name := found["name"].lstrip("@")) in (*self._tools, *SHELL_TAGS):
+        elif not self._native and (name := tool_name(found["name"])) in (*self._tools, *SHELL_TAGS):
             self._name = name
             self._add(start, self._tag(found["name"]))
 
@@ -123,7 +124,7 @@ class _CallReader:
         self._kept = self._at = end
 
     def _add(self, start: int, args: object, error: str | None = None) -> None:
-        name = self._name.removeprefix("@")
+        name = tool_name(self._name)
         if not name and error is None:
             raise ValueError("it names no tool")
         self._match(_CALL_END)
@@ -214,7 +215,7 @@ class _CallReader:
         except (ValueError, RecursionError):
             self._objects, self._at = False, start + 1
             return
-        named = str(value.get("name")).removeprefix("@") in self._tools
+        named = tool_name(str(value.get("name"))) in self._tools
         ends = self._skip() == len(self._text) or self._text.startswith(("</tool_call>", "{"), self._at)
         if named and ends and "description" not in value and any(key in value for key in _ARGUMENT_KEYS):
             self._add(start, self._unwrapped(value))
@@ -224,7 +225,7 @@ class _CallReader:
         if not (head := self._match(_FUNCTION)):
             raise ValueError("its body is not JSON")
         self._name = head[1]
-        tool = self._tools.get(self._name.removeprefix("@"))
+        tool = self._tools.get(tool_name(self._name))
         properties: Json = tool.parameters.get("properties", {}) if tool else {}
         args: Json = {}
         if self._text.startswith("{", self._skip()):

@@ -11,16 +11,8 @@ from gearshift.messages import Image, Json, Refusal, Reply, ToolResult, Usage
 from gearshift.providers.codec import joined, tokens, word
 from gearshift.providers.decoder import Decoder, PartDraft, Stop, Stream
 from gearshift.providers.family import effort_level, generation, is_claude, output_limit
-from gearshift.providers.handoff import (
-    CallPart,
-    ModelTurn,
-    ReplyPart,
-    TextPart,
-    UserTurn,
-    WireTurn,
-    has_text,
-    request_ends,
-)
+from gearshift.providers.handoff import has_text, request_ends
+from gearshift.providers.turns import CallPart, ModelTurn, ReplyPart, TextPart, UserTurn, WireTurn
 from gearshift.providers.wire.base import (
     HttpAdapter,
     PreparedRequest,

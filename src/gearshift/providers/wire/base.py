@@ -19,10 +19,10 @@ from gearshift.providers.codec import dumps, loads, reading
 from gearshift.providers.decoder import Decoder, Stream
 from gearshift.providers.faults import GUARDRAIL_CODES, REFUSAL_CODES, from_payload, from_response
 from gearshift.providers.framing import DONE, framing
-from gearshift.providers.handoff import EncodedHistory, UserTurn, WireTurn
 from gearshift.providers.stall import StallTimer, stall_timeout
 from gearshift.providers.table import Provider
 from gearshift.providers.transport import HttpResponse, NotSentError, Transport, is_header
+from gearshift.providers.turns import EncodedHistory, UserTurn, WireTurn
 from gearshift.settings.schema import Settings
 
 LINGER_SECONDS = 0.1

@@ -13,18 +13,10 @@ from gearshift.providers.auth.regions import aws_region
 from gearshift.providers.codec import joined, tokens, word
 from gearshift.providers.decoder import Decoder, PartDraft, Stop, Stream
 from gearshift.providers.family import effort_level, generation, is_claude, output_limit, stated_limit
-from gearshift.providers.handoff import (
-    CallPart,
-    ModelTurn,
-    ReplyPart,
-    TextPart,
-    WireTurn,
-    flagged,
-    has_text,
-    request_ends,
-)
+from gearshift.providers.handoff import flagged, has_text, request_ends
 from gearshift.providers.table import BUILT_IN, Provider
 from gearshift.providers.transport import Transport, is_header
+from gearshift.providers.turns import CallPart, ModelTurn, ReplyPart, TextPart, WireTurn
 from gearshift.providers.wire.aws import Aws
 from gearshift.providers.wire.base import HttpAdapter, PreparedRequest, abnormal_stop, encoded, failure
 from gearshift.providers.wire.claude import thinking

@@ -2,7 +2,7 @@
 
 from gearshift.messages import CacheTtl, Json
 from gearshift.providers.family import MIN_THINKING, effort_level, thinking_budget
-from gearshift.providers.handoff import ModelTurn, OpaquePart, UserTurn, WireTurn
+from gearshift.providers.turns import ModelTurn, OpaquePart, UserTurn, WireTurn
 from gearshift.providers.wire.base import PreparedRequest
 
 

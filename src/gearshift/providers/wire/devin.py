@@ -17,9 +17,9 @@ from gearshift.i18n import _
 from gearshift.messages import Json, Reply
 from gearshift.providers import credentials
 from gearshift.providers.codec import money, tokens
+from gearshift.providers.configured import load_providers
 from gearshift.providers.faults import from_payload
 from gearshift.providers.stall import stall_timeout
-from gearshift.providers.table import load_providers
 from gearshift.providers.transport import MAX_REPLY, too_large
 from gearshift.providers.wire.base import Adapter, PreparedRequest, stalled
 from gearshift.providers.wire.transcript import transcript

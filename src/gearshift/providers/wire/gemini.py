@@ -7,7 +7,8 @@ from gearshift.messages import Json, Refusal, Usage
 from gearshift.providers.codec import tokens, word
 from gearshift.providers.decoder import Decoder, Stop
 from gearshift.providers.family import effort_level, generation, stated_limit, thinking_budget
-from gearshift.providers.handoff import CallPart, ModelTurn, TextPart, UserTurn, has_text
+from gearshift.providers.handoff import has_text
+from gearshift.providers.turns import CallPart, ModelTurn, TextPart, UserTurn
 from gearshift.providers.wire.base import HttpAdapter, PreparedRequest, abnormal_stop, encoded, failure
 from gearshift.providers.wire.tiers import tier_factor
 

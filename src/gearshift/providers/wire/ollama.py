@@ -8,9 +8,10 @@ from gearshift.messages import Effort, Json, Reply, Usage
 from gearshift.providers.codec import dumps, joined, reading, tokens
 from gearshift.providers.decoder import Decoder, PartDraft, Stream
 from gearshift.providers.family import effort_level, output_limit
-from gearshift.providers.handoff import CallPart, ModelTurn, TextPart, UserTurn, flagged, has_text
+from gearshift.providers.handoff import flagged, has_text
 from gearshift.providers.table import Provider
 from gearshift.providers.transport import Transport
+from gearshift.providers.turns import CallPart, ModelTurn, TextPart, UserTurn
 from gearshift.providers.wire.base import (
     HttpAdapter,
     PreparedRequest,

@@ -7,18 +7,8 @@ from gearshift.messages import CacheTtl, Json, Refusal, Reply, ToolSpec
 from gearshift.providers.codec import dumps, joined, loads, word
 from gearshift.providers.decoder import Decoder, PartDraft, Stop, Stream
 from gearshift.providers.family import MIN_THINKING, effort_level, generation, is_claude, stated_limit
-from gearshift.providers.handoff import (
-    CONTINUE,
-    CallPart,
-    ModelTurn,
-    OpaquePart,
-    TextPart,
-    UserTurn,
-    WireTurn,
-    flagged,
-    has_text,
-    request_ends,
-)
+from gearshift.providers.handoff import CONTINUE, flagged, has_text, request_ends
+from gearshift.providers.turns import CallPart, ModelTurn, OpaquePart, TextPart, UserTurn, WireTurn
 from gearshift.providers.wire.base import PreparedRequest, abnormal_stop, encoded, failure
 from gearshift.providers.wire.claude import cache_marker
 from gearshift.providers.wire.inline_thinking import InlineThinking

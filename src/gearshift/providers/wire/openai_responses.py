@@ -7,16 +7,8 @@ from gearshift.messages import Image, Json, Refusal, Reply, ToolResult, ToolSpec
 from gearshift.providers.codec import dumps, word
 from gearshift.providers.decoder import CUT_OFF, Decoder, Kind, Stream
 from gearshift.providers.family import effort_level, generation, stated_limit
-from gearshift.providers.handoff import (
-    CallPart,
-    ModelTurn,
-    OpaquePart,
-    TextPart,
-    UserTurn,
-    WireTurn,
-    flagged,
-    has_text,
-)
+from gearshift.providers.handoff import flagged, has_text
+from gearshift.providers.turns import CallPart, ModelTurn, OpaquePart, TextPart, UserTurn, WireTurn
 from gearshift.providers.wire.base import PreparedRequest, abnormal_stop, encoded, failure
 from gearshift.providers.wire.openai_common import OpenAiAdapter, data_url, read_usage, reported_cost
 from gearshift.providers.wire.tiers import tier_factor

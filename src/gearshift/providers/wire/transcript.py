@@ -2,7 +2,7 @@
 
 import re
 
-from gearshift.providers.handoff import TextPart, UserTurn
+from gearshift.providers.turns import TextPart, UserTurn
 from gearshift.providers.wire.base import PreparedRequest
 
 
