@@ -8,7 +8,7 @@ from msgspec import Struct
 _HUNK_HEADER = re.compile(r"@@ -\d+,(\d+) \+(\d+),(\d+) @@")
 
 
-class Hunk(Struct, frozen=True):
+class ChangedRegion(Struct, frozen=True):
     """One changed region of a file, with its context. `old` is None in a new file. `line` counts from 1."""
 
     name: str
@@ -17,9 +17,9 @@ class Hunk(Struct, frozen=True):
     new: str
 
 
-def hunks(diff: str) -> list[Hunk]:
+def hunks(diff: str) -> list[ChangedRegion]:
     """The hunks of a diff of any number of files. A file that is binary or too large to compare has none."""
-    found: list[Hunk] = []
+    found: list[ChangedRegion] = []
     old_name = new_name = ""
     lines = iter(diff.replace("\n\\ No newline at end of file\n", "\0\n").split("\n"))
     for line in lines:
@@ -30,7 +30,7 @@ def hunks(diff: str) -> list[Hunk]:
         elif header := _HUNK_HEADER.fullmatch(line):
             old_count, start, new_count = map(int, header.groups())
             old, new = _sides(lines, old_count, new_count)
-            found.append(Hunk(new_name or old_name, max(1, start), old if old_name else None, new))
+            found.append(ChangedRegion(new_name or old_name, max(1, start), old if old_name else None, new))
     return found
 
 

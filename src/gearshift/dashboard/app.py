@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gearshift.dashboard.choice import Choice, parse_choice, wrong_fields
+from gearshift.dashboard.selection import Selection, parse_choice, wrong_fields
 from gearshift.dashboard.sources import Source
 from gearshift.dashboard.words import words
 from gearshift.errors import GearshiftError
@@ -27,22 +27,22 @@ def build_app(source: Source, stopping: Callable[[], bool]) -> Starlette:
 
     one_at_a_time = asyncio.Lock()
 
-    async def answer(request: Request, version: str, choice: Choice) -> Response:
+    async def answer(request: Request, version: str, selection: Selection) -> Response:
         async with one_at_a_time:
             if await request.is_disconnected():  # the viewer typed or clicked on while this one waited
                 return Response(status_code=204)
-            return _json({"version": version, **await asyncio.to_thread(source.view, choice)})
+            return _json({"version": version, **await asyncio.to_thread(source.view, selection)})
 
     async def data(request: Request) -> Response:
         if wrong := wrong_fields(request.query_params):
             return _json({"wrong": wrong}, 400)
-        choice = parse_choice(request.query_params)
+        selection = parse_choice(request.query_params)
         deadline = time.monotonic() + _WAIT_SECONDS
         try:
             while True:
                 version = source.version()  # read first, so that a change during the view is never missed
                 if version != request.query_params.get("after"):
-                    return await answer(request, version, choice)
+                    return await answer(request, version, selection)
                 await asyncio.sleep(_POLL_SECONDS)
                 if stopping() or time.monotonic() > deadline or await request.is_disconnected():
                     return Response(status_code=204)

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from gearshift.dashboard.choice import FeedFilter
 from gearshift.dashboard.projects import ProjectNames
 from gearshift.dashboard.reader import Activity, KilledTask, LedgerRow, StoreReader
+from gearshift.dashboard.selection import FeedFilter
 from gearshift.dashboard.words import CAUSES, FAULTS, OUTCOMES, VIAS, task_ending
 from gearshift.display.tables import call_cost
 from gearshift.events import LEAD, Call

@@ -2,9 +2,9 @@
 
 from datetime import date
 
-from gearshift.dashboard.choice import Choice
 from gearshift.dashboard.projects import ProjectNames
 from gearshift.dashboard.reader import SessionCost, StoreReader
+from gearshift.dashboard.selection import Selection
 from gearshift.dashboard.spend import first_day
 from gearshift.display.tables import total_cost
 from gearshift.i18n import _
@@ -13,21 +13,21 @@ from gearshift.messages import Json
 _PAGE_SIZE = 10
 
 
-def session_list(reader: StoreReader, choice: Choice, names: ProjectNames) -> Json:
+def session_list(reader: StoreReader, selection: Selection, names: ProjectNames) -> Json:
     """One page of the list. It covers the period chosen for spend, but a search covers all time."""
-    search = choice.search.strip()
-    period = "all" if search else choice.period
-    rows = range((choice.page - 1) * _PAGE_SIZE, choice.page * _PAGE_SIZE)
+    search = selection.search.strip()
+    period = "all" if search else selection.period
+    rows = range((selection.page - 1) * _PAGE_SIZE, selection.page * _PAGE_SIZE)
     since = first_day(period, date.today())
-    sessions, matches = reader.session_costs(since, choice.project, search, choice.order, rows)
+    sessions, matches = reader.session_costs(since, selection.project, search, selection.order, rows)
     position = _("{first} to {last} of {count}").format(
         first=f"{rows.start + 1:,}", last=f"{rows.start + len(sessions):,}", count=f"{matches:,}"
     )
     return {
         "period": period,
-        "order": choice.order,
-        "project": choice.project and {"folder": choice.project, "name": names.of(choice.project)},
-        "page": choice.page,
+        "order": selection.order,
+        "project": selection.project and {"folder": selection.project, "name": names.of(selection.project)},
+        "page": selection.page,
         "more": matches > rows.stop,
         "position": position if sessions else None,
         "rows": [_row(session, names) for session in sessions],

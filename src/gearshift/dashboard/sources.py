@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
-from gearshift.dashboard.choice import Choice
 from gearshift.dashboard.reader import StoreReader
+from gearshift.dashboard.selection import Selection
 from gearshift.dashboard.view import local_view, team_view
 from gearshift.errors import StoreError
 from gearshift.i18n import _
@@ -27,7 +27,7 @@ class Source(Protocol):
     def version(self) -> str:
         """A value that changes whenever the view may have. It is asked for often, and must be quick."""
 
-    def view(self, choice: Choice) -> Json:
+    def view(self, selection: Selection) -> Json:
         """All that the page shows. This blocks, so it runs in a thread, one call at a time."""
 
 
@@ -52,14 +52,14 @@ class LocalSource:
         marks = tuple((file.st_ino, file.st_mtime_ns, file.st_size) for file in files)
         return f"{hash((marks, still, self._open_sessions(), day_of(time.time()))):x}"
 
-    def view(self, choice: Choice) -> Json:
+    def view(self, selection: Selection) -> Json:
         """Sessions, the timeline, the feed and spend, all from one state of the store."""
         self._file_states()  # opening a store that is gone would create it
         open_sessions = self._open_sessions()
         with closing(Store(self._store.folder)) as store:
             store.execute("PRAGMA query_only = ON")
             store.execute("BEGIN")
-            return local_view(StoreReader(store, open_sessions, self._last_seen_open), choice)
+            return local_view(StoreReader(store, open_sessions, self._last_seen_open), selection)
 
     def _file_states(self) -> list[os.stat_result]:
         """The state of the store's file and of its write-ahead log, if that holds anything."""
@@ -97,6 +97,6 @@ class TeamSource:
         """A value that changes every few seconds."""
         return str(int(time.monotonic() / _TEAM_REFRESH_SECONDS))
 
-    def view(self, choice: Choice) -> Json:
+    def view(self, selection: Selection) -> Json:
         """The team's spend."""
-        return team_view(self._ledger, choice)
+        return team_view(self._ledger, selection)

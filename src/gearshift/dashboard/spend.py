@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
 
-from gearshift.dashboard.choice import Period
 from gearshift.dashboard.projects import ProjectNames
 from gearshift.dashboard.reader import add_up
+from gearshift.dashboard.selection import Period
 from gearshift.display.tables import total_cost
 from gearshift.events import Total
 from gearshift.i18n import _, ngettext

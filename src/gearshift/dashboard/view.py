@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import date
 
 from gearshift.dashboard.cards import cards
-from gearshift.dashboard.choice import Choice
 from gearshift.dashboard.feed import feed
 from gearshift.dashboard.projects import ProjectNames
 from gearshift.dashboard.reader import KilledTask, SessionSummary, StoreReader
+from gearshift.dashboard.selection import Selection
 from gearshift.dashboard.session_list import session_list
 from gearshift.dashboard.spend import first_day, spend
 from gearshift.dashboard.timeline import timeline
@@ -22,25 +22,25 @@ _TEAM_GROUPINGS: tuple[Grouping, ...] = ("gear", "via", "project", "user")
 _KILLED_SHOWN_SECONDS = 3 * 86400  # long enough to be seen after a weekend
 
 
-def local_view(reader: StoreReader, choice: Choice) -> Json:
+def local_view(reader: StoreReader, selection: Selection) -> Json:
     """The page's data for the user's own store."""
-    chosen, problem = _chosen_session(reader, choice.session)
+    chosen, problem = _chosen_session(reader, selection.session)
     killed = reader.killed_tasks(time.time() - _KILLED_SHOWN_SECONDS, None)
     sessions = _sessions_with_cards(reader, killed, chosen)
     shown = None if problem else chosen or _session_to_follow(sessions)
-    task = choice.task if chosen else None
+    task = selection.task if chosen else None
     if chosen and task and task > chosen.task:
         shown, problem = None, _("Session {id} has no task {number}.").format(id=chosen.id, number=task)
 
     today = date.today()
-    totals = reader.spend_totals(first_day(choice.period, today))
+    totals = reader.spend_totals(first_day(selection.period, today))
     names = ProjectNames([*reader.all_folders(), *(project.key for project in totals["project"])])
     running = {(session.id, session.task) for session in sessions if session.state == "running"}
     lines = []
     if chosen or not problem:
         session = chosen.id if chosen else None
         killed = reader.killed_tasks(0, session) if session else killed
-        lines = feed(reader, session, choice.topic, running, killed, names)
+        lines = feed(reader, session, selection.topic, running, killed, names)
     return {
         "empty": not (sessions or reader.latest_calls(Scope(), 1)),
         "chosen": chosen and chosen.id,
@@ -48,19 +48,19 @@ def local_view(reader: StoreReader, choice: Choice) -> Json:
         "sessions": cards(reader, sessions, names),
         "timeline": shown and timeline(reader, shown, task, names),
         "feed": lines,
-        "topic": choice.topic,
-        "spend": spend(reader.ledger, choice.period, today, totals, names),
-        "session_list": session_list(reader, choice, names),
+        "topic": selection.topic,
+        "spend": spend(reader.ledger, selection.period, today, totals, names),
+        "session_list": session_list(reader, selection, names),
     }
 
 
-def team_view(ledger: Reports, choice: Choice) -> Json:
+def team_view(ledger: Reports, selection: Selection) -> Json:
     """The page's data for a team. Sessions stay on each member's machine, so it has only spend."""
     today = ledger.today()
-    scope = Scope(since=first_day(choice.period, today))
+    scope = Scope(since=first_day(selection.period, today))
     totals = {by: ledger.totals(scope, by) for by in _TEAM_GROUPINGS}
     names = ProjectNames(project.key for project in totals["project"])
-    return {"team": True, "spend": spend(ledger, choice.period, today, totals, names)}
+    return {"team": True, "spend": spend(ledger, selection.period, today, totals, names)}
 
 
 def _chosen_session(reader: StoreReader, prefix: str | None) -> tuple[SessionSummary | None, str | None]:

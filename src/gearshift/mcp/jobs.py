@@ -39,7 +39,7 @@ class JobRequest(Struct, frozen=True):
     can_ask: bool
 
 
-class Asked(Struct, frozen=True):
+class PendingQuestion(Struct, frozen=True):
     """A question that a task is waiting on."""
 
     question: Question
@@ -61,7 +61,7 @@ class ClientJob:
     task: asyncio.Task[Result]
 
     def __init__(self) -> None:
-        self.updates: asyncio.Queue[Event | Asked | None] = asyncio.Queue()
+        self.updates: asyncio.Queue[Event | PendingQuestion | None] = asyncio.Queue()
         self.warnings: list[str] = []
         self._declined: list[Denial] = []
 
@@ -79,7 +79,7 @@ class ClientJob:
 
     async def ask(self, question: Question) -> Answer:
         """Put a question to whoever follows this job."""
-        asked = Asked(question, asyncio.get_running_loop().create_future())
+        asked = PendingQuestion(question, asyncio.get_running_loop().create_future())
         self.updates.put_nowait(asked)
         answer = await asked.answer
         if answer == "no" and question.kind != "spend":

@@ -17,9 +17,9 @@ from gearshift.agent.session import Events, Session
 from gearshift.errors import GearshiftError, HandleError
 from gearshift.i18n import _
 from gearshift.mcp import reports, tools
+from gearshift.mcp.follower import JobFollower, Outcome
 from gearshift.mcp.jobs import AT_ONCE, JobRequest, Jobs, session_named
 from gearshift.mcp.questions import can_ask
-from gearshift.mcp.relay import Outcome, Relay
 from gearshift.metering.totals import Scope, first_of_last
 from gearshift.models.handles.tiers import known_tiers
 from gearshift.models.start import starting_gear
@@ -35,7 +35,7 @@ class Handlers:
     def __init__(self, runtime: Runtime, model: str | None, *, yes: bool) -> None:
         self.jobs = Jobs(runtime, model, yes=yes)
         self._runtime, self._model = runtime, model
-        self._relay = Relay()
+        self._follower = JobFollower()
 
     async def list_tools(self, _context: ServerRequestContext, _params: object) -> types.ListToolsResult:
         """`tools/list`."""
@@ -49,7 +49,7 @@ class Handlers:
             raise MCPError(code=types.INVALID_PARAMS, message=message)
         try:
             if params.request_state is not None:
-                return await self._relay.resume(context, params)
+                return await self._follower.resume(context, params)
             args = parse_args(params.arguments or {}, offer.arguments)
             if isinstance(args, tools.ListProviders):
                 return await self._list_providers(args)
@@ -58,7 +58,7 @@ class Handlers:
             handle = self._handle(args)
             asks = can_ask(context.session.client_capabilities)
             order = JobRequest(partial(_start, args, handle), args.session.strip(), handle, asks)
-            return await self._relay.follow(context, self.jobs.start(order))
+            return await self._follower.follow(context, self.jobs.start(order))
         except GearshiftError as error:
             if offer.report is reports.TaskReport:
                 return reports.task_result(failure(error))

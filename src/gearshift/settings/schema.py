@@ -43,7 +43,7 @@ class Routing(_Table, frozen=True):
         return None if self.refusal_fallback.lower() in ("auto", "off") else self.refusal_fallback
 
 
-class Budget(_Table, frozen=True):
+class BudgetSettings(_Table, frozen=True):
     """The `[budget]` table: hard caps in USD."""
 
     task_usd: Decimal | None = None
@@ -139,7 +139,7 @@ class Config(_Table, frozen=True):
     routing: Routing = Routing()
     gears: dict[Role, str] = {}
     tiers: dict[Tier, str] = {}
-    budget: Budget = Budget()
+    budget: BudgetSettings = BudgetSettings()
     permissions: Rules = Rules()
     sandbox: SandboxSettings = SandboxSettings()
     hooks: tuple[HookSettings, ...] = ()

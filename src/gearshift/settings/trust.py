@@ -13,7 +13,7 @@ import msgspec
 from gearshift.errors import SettingsError
 from gearshift.i18n import _
 from gearshift.messages import Json
-from gearshift.settings.schema import PAUSE_USD, Budget, Config, Paths, Settings
+from gearshift.settings.schema import PAUSE_USD, BudgetSettings, Config, Paths, Settings
 
 
 def is_trusted(paths: Paths, file: Path, text: str) -> bool:
@@ -62,7 +62,7 @@ def tightening(layer: Json, current: Config) -> tuple[Json, list[str]]:
             for name, inner in value.items():
                 new, old = (getattr(getattr(config, key), name) for config in (asked, current))
                 # Any cap takes the place of the pause, so a high one loosens.
-                lifts = key == "budget" and current.budget == Budget() and (new or 0) > PAUSE_USD
+                lifts = key == "budget" and current.budget == BudgetSettings() and (new or 0) > PAUSE_USD
                 if _tightens(f"{key}.{name}", new, old) and not lifts:
                     kept.setdefault(key, {})[name] = inner
                 elif new != old:

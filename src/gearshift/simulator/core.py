@@ -19,7 +19,7 @@ from gearshift.simulator.cache import PromptCache
 from gearshift.simulator.hosts import CUSTOM, HOSTS, Setup, fake_key
 from gearshift.simulator.request import Request
 from gearshift.simulator.script import Error, Reply, Step
-from gearshift.simulator.server import Response, Server
+from gearshift.simulator.server import LoopbackServer, Response
 from gearshift.simulator.wire import WIRES, base_path, route
 from gearshift.simulator.wire.base import Rejected, Wire
 
@@ -48,7 +48,7 @@ class Simulator(Setup):
         self.script()
 
     def __enter__(self) -> Self:
-        self._server = Server(self._handle)
+        self._server = LoopbackServer(self._handle)
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -42,7 +42,7 @@ class Response(Struct, frozen=True):
         return [body]
 
 
-class Server:
+class LoopbackServer:
     """Serves one handler on a free loopback port until it is stopped."""
 
     def __init__(self, handler: Callable[[HttpRequest, bytes], Awaitable[Response]]) -> None:

@@ -11,7 +11,7 @@ from gearshift.text import write_whole
 Statement = tuple[str, list[object]]
 
 
-class Backlog:
+class WaitingWrites:
     """The waiting statements of this process, and the files in which other processes left theirs."""
 
     def __init__(self, data_folder: Path) -> None:

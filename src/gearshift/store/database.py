@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import StoreError, StoreLockedError
 from gearshift.i18n import _
-from gearshift.store.backlog import Backlog, statements_in
+from gearshift.store.backlog import WaitingWrites, statements_in
 from gearshift.store.migrations import FORMAT, statements_after
 from gearshift.text import well_formed
 
@@ -43,7 +43,7 @@ class Store:
     def __init__(self, folder: Path, patience: float = PATIENCE_SECONDS) -> None:
         self.folder = folder
         self.path = folder / _FILE
-        self._backlog = Backlog(folder)
+        self._backlog = WaitingWrites(folder)
         self._retry: asyncio.TimerHandle | None = None
         try:
             if not self.path.exists():

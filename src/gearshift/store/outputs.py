@@ -9,7 +9,7 @@ from msgspec import Struct
 from gearshift.store.database import Store
 
 
-class Source(Struct, frozen=True):
+class SourceFile(Struct, frozen=True):
     """The file that an output was read from, and a value that differs once that file has changed."""
 
     path: Path
@@ -34,16 +34,16 @@ class Outputs:
         """Store a newer state of an output, such as a background command's."""
         self._store.write("REPLACE INTO outputs VALUES (?, ?, ?, ?)", (self.session, n, time.time(), data))
 
-    def set_source(self, n: int, source: Source) -> None:
+    def set_source(self, n: int, source: SourceFile) -> None:
         """Record the file that an output was read from."""
         row = (self.session, n, bytes(source.path), source.version)
         self._store.write("REPLACE INTO output_sources VALUES (?, ?, ?, ?)", row)
 
-    def source(self, n: int) -> Source | None:
+    def source(self, n: int) -> SourceFile | None:
         """The file that an output was read from, if it was."""
         sql = "SELECT path, version FROM output_sources WHERE session = ? AND n = ?"
         rows = self._store.execute(sql, (self.session, n))
-        return Source(Path(os.fsdecode(rows[0][0])), rows[0][1]) if rows else None
+        return SourceFile(Path(os.fsdecode(rows[0][0])), rows[0][1]) if rows else None
 
     async def flush(self) -> None:
         """Return once these outputs, and all else that was written before, are in the store."""

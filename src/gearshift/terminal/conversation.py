@@ -18,7 +18,7 @@ from gearshift.metering.totals import grand_total
 from gearshift.settings.schema import Settings
 from gearshift.terminal.footer import SEPARATOR
 from gearshift.terminal.launch import Launch
-from gearshift.terminal.menu import Command
+from gearshift.terminal.menu import SlashCommand
 from gearshift.terminal.questions import answer_text, decide
 from gearshift.terminal.rendering.transcript import Transcript
 from gearshift.terminal.ui import Ui
@@ -111,7 +111,7 @@ class Conversation:
     async def find_skills(self) -> dict[str, Skill]:
         """Read the skills from disk, and offer them for completion."""
         skills = {skill.name.lower(): skill for skill in await asyncio.to_thread(self.session.skills)}
-        self.ui.skills = {name: Command(s.description, s.argument_hint) for name, s in skills.items()}
+        self.ui.skills = {name: SlashCommand(s.description, s.argument_hint) for name, s in skills.items()}
         return skills
 
     async def follow(self, stream: Events) -> events.Result | None:

@@ -10,7 +10,7 @@ from gearshift.i18n import N_, _
 from gearshift.settings.schema import TIERS
 
 
-class Command(Struct, frozen=True):
+class SlashCommand(Struct, frozen=True):
     """A slash command. One that runs `at_once` does not wait for the running task.
 
     `words` are what its argument is completed to, each with a description.
@@ -49,32 +49,32 @@ _DIFF_WORDS = {"tree": N_("All that is not committed"), "branch": N_("The branch
 _SKIP_WORDS = {"skip": N_("Leave out the files that have changed since")}
 
 COMMANDS = {
-    "coder": Command(N_("Do a task, editing files freely (the default)"), N_("[TASK]")),
-    "agent": Command(N_("Do a task, asking before each edit"), N_("[TASK]")),
-    "ask": Command(N_("Answer without changing anything"), N_("[TASK]")),
-    "model": Command(N_("Choose the session model; --save keeps it"), "[HANDLE]", words=_MODEL_WORDS),
-    "switch": Command(N_("Choose a provider, then its model"), N_("[PROVIDER]")),
-    "effort": Command(N_("Choose how hard the model thinks"), N_("[LEVEL]"), words=EFFORT_WORDS),
-    "policy": Command(N_("Choose how tasks change gear"), N_("[NAME]"), words=POLICY_WORDS),
-    "gears": Command(N_("Show each provider's gears, and the evidence for them")),
-    "retry": Command(N_("Take back the last task, and run it in the top gear")),
-    "moa": Command(N_("Ask a panel of models and merge their answers"), "PROMPT"),
-    "diff": Command(
+    "coder": SlashCommand(N_("Do a task, editing files freely (the default)"), N_("[TASK]")),
+    "agent": SlashCommand(N_("Do a task, asking before each edit"), N_("[TASK]")),
+    "ask": SlashCommand(N_("Answer without changing anything"), N_("[TASK]")),
+    "model": SlashCommand(N_("Choose the session model; --save keeps it"), "[HANDLE]", words=_MODEL_WORDS),
+    "switch": SlashCommand(N_("Choose a provider, then its model"), N_("[PROVIDER]")),
+    "effort": SlashCommand(N_("Choose how hard the model thinks"), N_("[LEVEL]"), words=EFFORT_WORDS),
+    "policy": SlashCommand(N_("Choose how tasks change gear"), N_("[NAME]"), words=POLICY_WORDS),
+    "gears": SlashCommand(N_("Show each provider's gears, and the evidence for them")),
+    "retry": SlashCommand(N_("Take back the last task, and run it in the top gear")),
+    "moa": SlashCommand(N_("Ask a panel of models and merge their answers"), "PROMPT"),
+    "diff": SlashCommand(
         N_("Show what the last task changed"), "[tree|branch [BASE]]", at_once=True, words=_DIFF_WORDS
     ),
-    "undo": Command(N_("Restore the files that the last task changed"), "[skip]", words=_SKIP_WORDS),
-    "redo": Command(N_("Take back the last undo"), "[skip]", words=_SKIP_WORDS),
-    "rewind": Command(N_("Go back to an earlier message, with or without the files"), N_("[NUMBER]")),
-    "compact": Command(N_("Summarise the older part of the conversation"), N_("[FOCUS]")),
-    "cost": Command(N_("Show what this session spent, by model and via"), at_once=True),
-    "config": Command(N_("Show the settings and their sources"), N_("[SECTION]"), at_once=True),
-    "dash": Command(N_("Watch all your sessions live, in a browser"), at_once=True),
-    "skills": Command(N_("List the skills; /NAME runs one"), at_once=True),
-    "mcp": Command(N_("Show the MCP servers and their tools"), N_("[NAME]")),
-    "resume": Command(N_("Continue an earlier session"), "[ID]"),
-    "new": Command(N_("Start a new session")),
-    "help": Command(N_("Show the commands and keys"), at_once=True),
-    "exit": Command(N_("Leave; the session is kept"), at_once=True),
+    "undo": SlashCommand(N_("Restore the files that the last task changed"), "[skip]", words=_SKIP_WORDS),
+    "redo": SlashCommand(N_("Take back the last undo"), "[skip]", words=_SKIP_WORDS),
+    "rewind": SlashCommand(N_("Go back to an earlier message, with or without the files"), N_("[NUMBER]")),
+    "compact": SlashCommand(N_("Summarise the older part of the conversation"), N_("[FOCUS]")),
+    "cost": SlashCommand(N_("Show what this session spent, by model and via"), at_once=True),
+    "config": SlashCommand(N_("Show the settings and their sources"), N_("[SECTION]"), at_once=True),
+    "dash": SlashCommand(N_("Watch all your sessions live, in a browser"), at_once=True),
+    "skills": SlashCommand(N_("List the skills; /NAME runs one"), at_once=True),
+    "mcp": SlashCommand(N_("Show the MCP servers and their tools"), N_("[NAME]")),
+    "resume": SlashCommand(N_("Continue an earlier session"), "[ID]"),
+    "new": SlashCommand(N_("Start a new session")),
+    "help": SlashCommand(N_("Show the commands and keys"), at_once=True),
+    "exit": SlashCommand(N_("Leave; the session is kept"), at_once=True),
 }
 KEYS = {
     N_("@PATH"): N_("Attach a file, with completion"),

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gearshift.i18n import _
 from gearshift.terminal.footer import Footer
-from gearshift.terminal.menu import Command
+from gearshift.terminal.menu import SlashCommand
 from gearshift.terminal.notifications import LONG_TASK_SECONDS
 from gearshift.terminal.pictures import PastedPictures
 from gearshift.text import printable
@@ -73,7 +73,7 @@ class Ui(ABC):
         self.footer = footer
         self.live: Callable[[], list[str]] = list
         self.waiting: Sequence[str] = ()
-        self.skills: dict[str, Command] = {}
+        self.skills: dict[str, SlashCommand] = {}
         self.mcp_servers: Sequence[str] = ()
         self.offer = ""
         self.pictures = PastedPictures()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import ToolError
 from gearshift.messages import Image
-from gearshift.store.outputs import Outputs, Source
+from gearshift.store.outputs import Outputs, SourceFile
 from gearshift.text import CHARS_PER_TOKEN, well_formed
 from gearshift.workspace import files
 from gearshift.workspace.capture import MOST_KEPT, Capture, Excerpt
@@ -46,7 +46,7 @@ class Output(Struct, frozen=True):
     excerpt: str = ""
     kept: int | None = None
     size: int | None = None
-    source: Source | None = None
+    source: SourceFile | None = None
 
     @classmethod
     def of_command(cls, ran: Ran) -> "Output":

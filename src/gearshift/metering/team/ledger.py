@@ -19,7 +19,7 @@ from gearshift.metering.ledgers.base import Claim, Reservation, Standing, Standi
 from gearshift.metering.ledgers.local import LocalLedger
 from gearshift.metering.ledgers.rows import to_pico, to_usd
 from gearshift.metering.team.address import Address, UnreachableError
-from gearshift.metering.team.link import Link, Verdict
+from gearshift.metering.team.link import Link, TeamAnswer
 from gearshift.metering.team.outbox import BATCH, Outbox, as_sent, storable
 from gearshift.metering.team.project import project_name
 from gearshift.metering.totals import Scope
@@ -180,7 +180,7 @@ class TeamLedger:
             if self._failure:
                 await asyncio.sleep(RENEWAL_SECONDS)
 
-    async def _exchange(self, claim: Json | None = None, *, only_if_owed: bool = False) -> Verdict:
+    async def _exchange(self, claim: Json | None = None, *, only_if_owed: bool = False) -> TeamAnswer:
         """Send what is owed, and then any claim, so that the caps count this machine's own calls."""
         waited_from = time.monotonic()
         async with self._turn:
@@ -192,7 +192,7 @@ class TeamLedger:
                 if self._leased and now - self._renewed_at >= RENEWAL_SECONDS:
                     message["renewed"], self._renewed_at = list(map(self._sent, self._leased.values())), now
                 if only_if_owed and not any(message.values()):
-                    return Verdict(0)
+                    return TeamAnswer(0)
                 if now - self._settled_at >= RENEWAL_SECONDS:
                     message["settle"], self._settled_at = True, now
                 last = len(batch.ids) < BATCH
@@ -202,7 +202,7 @@ class TeamLedger:
                     return verdict
                 await self._local.store.flush()
 
-    async def _send(self, message: Json) -> Verdict:
+    async def _send(self, message: Json) -> TeamAnswer:
         try:
             verdict = await self._link.exchange({"member": storable(self._local.user), **message})
         except StoreError as error:

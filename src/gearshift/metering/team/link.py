@@ -17,7 +17,7 @@ ANSWER_SECONDS = 8
 _Letters = queue.SimpleQueue[tuple[str, Future[str]] | None]
 
 
-class Verdict(Struct, frozen=True):
+class TeamAnswer(Struct, frozen=True):
     """The database's answer, in picodollars: each cap with what is spent and reserved, and any grant."""
 
     format: int
@@ -35,7 +35,7 @@ class Link:
         self._address = address
         self._letters: _Letters | None = None
 
-    async def exchange(self, message: Json) -> Verdict:
+    async def exchange(self, message: Json) -> TeamAnswer:
         """Send a message, and return the answer. Cancelling this does not take the message back."""
         if self._letters is None:
             self._letters = queue.SimpleQueue()
@@ -45,7 +45,7 @@ class Link:
         self._letters.put((msgspec.json.encode({"format": FORMAT, **message}).decode(), answer))
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                verdict = msgspec.json.decode(await asyncio.wrap_future(answer), type=Verdict)
+                verdict = msgspec.json.decode(await asyncio.wrap_future(answer), type=TeamAnswer)
         except TimeoutError:
             self.close()  # the next message gets a new thread and connection
             raise unreachable(_("no answer in {count} seconds").format(count=ANSWER_SECONDS)) from None

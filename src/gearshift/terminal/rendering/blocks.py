@@ -54,7 +54,7 @@ class Context(Struct, frozen=True):
         return [(rest if number else first) + line for number, line in enumerate(self.leaf)]
 
 
-class Line(Struct, frozen=True):
+class MarkdownLine(Struct, frozen=True):
     """One parsed line. `text` has no block marks, and the last `opened` containers start on this line.
 
     `mark` is a heading's tag or a fence's marker. A "table" line is the one under the header: its `cells`
@@ -96,7 +96,7 @@ def _parser() -> MarkdownIt:
 _PARSER = _parser()
 
 
-def read_line(context: Context, source: str) -> Line:
+def read_line(context: Context, source: str) -> MarkdownLine:
     """Parse the line that follows a context."""
     lines = [*context.lines(), source]
     number = len(lines) - 1
@@ -119,24 +119,24 @@ def read_line(context: Context, source: str) -> Line:
             containers.append(Container(token.info + token.markup, token.meta.get("width", 2)))
             opened += 1
     if len(containers) > _DEEPEST:
-        return Line("text", Context(), text=source)
+        return MarkdownLine("text", Context(), text=source)
     if leaf:
         return _leaf_line(context, tuple(containers), opened, leaf, state)
     if opened and not containers[-1].is_quote:
-        return Line("blank", Context(tuple(containers), ("",)), opened)
+        return MarkdownLine("blank", Context(tuple(containers), ("",)), opened)
     if context.leaf == ("",) and not opened:  # An item cannot start with two blank lines.
         del containers[len(context.containers) - 1 :]
-    return Line("blank", Context(tuple(containers)), opened)
+    return MarkdownLine("blank", Context(tuple(containers)), opened)
 
 
-def as_prose(line: Line) -> Context:
+def as_prose(line: MarkdownLine) -> Context:
     """Return the context after a line of text that is not to be taken for a table's header."""
     return Context(line.context.containers, (_FILLER,))
 
 
 def _leaf_line(
     before: Context, containers: tuple[Container, ...], opened: int, tokens: list[Token], state: StateBlock
-) -> Line:
+) -> MarkdownLine:
     block, closed = tokens[0], Context(containers)
     continued = bool(block.map and block.map[0] < len(before.leaf))
     match block.type:
@@ -144,11 +144,13 @@ def _leaf_line(
             text = tokens[1].content.rpartition("\n")[2].lstrip(" \t")
             # The line may turn out to be a table's header. The filler keeps it from opening another block.
             leaf = text if text.startswith("|") else _FILLER + (text if "|" in text else "")
-            return Line("more text" if continued else "text", Context(containers, (leaf,)), opened, text)
+            return MarkdownLine(
+                "more text" if continued else "text", Context(containers, (leaf,)), opened, text
+            )
         case "heading_open" if continued:
-            return Line("underline", closed, mark=block.tag)
+            return MarkdownLine("underline", closed, mark=block.tag)
         case "heading_open":
-            return Line("heading", closed, opened, tokens[1].content, block.tag)
+            return MarkdownLine("heading", closed, opened, tokens[1].content, block.tag)
         case "fence" if not continued:
             # On a line of its own, the fence's indent cannot be taken for part of an item's width.
             inside = Context(
@@ -158,27 +160,27 @@ def _leaf_line(
                     " " * state.env["indent"] + block.markup,
                 ),
             )
-            return Line("fence", inside, opened, block.info.strip(), block.markup)
+            return MarkdownLine("fence", inside, opened, block.info.strip(), block.markup)
         case "fence" if block.content:
-            return Line("code", before, text=block.content.removesuffix("\n"))
+            return MarkdownLine("code", before, text=block.content.removesuffix("\n"))
         case "fence":
-            return Line("fence end", closed, mark=block.markup)
+            return MarkdownLine("fence end", closed, mark=block.markup)
         case "code_block":
-            return Line("indented", closed, opened, block.content.removesuffix("\n"))
+            return MarkdownLine("indented", closed, opened, block.content.removesuffix("\n"))
         case "table_open":
             return _table_line(before, containers, state.tokens[state.tokens.index(block) :])
         case _:
-            return Line("rule", closed, opened)
+            return MarkdownLine("rule", closed, opened)
 
 
-def _table_line(before: Context, containers: tuple[Container, ...], tokens: list[Token]) -> Line:
+def _table_line(before: Context, containers: tuple[Container, ...], tokens: list[Token]) -> MarkdownLine:
     cells = [token.content for token in tokens if token.type == "inline"]
     styles = [str(token.attrs.get("style", "")) for token in tokens if token.type == "th_open"]
     columns = len(styles)
     if len(cells) > columns:
-        return Line("row", before, cells=tuple(cells[columns:]))
+        return MarkdownLine("row", before, cells=tuple(cells[columns:]))
     if not before.leaf[0].startswith("|"):
         cells[0] = cells[0].removeprefix(_FILLER)
     inside = Context(containers, ("|x" * columns + "|", "|-" * columns + "|"))
     aligns = tuple(style.removeprefix("text-align:") for style in styles)
-    return Line("table", inside, cells=tuple(cells), aligns=aligns)
+    return MarkdownLine("table", inside, cells=tuple(cells), aligns=aligns)

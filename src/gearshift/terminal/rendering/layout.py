@@ -11,7 +11,7 @@ from rich.console import JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
-from gearshift.terminal.rendering.blocks import Line
+from gearshift.terminal.rendering.blocks import MarkdownLine
 from gearshift.terminal.rendering.code import Highlighter
 from gearshift.terminal.rendering.inline import inline, safe_cut
 from gearshift.terminal.rendering.paint import Painter
@@ -27,7 +27,7 @@ _JUSTIFY: dict[str, JustifyMethod] = {"right": "right", "center": "center"}
 class Margin:
     """What stands left of a block: the bars of quotes, and the markers of list items on its first row."""
 
-    def __init__(self, painter: Painter, width: Callable[[], int], line: Line) -> None:
+    def __init__(self, painter: Painter, width: Callable[[], int], line: MarkdownLine) -> None:
         self.painter = painter
         self._width = width
         containers = line.context.containers
@@ -144,7 +144,7 @@ class Code:
 class Grid:
     """A table. A long one is shown in batches of rows, each under the header."""
 
-    def __init__(self, margin: Margin, header: Line) -> None:
+    def __init__(self, margin: Margin, header: MarkdownLine) -> None:
         self.margin = margin
         self._header = header
         self._rows: list[Sequence[str]] = []

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from rich.text import Text
 
-from gearshift.terminal.rendering.blocks import Context, Line, as_prose, read_line
+from gearshift.terminal.rendering.blocks import Context, MarkdownLine, as_prose, read_line
 from gearshift.terminal.rendering.layout import MOST_HELD, Code, Grid, Margin, Prose
 from gearshift.terminal.rendering.paint import Painter
 from gearshift.text import printable
@@ -108,7 +108,7 @@ class MarkdownStream:
                 self._close()
                 self._start_block(line)
 
-    def _start_block(self, line: Line) -> None:
+    def _start_block(self, line: MarkdownLine) -> None:
         margin = Margin(self._painter, self._width, line)
         match line.kind:
             case "blank" if line.context.leaf == ("",):  # an empty list item
@@ -130,7 +130,7 @@ class MarkdownStream:
                 if line.kind == "heading":
                     self._close()
 
-    def _prose(self, line: Line) -> Prose:
+    def _prose(self, line: MarkdownLine) -> Prose:
         style = _heading_style(line) if line.kind == "heading" else ""
         return Prose(Margin(self._painter, self._width, line), style)
 
@@ -149,5 +149,5 @@ class MarkdownStream:
         return rows
 
 
-def _heading_style(line: Line) -> str:
+def _heading_style(line: MarkdownLine) -> str:
     return "bold underline" if line.mark == "h1" else "bold"

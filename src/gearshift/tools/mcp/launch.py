@@ -26,7 +26,7 @@ _CODE_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "CLASSPATH"
 _SCRIPTS = (".py", ".pyz", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".pl", ".php", ".jar", ".go")
 
 
-class Launch(Struct, frozen=True):
+class ServerProgram(Struct, frozen=True):
     """A program to start. `outside` says that it was kept out of a folder that is not trusted."""
 
     command: tuple[str, ...]
@@ -35,7 +35,7 @@ class Launch(Struct, frozen=True):
     outside: bool
 
 
-def plan_launch(server: McpServer, settings: Settings, inherited: Mapping[str, str]) -> Launch:
+def plan_launch(server: McpServer, settings: Settings, inherited: Mapping[str, str]) -> ServerProgram:
     """How to start a server whose variables have been expanded. This blocks."""
     program, *args = server.command
     program = _with_home(program, settings)
@@ -60,7 +60,7 @@ def plan_launch(server: McpServer, settings: Settings, inherited: Mapping[str, s
     if not found:
         problem = _("the program {name} was not found").format(name=program)
         raise McpServerError(problem, _("Install it, or give its full path in the server's command."))
-    return Launch((found, *args), env | {"PWD": str(folder)}, folder, outside)
+    return ServerProgram((found, *args), env | {"PWD": str(folder)}, folder, outside)
 
 
 def _is_trusted(settings: Settings) -> bool:

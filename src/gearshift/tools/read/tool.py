@@ -14,7 +14,7 @@ from gearshift import images
 from gearshift.concurrency import in_daemon_thread
 from gearshift.errors import ToolError
 from gearshift.messages import Json
-from gearshift.store.outputs import Source
+from gearshift.store.outputs import SourceFile
 from gearshift.text import CHARS_PER_TOKEN, one_line
 from gearshift.tools.arguments import UNLISTED, Args
 from gearshift.tools.base import BuiltinTool, Effect, Pending
@@ -132,7 +132,7 @@ class Read(BuiltinTool[_Args]):
         output, real = self._shown(page, args), files.real_path(path)
         if page.digest:
             self.context.seen.saw(real, page.digest)
-        return replace(output, source=Source(real, page.digest or files.version(real)))
+        return replace(output, source=SourceFile(real, page.digest or files.version(real)))
 
     def _notebook_page(self, file: BinaryIO, args: _Args) -> Page:
         from gearshift.workspace.text.notebook import Notebook

@@ -8,7 +8,7 @@ from gearshift.settings.schema import Settings
 from gearshift.store.database import Store
 from gearshift.store.grants import grant, grants
 from gearshift.workspace.permissions.rules import RuleSet
-from gearshift.workspace.permissions.steering import Steering
+from gearshift.workspace.permissions.steering import SteeringFiles
 from gearshift.workspace.places import Boundary
 
 FORBIDDEN = "A deny rule forbids {what}. Do not try another way."
@@ -21,7 +21,7 @@ class Rulebook:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
         self.boundary = Boundary(settings)
-        self.steering = Steering(settings)
+        self.steering = SteeringFiles(settings)
         self.readable_folders: set[str] = set()
         self.deny = RuleSet(settings.permissions.deny, settings, deny=True)
         self._configured = RuleSet(settings.permissions.allow, settings, deny=False)

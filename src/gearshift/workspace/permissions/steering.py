@@ -27,7 +27,7 @@ def has_steering_name(path: str) -> bool:
     return path.casefold().endswith(_ENDS)
 
 
-class Steering:
+class SteeringFiles:
     """The files that steer in one workspace. The first question runs git, so ask it in a thread."""
 
     def __init__(self, settings: Settings) -> None:

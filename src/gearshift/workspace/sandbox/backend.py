@@ -19,7 +19,7 @@ from gearshift.workspace.sandbox.status import SandboxError
 _PROBE_SECONDS = 10
 
 
-class Launch(Struct, frozen=True):
+class ConfinedProgram(Struct, frozen=True):
     """A program to start in the sandbox. `watched` are the steering files that do not exist yet."""
 
     argv: tuple[str, ...]
@@ -35,7 +35,7 @@ class Backend(ABC):
     overlays = False
 
     @abstractmethod
-    async def start(self, launch: Launch, view: View, mounts: tuple[Mount, ...]) -> Program:
+    async def start(self, launch: ConfinedProgram, view: View, mounts: tuple[Mount, ...]) -> Program:
         """Start a program, or raise `SandboxError`."""
 
     @property
@@ -72,7 +72,7 @@ class Probe:
                 listener.bind(("127.0.0.1", 0))
                 listener.listen()
                 script += f" echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]} && echo connected;"
-            launch = Launch((bash, "-c", f"{script} echo finished"), folder, {}, output.extend)
+            launch = ConfinedProgram((bash, "-c", f"{script} echo finished"), folder, {}, output.extend)
             await (await backend.start(launch, "write", mounts)).wait(_PROBE_SECONDS)
         text = output.decode(errors="replace")
         lines = text.splitlines()

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from gearshift.i18n import _
 from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.process import Process, Program
-from gearshift.workspace.sandbox.backend import Backend, Launch
+from gearshift.workspace.sandbox.backend import Backend, ConfinedProgram
 from gearshift.workspace.sandbox.layout import SHARED, Mount
 from gearshift.workspace.sandbox.scratch import Scratch
 from gearshift.workspace.sandbox.status import SandboxError
@@ -55,7 +55,7 @@ class Bubblewrap(Backend):
     def busy(self) -> bool:
         return any(holder.busy for holder in (*self._holders.values(), *self._retired))
 
-    async def start(self, launch: Launch, view: View, mounts: tuple[Mount, ...]) -> Program:
+    async def start(self, launch: ConfinedProgram, view: View, mounts: tuple[Mount, ...]) -> Program:
         if any(len(os.fsencode(arg)) >= _LONGEST_ARGUMENT for arg in launch.argv):
             raise OSError(errno.E2BIG, os.strerror(errno.E2BIG))
         async with self._starting:
@@ -72,7 +72,9 @@ class Bubblewrap(Backend):
         self._holders, self._retired = {}, []
         await asyncio.gather(*(holder.aclose() for holder in holders))
 
-    async def _join(self, holder: "_Holder", launch: Launch, mounts: tuple[Mount, ...]) -> Program | None:
+    async def _join(
+        self, holder: "_Holder", launch: ConfinedProgram, mounts: tuple[Mount, ...]
+    ) -> Program | None:
         """Start a program beside those that run in a holder, if it can get all its mounts there."""
         had = set(holder.mounts)
         missing = [m for m in mounts if m.kind in ("read", "hide", "write", "pin") and m not in had]
@@ -86,7 +88,7 @@ class Bubblewrap(Backend):
         ]
         inner = (self._program, "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/")
         if self._can_nest is None:  # Ubuntu's AppArmor profile for bwrap forbids it
-            trial = Launch((*inner, launch.argv[0], "-c", ":"), "/", {}, lambda _output: None)
+            trial = ConfinedProgram((*inner, launch.argv[0], "-c", ":"), "/", {}, lambda _output: None)
             self._can_nest = await holder.run(trial).wait(_START_SECONDS) == 0
         if not self._can_nest:
             return None
@@ -191,7 +193,7 @@ class _Holder:
             said = self._errors.decode(errors="replace").strip().rpartition("\n")[2]
             raise SandboxError(said or _("bwrap did not start"))
 
-    def run(self, launch: Launch) -> Program:
+    def run(self, launch: ConfinedProgram) -> Program:
         number = next(self._numbers)
         argv, watched = (list(map(os.fsencode, names)) for names in (launch.argv, launch.watched))
         request = marshal.dumps(("run", number, argv, os.fsencode(launch.folder), launch.env, watched))
@@ -248,7 +250,7 @@ class _Holder:
 class _HeldProgram(Program):
     """A program that a holder started."""
 
-    def __init__(self, pipe: int, launch: Launch, holder: _Holder, number: int) -> None:
+    def __init__(self, pipe: int, launch: ConfinedProgram, holder: _Holder, number: int) -> None:
         super().__init__(pipe, launch.sink)
         self._holder, self._number = holder, number
 

@@ -12,7 +12,7 @@ from gearshift.concurrency import in_daemon_thread
 from gearshift.settings.schema import Settings
 from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.process import Program
-from gearshift.workspace.sandbox.backend import Backend, Launch, Probe
+from gearshift.workspace.sandbox.backend import Backend, ConfinedProgram, Probe
 from gearshift.workspace.sandbox.bubblewrap import Bubblewrap
 from gearshift.workspace.sandbox.guards import Guarded, Guards, Span
 from gearshift.workspace.sandbox.layout import SHARED, Layout, Mount, current
@@ -120,7 +120,9 @@ class Confinement:
         """Whether git can add and commit inside."""
         return self._layout.can_commit(self.guarded)
 
-    async def start(self, launch: Launch, view: View, unprotected: Sequence[Path], *, watch: bool) -> Program:
+    async def start(
+        self, launch: ConfinedProgram, view: View, unprotected: Sequence[Path], *, watch: bool
+    ) -> Program:
         """Start a program. With `watch`, its steering files are set aside even if Gearshift dies."""
         await self.look()
         mounts, folder = await self._mounts(view, unprotected), self._layout.folder

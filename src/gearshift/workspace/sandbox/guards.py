@@ -14,7 +14,7 @@ from gearshift.settings.load import folders_between
 from gearshift.settings.schema import Settings
 from gearshift.workspace.git import Git
 from gearshift.workspace.permissions.rules import RuleSet
-from gearshift.workspace.permissions.steering import Steering
+from gearshift.workspace.permissions.steering import SteeringFiles
 from gearshift.workspace.places import Boundary, within
 from gearshift.workspace.sandbox.survey import Found, Survey
 
@@ -46,7 +46,7 @@ class Guards:
         self._settings, self._top = settings, Boundary(settings).top
         self._allow = RuleSet(settings.permissions.allow, settings, deny=False)
         deny = RuleSet(settings.permissions.deny, settings, deny=True)
-        self._steering = Steering(settings)
+        self._steering = SteeringFiles(settings)
         self._loaded = {*self._steering.paths, *self._steering.targets}
         self._denied = {kind: deny.starts(kind) for kind in ("read", "write")}
         self._deny = deny

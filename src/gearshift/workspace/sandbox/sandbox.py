@@ -110,14 +110,14 @@ class Sandbox:
         background: bool,
     ) -> Program:
         """Start a program inside, or raise `ToolError`. It never starts outside instead."""
-        from gearshift.workspace.sandbox.backend import Launch
+        from gearshift.workspace.sandbox.backend import ConfinedProgram
 
         if not await self.ready() or self._confinement is None:
             raise self.refusal()
         guarded = self._snapshots and not self._settings.original
         unprotected = await self._snapshots.follow_unprotected() if self._snapshots and guarded else ()
         try:
-            launch = Launch(argv, "", env, sink)
+            launch = ConfinedProgram(argv, "", env, sink)
             return await self._confinement.start(launch, view, unprotected, watch=not background)
         except SandboxError as error:
             raise ToolError(f"Not run: the sandbox could not be set up: {error}") from None

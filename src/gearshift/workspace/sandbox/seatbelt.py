@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.process import Process, Program
-from gearshift.workspace.sandbox.backend import Backend, Launch
+from gearshift.workspace.sandbox.backend import Backend, ConfinedProgram
 from gearshift.workspace.sandbox.layout import Mount
 from gearshift.workspace.sandbox.scratch import Scratch
 
@@ -35,7 +35,7 @@ class Seatbelt(Backend):
     def __init__(self, program: str, scratch: Scratch, *, network: bool) -> None:
         self._program, self._scratch, self._network = program, scratch, network
 
-    async def start(self, launch: Launch, view: View, mounts: tuple[Mount, ...]) -> Program:
+    async def start(self, launch: ConfinedProgram, view: View, mounts: tuple[Mount, ...]) -> Program:
         own = (Mount(str(self._scratch.tmp), "write"), Mount(str(self._scratch.shared), "read"))
         ordered = sorted((*mounts, *own), key=lambda mount: len(mount.path))
         env = launch.env | {b"TMPDIR": os.fsencode(self._scratch.tmp)}

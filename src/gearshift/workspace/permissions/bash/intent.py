@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gearshift.workspace.git import Git
-from gearshift.workspace.permissions.bash.parse import Line
+from gearshift.workspace.permissions.bash.parse import CommandLine
 from gearshift.workspace.permissions.bash.readonly import parse_flags, read_only_paths
 from gearshift.workspace.permissions.bash.review import Review
 from gearshift.workspace.permissions.bash.wrappers import Words, program
@@ -65,14 +65,14 @@ def only_commits(source: str) -> bool:
     """Whether a line has nothing but `git add`, `mv`, `commit` and `switch -c`, and git that reads."""
     # The grammar loses a lone dash before a here-document.
     source = re.sub(r"( -[a-z]*F| --file) - +<<", r"\1 stdin <<", source)
-    whole = Line(source)
+    whole = CommandLine(source)
     for pattern, stand_in in _MESSAGES:
         while found := pattern.search(source):
             before = source[: found.start()]
-            if not Line(before).plain or (not found["quote"] and re.search(r"[$`\\]", found["body"])):
+            if not CommandLine(before).plain or (not found["quote"] and re.search(r"[$`\\]", found["body"])):
                 return False
             source = before + found.expand(stand_in) + source[found.end() :]
-    line = Line(source)
+    line = CommandLine(source)
     # The same commands must be found with the messages in place, or one of those was not a message.
     others = [command for command in whole.commands if [word.text for word in command.words] != ["cat"]]
     if whole.unclear or len(others) != len(line.commands) or not line.plain or line.writes or line.reads:

@@ -44,7 +44,7 @@ class Command(Struct, frozen=True):
     piped: bool = False
 
 
-class Line:
+class CommandLine:
     """A parsed command line.
 
     It is `plain` when it has only commands, chains, pipes and redirections, and no expansions. `others`

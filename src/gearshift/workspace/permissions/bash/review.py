@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gearshift.settings.schema import Settings
 from gearshift.workspace.git import Git
-from gearshift.workspace.permissions.bash.parse import Command, Line, Word
+from gearshift.workspace.permissions.bash.parse import Command, CommandLine, Word
 from gearshift.workspace.permissions.bash.readonly import is_reader, read_only_paths, reads_folders
 from gearshift.workspace.permissions.bash.wrappers import Unwrapped, Words, program
 from gearshift.workspace.permissions.rules import RuleSet, absolute, escape, literal_start, native
@@ -46,7 +46,7 @@ class Review:
         self, source: str, settings: Settings, allow: RuleSet, deny: RuleSet, may_read: Callable[[Path], bool]
     ) -> None:
         self._source = source.strip(" \t\n")
-        self._line = Line(source)
+        self._line = CommandLine(source)
         self._settings = settings
         self._allow = allow
         self._deny = deny

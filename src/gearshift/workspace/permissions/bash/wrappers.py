@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gearshift.workspace.permissions.bash.parse import Line, Word
+from gearshift.workspace.permissions.bash.parse import CommandLine, Word
 
 Words = tuple[Word, ...]
 
@@ -30,14 +30,14 @@ class Unwrapped:
     `unclear` when something in it runs text that cannot be seen.
     """
 
-    def __init__(self, line: Line) -> None:
-        self.lines: list[Line] = []
+    def __init__(self, line: CommandLine) -> None:
+        self.lines: list[CommandLine] = []
         self.commands: list[Words] = []
         self.unclear = False
         self._steps = 0
         self._add_line(line, 0)
 
-    def _add_line(self, line: Line, depth: int) -> None:
+    def _add_line(self, line: CommandLine, depth: int) -> None:
         self.lines.append(line)
         self.unclear |= line.unclear
         for command in line.commands:
@@ -48,7 +48,7 @@ class Unwrapped:
                     if depth > 8 or self._steps > _MOST_STEPS:
                         self.unclear = True
                     else:
-                        self._add_line(Line(text), depth + 1)
+                        self._add_line(CommandLine(text), depth + 1)
 
     def _wrapped(self, words: Words) -> Iterator[Words]:
         name, texts = program(words), [word.text for word in words]

@@ -12,7 +12,7 @@ from gearshift.display.lines import describe
 from gearshift.errors import UsageError
 from gearshift.events import Answer, Call, Event, Question, Started
 from gearshift.i18n import _
-from gearshift.mcp.jobs import Asked, ClientJob
+from gearshift.mcp.jobs import ClientJob, PendingQuestion
 from gearshift.mcp.questions import answer_in, form
 from gearshift.mcp.reports import task_result
 from gearshift.text import dollars, one_line, well_formed
@@ -23,7 +23,7 @@ _ANSWER_MINUTES = 15
 _QUESTION = "approval"
 
 
-class Relay:
+class JobFollower:
     """Carries jobs' updates to the client.
 
     From protocol 2026-07-28 on, a server sends no requests. It answers the call with its question, and the
@@ -31,7 +31,7 @@ class Relay:
     """
 
     def __init__(self) -> None:
-        self._waiting: dict[str, tuple[ClientJob, Asked, asyncio.TimerHandle]] = {}
+        self._waiting: dict[str, tuple[ClientJob, PendingQuestion, asyncio.TimerHandle]] = {}
 
     async def follow(self, context: ServerRequestContext, job: ClientJob) -> Outcome:
         """The job's result, or the question that it waits on. Cancelling this stops the job."""
@@ -64,7 +64,7 @@ class Relay:
                 continue
             if update is None:
                 return task_result(job.result(), job.warnings)
-            if not isinstance(update, Asked):
+            if not isinstance(update, PendingQuestion):
                 if message := _progress(update):
                     await context.session.report_progress(next(steps), message=well_formed(message))
             elif context.session.can_send_request:
@@ -72,7 +72,7 @@ class Relay:
             else:
                 return self._hand_back(job, update)
 
-    def _hand_back(self, job: ClientJob, asked: Asked) -> types.InputRequiredResult:
+    def _hand_back(self, job: ClientJob, asked: PendingQuestion) -> types.InputRequiredResult:
         """A client that gives up between two calls cannot say so, hence the expiry."""
         token = secrets.token_urlsafe()
 

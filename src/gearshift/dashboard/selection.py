@@ -13,7 +13,7 @@ FeedFilter = Literal["everything", "routing"]
 _Number = Annotated[int, Meta(ge=1, le=10**9)]
 
 
-class Choice(Struct, frozen=True):
+class Selection(Struct, frozen=True):
     """With no `session` the timeline follows the latest one, and with no `task` its latest task.
 
     `project`, `search`, `order` and `page` apply to the list of sessions.
@@ -30,7 +30,7 @@ class Choice(Struct, frozen=True):
 
 
 def wrong_fields(query: Mapping[str, str]) -> list[str]:
-    """The fields of a query whose values `Choice` does not accept."""
+    """The fields of a query whose values `Selection` does not accept."""
     wrong = []
     for name, value in query.items():
         try:
@@ -40,6 +40,6 @@ def wrong_fields(query: Mapping[str, str]) -> list[str]:
     return wrong
 
 
-def parse_choice(query: Mapping[str, str]) -> Choice:
-    """The choice in a query. Unknown fields are ignored."""
-    return msgspec.convert(dict(query), Choice, strict=False)
+def parse_choice(query: Mapping[str, str]) -> Selection:
+    """The selection in a query. Unknown fields are ignored."""
+    return msgspec.convert(dict(query), Selection, strict=False)
