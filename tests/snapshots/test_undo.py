@@ -277,3 +277,17 @@ async def test_without_git_the_tools_writes_are_undone_and_the_rest_is_admitted(
         text = undo_text(session.undo())
     assert "What commands did is not undone: git is not on the PATH" in text
     assert (bench.work / "a").read_text() == "old"
+
+
+@pytest.mark.parametrize("command", ["mv src lib", "mv src lib; ln -s lib src"])
+async def test_a_file_saved_just_before_the_snapshot_moves_back_with_its_folder(bench, desk, command):
+    def save_and_move(_request):
+        bench.file("src/a.py", "saved at the last moment\n")
+        return call("shell", command=command)
+
+    await desk.task("true")  # so that the next snapshot starts at once
+    bench.script(save_and_move, "Done.")
+    await bench.follow(desk.session.stream("Move it."))
+    desk.session.undo()
+    assert desk.text("src/a.py") == "saved at the last moment\n"
+    assert not (bench.work / "lib").exists()

@@ -122,7 +122,7 @@ class Recorder:
 
     def _attributed(self, steps: list[Step], old: Snapshot) -> list[Step]:
         journal, since = self._journal, old.time - _CLOCK_TICK
-        own = journal.timeline.tasks_own({step.path for step in steps}, since, journal.touched)
+        own = journal.timeline.tasks_own({step.path for step in steps}, since, journal.touched, old.time)
         filled = {folder for path in (*own, *journal.touched) for folder in parents(path)}
         others_wrote = self._written_by_others(since) if own else set()
         replaced = {step.before.blob for step in (*steps, *journal.steps) if step.before}

@@ -74,10 +74,13 @@ class Timeline:
         position = bisect_right(self._starts, latest)
         return position > 0 and when <= self._ends[position - 1]
 
-    def tasks_own(self, paths: Iterable[bytes], since: int, written: Iterable[bytes] = ()) -> set[bytes]:
+    def tasks_own(
+        self, paths: Iterable[bytes], since: int, written: Iterable[bytes] = (), kept_at: int = 0
+    ) -> set[bytes]:
         """Those of these paths, which have all changed since a time, that the task's commands changed.
 
-        `written` are the files that its tools wrote, which also changed the times of their folders.
+        `written` are the files that its tools wrote, which also changed the times of their folders. A change
+        time up to `kept_at`, when the older snapshot was taken, may be that of a change that it already has.
 
         In doubt a change is the task's: an undo can be redone, but nothing brings back what it skips.
         """
@@ -86,8 +89,9 @@ class Timeline:
         for path in paths:
             status = status_of(path)
             seen = (self.vanished[place] for place in (path, *parents(path)) if place in self.vanished)
-            if status and status.st_ctime_ns >= since:
-                is_own = self.covers(status.st_ctime_ns)
+            changed = status.st_ctime_ns if status else -1
+            if changed >= since and (changed > kept_at or self.covers(changed)):
+                is_own = self.covers(changed)
             elif not status and (remover := next(seen, None)) is not None:
                 is_own = remover
             elif trace := _trace(path, since):
