@@ -38,7 +38,7 @@ _REFUSAL = re.compile(
     r"(?i)(I['\u2019]m sorry|I am sorry|sorry,|I apologi[sz]e|unfortunately,|as an AI)"
     r"|I(['\u2019]m| am)? (can['\u2019]?t|cannot|won['\u2019]t|unable|not able|must decline)\b"
 )
-_CODE_SIGNS = re.compile(r"[=(){}<>\[\]]|^\s*[\w-]+:( |$)", re.MULTILINE)
+_CODE_SIGNS = re.compile(r"[=(){}<>\[\]]|\"{3}|^\s*[\w-]+:( |$)", re.MULTILINE)
 _PARSERS: dict[str, Callable[[str], object]] = {".py": ast.parse, ".json": json.loads, ".toml": tomllib.loads}
 _FEWEST_LINES = 3
 """How many lines must be missing before they count as left out."""
@@ -103,7 +103,7 @@ def _prose(old: list[str], new: list[str], suffix: str) -> str | None:
     if is_code and known.isdisjoint(new) and not _CODE_SIGNS.search("\n".join(new)):
         return f"it is a message, not code ({one_line(new[0])})"
     fences = _fences(new)
-    if len(fences) > len(_fences(old)):
+    if len(fences) > len(_fences(old)) and not _parses(new, suffix):  # then its fences are inside strings
         first, last = fences[0], fences[-1]
         says_markup = new[first].strip("`~ ").lower() in _MARKUP_LANGUAGES
         is_most = last - first > len(new) / 2
@@ -160,6 +160,10 @@ def _damage(original: str, content: str, suffix: str) -> str | None:
         if is_open > was_open and content.split()[-1] != original.split()[-1]:
             return "it ends inside a block"
     return None
+
+
+def _parses(lines: list[str], suffix: str) -> bool:
+    return suffix in _PARSERS and not _parse_error(_PARSERS[suffix], "\n".join(lines))
 
 
 def _parse_error(parse: Callable[[str], object], text: str) -> str | None:
