@@ -61,7 +61,8 @@ def clock():
         (OPUS, HAIKU, 3, 2000, {}),
         (OPUS, HAIKU, 8, 12_000, {}),
         (SONNET, HAIKU, 14, 2000, {}),
-        (SONNET, HAIKU, 3, 1600, {"prune": False}),  # below Haiku's minimum, every turn is billed in full
+        # Below Haiku's minimum, every turn is billed in full. No prompt of this size lands just at that step.
+        (SONNET, HAIKU, 3, 1700, {"prune": False}),
         (SONNET, HAIKU, 8, 4000, {}),
         (SONNET, HAIKU, 20, 4000, {"prune": False}),
         (OPUS, SONNET, 24, 4000, {}),  # the switch is a free moment to prune

@@ -38,7 +38,7 @@ def test_a_routed_task_shows_its_route_diff_and_cost_and_can_be_undone(launch, s
     last = Held("The **sign** is fixed.")
     sim.script(call("read", path="calc.py"), call("model", cmd="use", model=HAIKU), FIX, last)
     terminal = launch()
-    assert f"~/shop · {MODEL} · context 0/1.0M · $0.00" in terminal.footer
+    assert f"~/shop · {MODEL} · no sandbox · context 0/1.0M · $0.00" in terminal.footer
 
     terminal.send("fix add")
     terminal.see(f"⚡ @model use {HAIKU}", f"→ CLAUDEAI:{HAIKU} via use", "+    return a + b", "Working · ")
