@@ -69,7 +69,7 @@ def dispatch(args: list[str]) -> int:
 def _run(args: list[str]) -> int:
     if args[:1] in _TASKS:
         signals.raise_on_stop()
-        startup.import_asyncio()
+        startup.import_task_libraries()
     try:
         settings = heed_language_setting()
         if settings and args[:1] in _TASKS:
@@ -106,7 +106,7 @@ def _group() -> click.Group:
     @click.pass_context
     def group(context: click.Context, /, **options: Any) -> int | None:
         if context.invoked_subcommand is None:
-            startup.import_asyncio()
+            startup.import_task_libraries()
             from gearshift.cli.interactive import open_terminal
 
             signals.release()

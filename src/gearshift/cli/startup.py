@@ -14,6 +14,10 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+# The HTTP client's allocator reads this as it loads. By default it asks for huge pages, which add 8 MiB to
+# the process, and of which a virtual machine can take 10 ms to supply each.
+_NO_HUGE_PAGES = "MIMALLOC_ARENA_EAGER_COMMIT"
+
 
 class _StandIn(ModuleType):
     """A module that has not been imported yet. `shortcuts` are attributes that it can give without that."""
@@ -72,11 +76,15 @@ def import_common_libraries() -> None:
     _import_with("msgspec", {"textwrap": _StandIn("textwrap"), "typing_extensions": None})
 
 
-def import_asyncio() -> None:
-    """Import asyncio. Calls to providers bring their own TLS."""
+def import_task_libraries() -> None:
+    """Import asyncio, and the HTTP client, which brings its own TLS."""
     unused = ("asyncio.sslproto", "inspect", "linecache", "locale", "ssl", "textwrap")
     logging = _StandIn("logging", getLogger=_LoggerStandIn, DEBUG=10)
     _import_with("asyncio", {"logging": logging, **{name: _StandIn(name) for name in unused}})
+    if _NO_HUGE_PAGES not in os.environ:
+        os.environ[_NO_HUGE_PAGES] = "0"
+        import_module("pyreqwest")
+        del os.environ[_NO_HUGE_PAGES]
 
 
 def _import_with(library: str, stand_ins: Mapping[str, _StandIn | None]) -> None:
