@@ -15,12 +15,13 @@ OFF = {"sandbox": "off", "prove": False}
 ASCII = """
 import sys
 from gearshift.settings.load import load_settings
+from gearshift.store.database import Store
 from gearshift.workspace.permissions.bash.review import Review
-from gearshift.workspace.permissions.rules import RuleSet
+from gearshift.workspace.permissions.rulebook import Rulebook
 
-settings = load_settings()
-deny = RuleSet(["read(caf\\xe9)"], settings, deny=True)
-print(sys.getfilesystemencoding(), bool(Review("cat caf*", settings, deny, deny, bool).forbidden()))
+settings = load_settings(flags={"permissions": {"deny": ["read(caf\\xe9)"]}})
+rulebook = Rulebook(settings, Store(settings.paths.data))
+print(sys.getfilesystemencoding(), bool(Review("cat caf*", rulebook, bool).forbidden()))
 """
 KILLED = """
 import asyncio, os, sys

@@ -38,7 +38,8 @@ def on_path(name: str, settings: Settings, folder: Path) -> Iterator[str]:
     """Each program of this name, in the order in which a shell in `folder` looks. Relative ones stay so."""
     for entry in settings.env.get("PATH", os.defpath).split(os.pathsep):
         file = f"{entry or '.'}/{name}"
-        if os.access(folder / file, os.X_OK) and (folder / file).is_file():
+        full = file if file.startswith("/") else f"{folder}/{file}"
+        if os.access(full, os.X_OK) and Path(full).is_file():
             yield file
 
 

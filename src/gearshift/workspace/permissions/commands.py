@@ -61,7 +61,7 @@ class CommandJudge:
         needs_no_review = self._yes and self._has_changed_files and not (self._guarded or only_confined)
         if needs_no_review and not self._may_name_private(command):
             return Verdict(CommandPlan())
-        review = Review(command, self._settings, self._rulebook.allow, self._rulebook.deny, self._may_read)
+        review = Review(command, self._rulebook, self._may_read)
         wanted = sandbox is not None and sandbox.enabled and (only_confined or self._mode == "coder")
 
         def judge() -> Verdict:
@@ -69,7 +69,7 @@ class CommandJudge:
                 self._refuse_forbidden(review, command)
             return self._confined(review, access) if wanted else self._unconfined(review)
 
-        verdict = await in_daemon_thread(judge)
+        verdict = judge() if review.is_quick_to_judge else await in_daemon_thread(judge)
         if sandbox and verdict.plan.view != "outside" and not await self._can_confine(sandbox, verdict.plan):
             if self._required:
                 raise sandbox.refusal()

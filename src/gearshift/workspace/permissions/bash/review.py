@@ -10,16 +10,16 @@ from functools import cached_property
 from itertools import islice, takewhile
 from pathlib import Path
 
-from gearshift.settings.schema import Settings
 from gearshift.workspace.git import Git
 from gearshift.workspace.permissions.bash.parse import Command, CommandLine, Word
 from gearshift.workspace.permissions.bash.readonly import is_reader, read_only_paths, reads_folders
 from gearshift.workspace.permissions.bash.wrappers import Unwrapped, Words, program
-from gearshift.workspace.permissions.rules import RuleSet, absolute, escape, literal_start, native
-from gearshift.workspace.places import Boundary
+from gearshift.workspace.permissions.rulebook import Rulebook
+from gearshift.workspace.permissions.rules import absolute, escape, literal_start, native
 from gearshift.workspace.process import on_path
 
 _MOST_ENTRIES = 10_000
+_LONGEST_QUICK_LINE = 200
 _MOST_FOLDERS = 32
 _MOST_OPTIONS = 32  # arguments before a subcommand
 _LONGEST_PATH = 4096
@@ -42,16 +42,13 @@ _FAMILY = re.compile(
 class Review:
     """What the permissions need to know about one command line."""
 
-    def __init__(
-        self, source: str, settings: Settings, allow: RuleSet, deny: RuleSet, may_read: Callable[[Path], bool]
-    ) -> None:
+    def __init__(self, source: str, rulebook: Rulebook, may_read: Callable[[Path], bool]) -> None:
         self._source = source.strip(" \t\n")
         self._line = CommandLine(source)
-        self._settings = settings
-        self._allow = allow
-        self._deny = deny
+        self._settings, self._boundary = rulebook.settings, rulebook.boundary
+        self._allow, self._deny = rulebook.allow, rulebook.deny
         self._may_read = may_read
-        self._git = Git(settings)
+        self._git = Git(self._settings)
 
     def forbidden(self) -> str | None:
         """What the line plainly does against a deny rule, if anything."""
@@ -114,6 +111,19 @@ class Review:
         line = self._line
         return line.plain and not line.writes and all(map(self._only_reads, line.commands))
 
+    @property
+    def is_quick_to_judge(self) -> bool:
+        """Whether it is short and only reads what it names, so that judging it needs no git and no search."""
+        line = self._line
+        if not line.plain or line.reads or line.writes or len(self._source) > _LONGEST_QUICK_LINE:
+            return False
+        for command in line.commands:
+            argv = [word.text for word in command.words]
+            searches = argv[0] == "git" or reads_folders(argv) or any(word.glob for word in command.words)
+            if searches or read_only_paths(argv) is None:
+                return False
+        return True
+
     def missing_rules(self, *, doubtful: bool) -> tuple[str, ...]:
         """The allow rules that the line still needs; none when it is allowed."""
         line, whole = self._line, _whole_line_glob(self._source)
@@ -174,7 +184,7 @@ class Review:
         """Whether files of the project decide what this program is, or what it runs."""
         found = next(on_path(name, self._settings, folder), None)
         config = self._settings.env.get("RIPGREP_CONFIG_PATH") if name == "rg" else None
-        supplied = any(map(Boundary(self._settings).supplies, filter(None, (found, config))))
+        supplied = any(map(self._boundary.supplies, filter(None, (found, config))))
         return supplied or (name == "git" and not self._git.runs_no_programs(folder))
 
     def _paths_pass(self) -> bool:
