@@ -1,7 +1,9 @@
 """The choices that no price table can make: defaults, each tier's models, families and refusal ladders."""
 
+from functools import cache
+
 from gearshift.catalog import names
-from gearshift.settings.schema import Tier
+from gearshift.settings.schema import TIERS, Tier
 
 # For each provider, the models of each tier in order of preference. The first one served wins.
 PREFERRED: dict[str, dict[Tier, str]] = {
@@ -87,6 +89,13 @@ _LADDERS = {
 def preferred(provider: str, tier: Tier) -> list[str]:
     """A provider's models for a tier, best first."""
     return PREFERRED.get(provider, {}).get(tier, "").split()
+
+
+@cache
+def places() -> dict[str, int]:
+    """Each preferred model's place in the list of its tier, by the core of its id."""
+    lists = (preferred(provider, tier) for provider in PREFERRED for tier in TIERS)
+    return {names.core(id): place for ids in lists for place, id in enumerate(ids)}
 
 
 def defaults(provider: str) -> list[str]:

@@ -78,7 +78,7 @@ def import_common_libraries() -> None:
 
 def import_task_libraries() -> None:
     """Import asyncio, and the HTTP client, which brings its own TLS."""
-    unused = ("asyncio.sslproto", "inspect", "linecache", "locale", "ssl", "textwrap")
+    unused = ("asyncio.sslproto", "inspect", "linecache", "locale", "ssl", "textwrap", "traceback")
     logging = _StandIn("logging", getLogger=_LoggerStandIn, DEBUG=10)
     _import_with("asyncio", {"logging": logging, **{name: _StandIn(name) for name in unused}})
     if _NO_HUGE_PAGES not in os.environ:

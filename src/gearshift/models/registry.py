@@ -21,7 +21,7 @@ from gearshift.models.merge import is_described, merge
 from gearshift.models.quirks import quirks
 from gearshift.providers.client import Providers
 from gearshift.providers.table import Provider
-from gearshift.settings.schema import TIERS, ModelSettings, Settings, Tier
+from gearshift.settings.schema import ModelSettings, Settings, Tier
 
 _NO_TOOLS_LIFETIME = 86400.0  # the server may be restarted with tool support
 
@@ -201,12 +201,9 @@ class Registry:
     def ranked(self, provider: Provider, ids: Iterable[str]) -> list[Model]:
         """The allowed chat models among some ids, the most useful first."""
         stated, now = self.stated(provider), self.clock()
-        places: dict[str, int] = {}
-        for maker in curated.PREFERRED:
-            for tier in TIERS:
-                places |= {names.core(id): n for n, id in enumerate(curated.preferred(maker, tier))}
 
         def rank(model: Model) -> tuple[object, ...]:
+            places = curated.places()
             row = self.live.row(provider, model.id)
             entry = capabilities.find(provider.like, model.id)
             return (
@@ -224,7 +221,8 @@ class Registry:
 
         chat = [id for id in ids if id in stated or names.is_chat(id)]
         keys = set(map(names.key, chat))
-        return sorted(filter(self.allowed, (self.model(provider.name, id) for id in chat)), key=rank)
+        models = list(filter(self.allowed, (self.model(provider.name, id) for id in chat)))
+        return sorted(models, key=rank) if len(models) > 1 else models
 
     def _listing(self, provider: Provider) -> Listing:
         served = self.ids(provider)

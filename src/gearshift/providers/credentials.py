@@ -164,7 +164,7 @@ def secrets(providers: Iterable[Provider], settings: Settings) -> dict[str, str]
 
 def is_stand_in(key: str, env: Mapping[str, str]) -> bool:
     """Whether this is a placeholder such as `lm-studio`. Hiding one would garble paths and prose."""
-    if key in re.split("[/:]", env.get("PATH", "")):
+    if key in env.get("PATH", "").replace(":", "/").split("/"):
         return True
     known = _STAND_IN_WORDS.split()
     words = re.split(r"[-_./ <>]+", key.lower())

@@ -37,7 +37,7 @@ class Mention(Struct, frozen=True):
 
 def own_words(text: str) -> str:
     """A task's text without what was attached to it, which is there when a stored task is run again."""
-    return re.split(r'\n\n<(?:input>\n|file path=")', text, maxsplit=1)[0]
+    return text.partition("\n\n<input>\n")[0].partition('\n\n<file path="')[0]
 
 
 def at_mentions(text: str, settings: Settings) -> list[Mention]:
