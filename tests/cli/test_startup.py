@@ -16,7 +16,7 @@ LOADED_LATER = """
     platformdirs prompt_toolkit psycopg pydantic pygments rich starlette tomlkit tree_sitter typing_extensions
     uvicorn wcmatch yaml
 
-    ast dataclasses difflib hashlib inspect json logging platform random shutil ssl tempfile
+    ast dataclasses difflib hashlib inspect json logging platform random shlex shutil ssl tempfile unicodedata zlib
 
     gearshift.acp gearshift.dashboard gearshift.doctor gearshift.mcp gearshift.simulator gearshift.tune
     gearshift.agent.context.compaction gearshift.agent.hooks.check gearshift.agent.hooks.command

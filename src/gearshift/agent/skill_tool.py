@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from gearshift.agent.agent import Agent
 from gearshift.agent.context.attached_files import run_unasked
-from gearshift.agent.skills.arguments import filled
 from gearshift.agent.skills.finding import skill_named
 from gearshift.agent.skills.skill import Skill
 from gearshift.errors import HandleError, ToolError
@@ -89,6 +88,8 @@ async def gear_for_fork(skill: Skill, lead: Agent) -> Gear:
 
 async def _body(skill: Skill, agent: Agent) -> str:
     """The body with its arguments, and the output of each inline command, which is run as a `shell` call."""
+    from gearshift.agent.skills.arguments import filled
+
     texts = []
     for number, part in enumerate(filled(skill)):
         if part.is_command:

@@ -16,7 +16,6 @@ from gearshift.agent.context.user_message import ImageSource, user_message
 from gearshift.agent.hooks.nested_instructions import NestedInstructions
 from gearshift.agent.lead import begin, new_lead, record_answer, update_prefix
 from gearshift.agent.skill_tool import gear_for_fork, load_skill
-from gearshift.agent.skills.arguments import filled
 from gearshift.agent.skills.finding import invoked
 from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
@@ -95,6 +94,8 @@ async def _message(
     task = lead.task
     message, mentions = await user_message(task, text, attachment, images), at_mentions(text, task.settings)
     for command in (skill for skill in skills if skill.is_command):
+        from gearshift.agent.skills.arguments import filled
+
         named = at_mentions("".join(part.text for part in filled(command)), task.settings)
         mentions += [mention for mention in named if mention not in mentions]
     has_files = '\n\n<file path="' in text  # a stored task that is run again

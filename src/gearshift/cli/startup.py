@@ -11,6 +11,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
+from io import FileIO
 from types import ModuleType
 from typing import Any
 
@@ -48,6 +49,14 @@ class _LoggerStandIn:
         return getattr(import_module("logging").getLogger(self._name), attribute)
 
 
+class _UnbufferedLoader(SourceFileLoader):
+    """Reads a module's file whole, without the buffer that Python would set up for it."""
+
+    def get_data(self, path: str) -> bytes:
+        with FileIO(path) as file:
+            return file.readall()
+
+
 class OwnModuleFinder:
     """For `sys.meta_path`: goes straight to the file of a module of Gearshift's, which Python then loads.
 
@@ -61,7 +70,7 @@ class OwnModuleFinder:
         stem = f"{path[0]}/{name.rpartition('.')[2]}"
         for file, folders in ((f"{stem}.py", None), (f"{stem}/__init__.py", [stem])):
             if os.access(file, os.F_OK):
-                spec = ModuleSpec(name, SourceFileLoader(name, file), origin=file)
+                spec = ModuleSpec(name, _UnbufferedLoader(name, file), origin=file)
                 spec.has_location, spec.submodule_search_locations = True, folders
                 return spec
         return None
@@ -78,7 +87,7 @@ def import_common_libraries() -> None:
 
 def import_task_libraries() -> None:
     """Import asyncio, and the HTTP client, which brings its own TLS."""
-    unused = ("asyncio.sslproto", "inspect", "linecache", "locale", "ssl", "textwrap", "traceback")
+    unused = ("asyncio.sslproto", "inspect", "linecache", "locale", "ssl", "textwrap")
     logging = _StandIn("logging", getLogger=_LoggerStandIn, DEBUG=10)
     _import_with("asyncio", {"logging": logging, **{name: _StandIn(name) for name in unused}})
     if _NO_HUGE_PAGES not in os.environ:

@@ -1,7 +1,6 @@
 """What people are told about an event, as lines of plain text with a tone."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from typing import Literal
 
@@ -94,6 +93,8 @@ def _ending(result: events.Result) -> Iterator[tuple[str, Tone]]:
             "quiet",
         )
     for denial in dict.fromkeys(result.denied):
+        import shlex
+
         flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in denial.rules) or "--yes"
         text = _("Not approved: {call}. To allow it, pass {flags}")
         yield text.format(call=one_line(denial.call), flags=flags), "warning"

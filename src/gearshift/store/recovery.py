@@ -1,7 +1,7 @@
 """The drafts through which files are replaced, and how those of a killed process are cleared away."""
 
 import os
-import zlib
+from binascii import crc32
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -50,4 +50,4 @@ def remove_drafts_of(paths: Sequence[Path]) -> None:
 
 
 def _draft_prefix(path: Path) -> str:
-    return f"{_START}{zlib.crc32(os.fsencode(path.name)):08x}-"
+    return f"{_START}{crc32(os.fsencode(path.name)):08x}-"

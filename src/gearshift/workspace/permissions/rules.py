@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase, translate
 from pathlib import Path
@@ -117,6 +116,8 @@ class RuleSet:
         """A path as a deny rule sees it. In an ASCII locale, Python escapes each byte of an accent."""
         if path.isascii() or not self._deny:
             return path
+        import unicodedata
+
         text = path.encode(errors="surrogateescape").decode(errors="surrogateescape")
         return unicodedata.normalize("NFC", text)
 

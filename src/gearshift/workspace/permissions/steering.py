@@ -1,7 +1,6 @@
 """The files that steer: those that decide what git or the agent will do next time."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -68,6 +67,8 @@ class SteeringFiles:
     def _hook_scripts(self) -> Iterator[Path]:
         """The files that the commands of the hooks name. Hooks run outside the sandbox."""
         for hook in self._settings.hooks:
+            import shlex
+
             try:
                 words = shlex.split(hook.command)
             except ValueError:

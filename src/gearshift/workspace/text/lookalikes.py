@@ -5,7 +5,6 @@ That is the kind of a space, characters with no width, Unicode normalisation and
 
 import os
 import re
-import unicodedata
 from bisect import bisect_left
 from contextlib import suppress
 from itertools import islice
@@ -22,6 +21,8 @@ _MOST_NEIGHBOURS = 20_000
 def plain(text: str) -> str:
     """The form that all texts which look like this one share. It has the same lines."""
     if not text.isascii():
+        import unicodedata
+
         text = re.sub(f"[{_SPACES}]", " ", re.sub(f"[{_WITHOUT_WIDTH}]", "", text))
         text = unicodedata.normalize("NFC", text)
     if " \n" in text or "\t\n" in text:
