@@ -71,7 +71,7 @@ class Served:
         with closing(Store(self.paths.data)) as store:
             store.execute(sql, (session, folder, "WORK:big", tasks, time.time()))
             for event in events:
-                activity.record(store, session, tasks, event)
+                activity.TaskActivity(store, session, tasks).record(event)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from gearshift.agent.context.history import History
 from gearshift.agent.context.pruning import BacklogMeter
+from gearshift.catalog.model import Model
 from gearshift.errors import GearshiftError
 from gearshift.events import Emit, Notice
 from gearshift.i18n import _
@@ -52,7 +53,8 @@ class KeepAlive:
     def start(self, order: Order, sent: float) -> None:
         """Keep this request's prompt cached until `stop`."""
         self.latest = (order, sent)
-        self._watcher = asyncio.create_task(self.hold(order, sent))
+        if self._applies_to(order.model):
+            self._watcher = asyncio.create_task(self.hold(order, sent))
 
     async def stop(self) -> None:
         """Refresh no more. One that is under way may finish, unless the task is being interrupted."""
@@ -70,7 +72,7 @@ class KeepAlive:
     async def hold(self, order: Order, sent: float, until: float = float("inf")) -> None:
         """Refresh the cache shortly before each time that it would lapse, while that is expected to pay."""
         model, ttl = order.model, self._settings.cache_ttl
-        if not (self._settings.routing.keep_alive and model.cache and self._providers.can_keep_alive(model)):
+        if not (model.cache and self._applies_to(model)):
             return
         seconds, made = lifetime(model.cache, ttl), 0
         while (due := sent + seconds - MARGIN_SECONDS) <= until:
@@ -84,6 +86,9 @@ class KeepAlive:
             sent, made = now, made + 1
             self.latest = (order, sent)
             self._history.refreshed(model, sent)
+
+    def _applies_to(self, model: Model) -> bool:
+        return self._settings.routing.keep_alive and self._providers.can_keep_alive(model)
 
     def _most_refreshes(self, reader: Reader) -> int:
         backlog = BacklogMeter(self._history).backlog() if self._settings.routing.prune else None

@@ -1,11 +1,16 @@
 """A log of what sessions do, which the dashboard reads. It holds no prompt, reply or file content."""
 
+import asyncio
 import time
+from contextlib import suppress
 
 from gearshift import events
+from gearshift.errors import StoreError
 from gearshift.messages import Json
-from gearshift.store.database import Store
+from gearshift.store.database import Row, Store
 
+_DELAY_SECONDS = 0.05
+_MOST_WAITING = 100
 _LONGEST_LABEL = 64
 _SEPARATORS = str.maketrans("", "", "_-.,:")
 
@@ -44,24 +49,45 @@ def metadata(event: events.Event) -> Json | None:
     return None
 
 
-def record(store: Store, session: str, task: int, event: events.Event) -> None:
-    """Record an event's metadata under the event's JSON `type`. An agent is named unless it is the lead."""
-    data = metadata(event)
-    if data is None:
-        return
-    if event.agent != events.LEAD:
-        data["agent"] = event.agent
-    _add(store, session, task, event.type, data)
+class TaskActivity:
+    """Records the events of one task. Rows are written a few at a time, so that no turn waits for them."""
+
+    def __init__(self, store: Store, session: str, task: int) -> None:
+        self._store, self._session, self._task = store, session, task
+        self._rows: list[Row] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    def record(self, event: events.Event) -> None:
+        """Record an event's metadata under its JSON `type`. An agent is named unless it is the lead."""
+        data = metadata(event)
+        if data is None:
+            return
+        if event.agent != events.LEAD:
+            data["agent"] = event.agent
+        self._rows.append((self._session, self._task, time.time(), event.type, events.to_json(data)))
+        if isinstance(event, events.Started | events.Result) or len(self._rows) >= _MOST_WAITING:
+            self._write()
+        elif self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_DELAY_SECONDS, self._write)
+
+    def _write(self) -> None:
+        """Write the rows that are waiting. If the store is failing, the task's own next write reports it."""
+        rows, self._rows = self._rows, []
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        with suppress(StoreError):
+            _add(self._store, rows)
 
 
 def record_resume(store: Store, session: str, task: int) -> None:
     """Record that a session was opened again, so that its killed task is not shown as running."""
-    _add(store, session, task, "resume", {})
+    _add(store, [(session, task, time.time(), "resume", "{}")])
 
 
-def _add(store: Store, session: str, task: int, kind: str, data: Json) -> None:
-    row = (session, task, time.time(), kind, events.to_json(data))
-    store.write("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)", row)
+def _add(store: Store, rows: list[Row]) -> None:
+    marks = ", ".join(["(NULL, ?, ?, ?, ?, ?)"] * len(rows))
+    store.write(f"INSERT INTO activity VALUES {marks}", [value for row in rows for value in row])
 
 
 def _label(name: str) -> str:

@@ -26,7 +26,8 @@ class NestedInstructions(Hook):
         self._in_folder: dict[Path, list[InstructionFile]] = {}
 
     async def after_turn(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
-        names = (name for call in calls for name in named_by(call) if name and "\0" not in name)
+        folder = self._worktree.folder
+        names = (name for call in calls for name in named_by(call, folder) if name and "\0" not in name)
         self.tell_about(map(self._worktree.path, dict.fromkeys(names)))
 
     def tell_about(self, paths: Iterable[Path]) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
-from functools import partial
 from typing import Any
 
 from gearshift.agent.lifecycle.event_stream import EventStream, accounted
@@ -93,7 +92,7 @@ class TaskRunner:
         self, number: int, stream: EventStream, permissions: Permissions, model: str | None
     ) -> Task:
         session, log = self.session, self.session.log
-        stream.observers.append(partial(activity.record, session.runtime.store, log.id, number))
+        stream.observers.append(activity.TaskActivity(session.runtime.store, log.id, number).record)
         if session.trace:
             stream.observers.append(session.trace(log.id, number, lambda: session.history.prefix.tools))
         start = session.start
