@@ -14,9 +14,9 @@ from gearshift.agent.context.user_message import ImageSource
 from gearshift.agent.keep_alive import KeepAlive
 from gearshift.agent.lead import new_lead
 from gearshift.agent.lifecycle.open_session import OpenSession, open_session
-from gearshift.agent.lifecycle.session_gear import SessionGear
 from gearshift.agent.lifecycle.task_runner import Events, TaskRunner
 from gearshift.agent.runtime import Runtime
+from gearshift.agent.session_gear import SessionGear
 from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Task
 from gearshift.agent.team.delegation import Delegation

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from gearshift.agent.instructions.loading import Instructions
-from gearshift.agent.lifecycle.session_gear import SessionGear
 from gearshift.agent.runtime import Runtime
+from gearshift.agent.session_gear import SessionGear
 from gearshift.agent.skills.skill import Skill
 from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, LimitError, PolicyError, ToolError

@@ -8,8 +8,8 @@ from contextlib import AsyncExitStack
 from gearshift.agent import loop
 from gearshift.agent.lead import begin, new_lead, update_prefix
 from gearshift.agent.lifecycle.open_session import OpenSession
-from gearshift.agent.lifecycle.session_gear import SessionGear
 from gearshift.agent.runtime import Runtime
+from gearshift.agent.session_gear import SessionGear
 from gearshift.errors import LimitError, ProviderError, RefusedError, TaskError, UsageError
 from gearshift.i18n import _
 from gearshift.messages import User

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from gearshift.agent.context import prompt
 from gearshift.agent.context.history import History
 from gearshift.agent.instructions.loading import Instructions
-from gearshift.agent.lifecycle.session_gear import SessionGear, opening_gear
 from gearshift.agent.runtime import Runtime
+from gearshift.agent.session_gear import SessionGear, opening_gear
 from gearshift.agent.skills.finding import find_skills
 from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Equipment, Task, TurnLimit

@@ -8,7 +8,7 @@ from typing import Any
 
 from gearshift.agent.lifecycle.event_stream import EventStream, accounted
 from gearshift.agent.lifecycle.open_session import OpenSession
-from gearshift.agent.lifecycle.session_gear import SessionGear
+from gearshift.agent.session_gear import SessionGear
 from gearshift.agent.task import Task
 from gearshift.errors import StoreLockedError, UsageError
 from gearshift.events import Event, Notice, Result, Started
