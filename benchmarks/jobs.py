@@ -107,10 +107,12 @@ def skills(place: Place, stub: Stub, count: int) -> Script:
 
 
 def delegation(place: Place, stub: Stub, inputs: int) -> Script:
+    """The calls come in any order, so the inputs differ only in a line that every answer leaves out."""
+    code = source(8000)
     for n in range(inputs):
-        write(place.work / f"in/m{n}.py", source(8000, n))
+        write(place.work / f"in/m{n}.py", f"import unused_{n}\n{code}")
     order = {"inputs": ["in/*.py"], "each": True, "output": "out/{stem}.py", "prompt": "Tidy this."}
-    answers = [Reply(source(4000, -n), chunk=DELTA) for n in range(inputs)]
+    answers = [Reply(code.replace("self", "this"), chunk=DELTA)] * inputs
     first, stale = call("model", cmd="delegate", model="fast-cheap", **order), source(4000)
     files = {f"out/m{n}.py": stale for n in range(inputs)}
     return Script([first, *answers, DONE], f"{inputs} of {inputs} written", files)
