@@ -43,7 +43,6 @@ USING_WHAT_WAS_LEFT_OUT = """
 from gearshift.cli import startup
 
 startup.import_common_libraries()
-startup.import_task_libraries()
 
 import asyncio, click, inspect, ssl, sys, platform, typing_extensions
 from pathlib import Path

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from gearshift import __version__
-from gearshift.cli import signals, startup
+from gearshift.cli import signals
 from gearshift.cli.language import heed_language_setting, language_for
 from gearshift.cli.options import session_options
 from gearshift.errors import INTERRUPTED, GearshiftError, UsageError
@@ -69,7 +69,6 @@ def dispatch(args: list[str]) -> int:
 def _run(args: list[str]) -> int:
     if args[:1] in _TASKS:
         signals.raise_on_stop()
-        startup.import_task_libraries()
     try:
         settings = heed_language_setting()
         if settings and args[:1] in _TASKS:
@@ -106,7 +105,6 @@ def _group() -> click.Group:
     @click.pass_context
     def group(context: click.Context, /, **options: Any) -> int | None:
         if context.invoked_subcommand is None:
-            startup.import_task_libraries()
             from gearshift.cli.interactive import open_terminal
 
             signals.release()

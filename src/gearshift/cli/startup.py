@@ -77,16 +77,13 @@ class OwnModuleFinder:
 
 
 def import_common_libraries() -> None:
-    """Import the libraries that every command needs."""
+    """Import the libraries that nearly every command needs."""
     platform = _StandIn("platform", system=lambda: os.uname().sysname)  # for `uuid`
     _import_with("pathlib", {"urllib.parse": _StandIn("urllib.parse", quote_from_bytes=_quote_from_bytes)})
     _import_with("click", {"inspect": _StandIn("inspect", cleandoc=_cleandoc), "platform": platform})
     # msgspec takes from `typing` what it cannot find in the backport, and Python 3.11 has all of that.
     _import_with("msgspec", {"textwrap": _StandIn("textwrap"), "typing_extensions": None})
-
-
-def import_task_libraries() -> None:
-    """Import asyncio, and the HTTP client, which brings its own TLS."""
+    # The HTTP client brings its own TLS, so asyncio needs none.
     unused = ("asyncio.sslproto", "inspect", "linecache", "locale", "ssl", "textwrap")
     logging = _StandIn("logging", getLogger=_LoggerStandIn, DEBUG=10)
     _import_with("asyncio", {"logging": logging, **{name: _StandIn(name) for name in unused}})
