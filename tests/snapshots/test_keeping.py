@@ -152,7 +152,7 @@ async def test_deleting_a_session_removes_what_only_it_kept(bench):
     bench.cli("sessions", "--delete", sessions[0])
     assert b"quince" not in kept(bench)
     assert "Restored medlar" in bench.cli("undo").stdout
-    assert "Restored medlar" in bench.cli("redo").stdout
+    assert "Removed medlar" in bench.cli("redo").stdout
     bench.cli("sessions", "--delete", sessions[1])
     assert list((bench.home / "snapshots").iterdir()) == []
 

@@ -59,7 +59,7 @@ def test_rewind_takes_back_what_is_picked_and_returns_the_message(launch, sim, p
     terminal.type(ESC)
     terminal.until(lambda: "Take back:" not in terminal.text)
     assert (project / "notes.txt").exists()
-    terminal.do("/rewind 2 files", "Restored notes.txt")
+    terminal.do("/rewind 2 files", "Removed notes.txt")
     assert (terminal.prompt, (project / "notes.txt").exists()) == ("›", False)
 
     terminal.send("/rewind")

@@ -49,7 +49,9 @@ def _refusal(undone: Undone, how_to_skip: str | None) -> list[str]:
 
 
 def _account(undone: Undone) -> list[str]:
-    lines = _each(_("Restored {path}"), undone.restored)
+    removed = set(undone.removed)
+    lines = _each(_("Restored {path}"), [path for path in undone.restored if path not in removed])
+    lines += _each(_("Removed {path}"), undone.removed)
     lines += _each(_("Left {path} alone: it has changed since."), undone.declined)
     lines += _each(_("Left {path} alone: it is too large for a snapshot."), undone.too_large)
     if undone.no_snapshot:

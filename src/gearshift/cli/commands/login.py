@@ -17,7 +17,13 @@ from gearshift.i18n import _
 )
 @click.argument("name", required=False, metavar=_("[PROVIDER]"))
 @click.option("--no-test", is_flag=True, help=_("Keep the key without asking the provider about it."))
-@click.option("--scope", "scopes", multiple=True, help=_("One more permission to ask of an MCP server."))
+@click.option(
+    "--scope",
+    "scopes",
+    multiple=True,
+    metavar=_("NAME"),
+    help=_("One more permission to ask of an MCP server."),
+)
 @config_option
 def command(name: str | None, no_test: bool, scopes: tuple[str, ...], **options: Any) -> None:
     settings = settings_from(options)

@@ -28,7 +28,11 @@ def command() -> None:
     pass
 
 
-@command.command("init", help=_("Make or migrate the tables in the database at GEARSHIFT_LEDGER_URL."))
+@command.command(
+    "init",
+    options_metavar=_("[OPTIONS]"),
+    help=_("Make or migrate the tables in the database at GEARSHIFT_LEDGER_URL."),
+)
 @click.option(
     "--zone", metavar=_("ZONE"), help=_("The time zone of the team's days. By default, this machine's.")
 )
@@ -41,7 +45,11 @@ def init(zone: str | None) -> None:
     click.echo(_("The team's ledger is ready. Its days begin at midnight in {zone}.").format(zone=zone))
 
 
-@command.command("cap", help=_("Show the team's hard caps, or change them. Give off to remove one."))
+@command.command(
+    "cap",
+    options_metavar=_("[OPTIONS]"),
+    help=_("Show the team's hard caps, or change them. Give off to remove one."),
+)
 @click.option("--day", metavar="USD", help=_("What the whole team may spend in a day."))
 @click.option("--month", metavar="USD", help=_("What the whole team may spend in a calendar month."))
 @click.option("--user-day", metavar="USD", help=_("What each user may spend in a day."))

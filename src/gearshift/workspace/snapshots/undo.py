@@ -17,6 +17,7 @@ class Undone(Struct, frozen=True):
 
     `kept` names the files that changed during the task while none of its tools or commands was running, and
     `too_large` those that it changed but no snapshot holds. `no_snapshot` says why commands are not undone.
+    `removed` names those of `restored` that were put back by deleting them.
     """
 
     restored: list[str]
@@ -28,6 +29,7 @@ class Undone(Struct, frozen=True):
     kept: list[str] = []
     too_large: list[str] = []
     no_snapshot: str | None = None
+    removed: list[str] = []
 
     @property
     def refused(self) -> bool:

@@ -16,7 +16,7 @@ from gearshift.workspace import files
 from gearshift.workspace.snapshots.archive import Archive
 from gearshift.workspace.snapshots.journal import Journal, is_alive
 from gearshift.workspace.snapshots.recorder import finish, finish_journals
-from gearshift.workspace.snapshots.records import Reversal, Step, Version, joined, names_of
+from gearshift.workspace.snapshots.records import Reversal, Step, Version, joined, names_of, status_of
 from gearshift.workspace.snapshots.runner import SnapshotError
 from gearshift.workspace.snapshots.undo import Undone
 from gearshift.workspace.snapshots.undoing.restore import ConflictError, carry_out, plan_reversal, recover
@@ -100,7 +100,8 @@ class Reverser:
                 conflicts.append(error.path)
                 planned = [step for step in planned if step.path != error.path]
         restored = {step.path for step in steps if not step.is_folder} - set(conflicts)
-        return Undone(self._names(restored), self._names(conflicts), branch=now)
+        removed = {path for path in restored if status_of(path) is None}
+        return Undone(self._names(restored), self._names(conflicts), branch=now, removed=self._names(removed))
 
     def _require_quiet(self) -> None:
         if any(map(is_alive, self._archive.unfinished.iterdir())):
