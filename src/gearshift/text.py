@@ -79,6 +79,17 @@ def tool_name(called: str) -> str:
     return called.removeprefix("@")
 
 
+def fair_length(lengths: Sequence[int], most: int) -> int:
+    """The length to which the longest of some texts must all be cut, so that together they fit in `most`."""
+    share = left = most
+    for done, length in enumerate(sorted(lengths)):
+        share = left // (len(lengths) - done)
+        if length > share:
+            break
+        left -= length
+    return share
+
+
 def count(tokens: int) -> str:
     """A token count as people read it: 950, 200.0K, 1.0M."""
     if tokens >= 999_950:

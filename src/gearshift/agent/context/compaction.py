@@ -17,7 +17,7 @@ from gearshift.models.gear import Gear
 from gearshift.models.handles.tiers import tier_model
 from gearshift.routing.forecast import KEPT_TURNS
 from gearshift.store.entries import Checkpoint
-from gearshift.text import CHARS_PER_TOKEN, count
+from gearshift.text import CHARS_PER_TOKEN, count, fair_length
 
 _INSTRUCTION = """\
 Above is the earlier part of a coding agent's conversation. Write the summary that will replace it, for \
@@ -133,10 +133,5 @@ def _line(message: Message) -> str:
 
 def _fitted(lines: list[str], most: int) -> list[str]:
     """The lines within `most` characters in all: the longest are cut first, and equally."""
-    share = left = most
-    for done, length in enumerate(sorted(map(len, lines))):
-        share = left // (len(lines) - done)
-        if length > share:
-            break
-        left -= length
+    share = fair_length([len(line) for line in lines], most)
     return [line if len(line) <= share else line[: max(0, share - 1)] + "…" for line in lines]

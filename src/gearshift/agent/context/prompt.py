@@ -12,7 +12,7 @@ from gearshift.models.handles.tiers import known_tiers
 from gearshift.models.listing import price_label
 from gearshift.models.registry import Registry
 from gearshift.settings.schema import Settings
-from gearshift.text import one_line, well_formed
+from gearshift.text import fair_length, one_line, well_formed
 
 _HABITS = """\
 You are Gearshift, a coding agent working in {folder} ({system}).
@@ -40,12 +40,7 @@ def instructions(settings: Settings, skills: Iterable[Skill], files: Iterable[In
 def _skill_rows(skills: list[Skill]) -> list[str]:
     """A row for each skill. In a list that is too long, the longest descriptions are cut, all equally."""
     left = _SKILL_LIST_CHARS - sum(len(f"- {skill.name}: \n") for skill in skills)
-    width = left
-    for done, length in enumerate(sorted(len(skill.description) for skill in skills)):
-        width = left // (len(skills) - done)
-        if length > width:
-            break
-        left -= length
+    width = fair_length([len(skill.description) for skill in skills], left)
     if width < _SHORTEST_DESCRIPTION:
         return [f"- {skill.name}" for skill in skills]
     return [f"- {skill.name}: {one_line(skill.description, width)}" for skill in skills]
