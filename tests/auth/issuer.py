@@ -56,7 +56,7 @@ class Issuer:
     def __init__(self, sim):
         self.sim, self.url = sim, ""
         self.asked, self.refreshes, self.revoked = [], [], []
-        self.declines = self.is_down = False
+        self.declines = self.is_down = self.is_free = False
         self.scope, self.claims, self.signer = None, {}, "published"
         self.refresh_token, self._serial = None, 0
         self.on_refresh = lambda: None
@@ -97,7 +97,10 @@ class Issuer:
     def _exchange(self, fields):
         asked = self.asked[-1]
         challenge = urlsafe_b64encode(sha256(fields["code_verifier"].encode()).digest()).decode().rstrip("=")
-        if (challenge, fields["redirect_uri"]) != (asked["code_challenge"], asked["redirect_uri"]):
+        if (challenge, fields["redirect_uri"]) != (
+            asked["code_challenge"],
+            asked["redirect_uri"],
+        ) or self.is_free:
             return 400, {"error": "invalid_grant"}
         claims = {"iss": self.url, "aud": CLIENT, "sub": "someone", "email": "someone@example.com"}
         claims |= {"nonce": asked["nonce"], "exp": time.time() + 60} | self.claims

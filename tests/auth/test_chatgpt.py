@@ -96,6 +96,12 @@ async def test_a_refused_or_unsound_sign_in_keeps_nothing(plan, change, says):
     assert plan.stored is None
 
 
+async def test_an_account_on_the_free_plan_is_told_which_plans_work(plan):
+    plan.issuer.is_free = True
+    with pytest.raises(ProviderError, match="Plus or Pro"):
+        await plan.sign_in()
+
+
 async def test_the_answer_of_an_earlier_attempt_does_not_end_this_one(plan):
     def stale_tab(address):
         redirect = dict(parse_qsl(urlsplit(address).query))["redirect_uri"]

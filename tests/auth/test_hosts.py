@@ -17,7 +17,7 @@ from gearshift.providers.auth.regions import inference_profiles
 from gearshift.providers.configured import load_providers
 from gearshift.providers.table import BUILT_IN
 from gearshift.providers.transport import Transport
-from gearshift.simulator import call
+from gearshift.simulator import call, error
 
 GOOGLE_WARNS = pytest.mark.filterwarnings("ignore:The load_credentials_from_file:DeprecationWarning")
 
@@ -45,6 +45,50 @@ async def test_a_tool_loop_runs_and_is_priced(bench, handle):
     assert (result.status, bench.requests[-1].provider) == ("done", name)
     assert "quince" in bench.requests[-1].text
     assert name == "ZAI_CODING" or result.cost_usd == bench.sim.bill > 0
+
+
+async def test_a_task_runs_on_groqs_free_plan(bench):
+    bench.env |= bench.sim.env_for("GROQ")
+    bench.sim.tokens_per_minute["GROQ"] = 8000
+    bench.script(call("shell", command="true"), "Done.")
+    done = bench.cli("run", "--yes", "--model", "GROQ", "Go.")
+    assert [sent.body["max_completion_tokens"] for sent in bench.requests] == [2000, 2000]
+    assert (len(bench.sim.rejections), done.stderr.count("8000 tokens a minute")) == (1, 1)
+    assert "Limit 8000" in bench.cli("run", "--model", "GROQ", "plums " * 6000, status=1).stderr
+
+
+async def test_cerebras_is_not_asked_for_more_than_its_smallest_rate_limit(bench):
+    bench.env |= bench.sim.env_for("CEREBRAS")
+    bench.sim.tokens_per_minute["CEREBRAS"] = 30_000
+    assert (await bench.run(model="CEREBRAS")).status == "done"
+
+
+@pytest.mark.parametrize(
+    ("gear", "sent"),
+    [
+        ("MISTRAL:mistral-small-latest@low", None),
+        ("MISTRAL:mistral-medium-latest@max", "high"),
+        ("MISTRAL:mistral-5-flash@medium", "low"),
+        ("MISTRAL:mistral-large-4@medium", "medium"),
+        ("FIREWORKS:accounts/fireworks/models/glm-5p3@max", "max"),
+    ],
+)
+async def test_an_effort_is_one_that_the_model_takes(bench, gear, sent):
+    name, _colon, id = gear.partition("@")[0].partition(":")
+    bench.env |= bench.sim.env_for(name)
+    bench.sim.served[name] = [id]
+    await bench.run(model=gear)
+    assert bench.requests[0].body.get("reasoning_effort") == sent
+
+
+def test_a_fireworks_key_works_although_its_listing_fails(bench):
+    bench.env |= bench.sim.env_for("FIREWORKS")
+    key = bench.sim.keys["FIREWORKS"] = bench.env.pop("FIREWORKS_API_KEY")
+    bench.cli("login", "fireworks", stdin="a-mistyped-key", status=1)
+    bench.sim.lookup_errors["FIREWORKS"] = error(500, "Error listing deployed models")
+    bench.cli("login", "fireworks", stdin=key)
+    bench.cli("doctor", "fireworks")
+    assert bench.cli("run", "--model", "FIREWORKS", "Go.").stdout.strip() == "Done."
 
 
 async def test_anthropics_token_workspace_and_headers_are_sent(bench):

@@ -21,6 +21,7 @@ from providers.support import (
 )
 
 from gearshift.errors import ProviderError
+from gearshift.events import Notice
 from gearshift.messages import EffortChange, ToolResult, ToolSpec, Usage, User
 from gearshift.providers.client import Stream
 from gearshift.simulator import Reply, call, error
@@ -39,6 +40,38 @@ async def test_a_gateway_that_rejects_optional_fields_is_asked_only_once(caller,
     assert sim.requests[-1].effort == "high" or caller.body["think"] is True
     assert not caller.providers.keeps_cache_across_efforts(target)
     sim.rejections.clear()
+
+
+@pytest.mark.parametrize(
+    ("target", "field"), [(SOL, "prompt_cache_key"), (CHAT, "stream_options"), (CHAT, "reasoning_effort")]
+)
+async def test_a_field_that_is_rejected_by_name_is_left_out_from_then_on(caller, sim, target, field):
+    def picky(sent):
+        return error(400, f"Unrecognized request argument supplied: {field}") if field in sent.body else "Hi."
+
+    sim.script(then=picky)
+    events = []
+    for _ in range(2):
+        assert (
+            await caller.providers.send(target, request(effort="low"), Stream(events.append))
+        ).text == "Hi."
+    assert [field in sent.body for sent in sim.requests] == [True, False, False]
+    assert sum(isinstance(event, Notice) for event in events) == (field == "reasoning_effort")
+
+
+async def test_a_rejected_schema_is_flattened_although_no_tool_is_named(caller, sim):
+    schema = {"type": "object", "properties": {"ids": {"type": "array", "items": {}, "minItems": 1}}}
+    sim.script(error(400, "Unsupported JSON schema fields: {'minItems'}", "wrong_api_format"), "Hi.")
+    reply = await caller.providers.send(CHAT, request(tools=(ToolSpec("get", "Gets.", schema),)), Stream())
+    assert reply.text == "Hi."
+    assert "minItems" not in caller.body["tools"][0]["function"]["parameters"]["properties"]["ids"]
+
+
+@pytest.mark.parametrize("wrapped", [True, False])
+async def test_a_list_of_validation_errors_is_shown(caller, wrapped):
+    body = {"detail": [{"loc": ["body", "seed", 0], "msg": "Extra inputs are not permitted", "input": 1}]}
+    with pytest.raises(ProviderError, match=r"body\.seed\.0: Extra inputs are not permitted"):
+        await caller.ask(CHAT, raw({"object": "error", "message": body} if wrapped else body, status=422))
 
 
 async def test_claude_streams_arguments_eagerly_and_keeps_the_users_betas(sim, connect):
@@ -96,6 +129,10 @@ async def test_a_key_without_a_workspace_names_the_variable(sim, connect):
             error(400, "Failed to call a function.", "tool_use_failed", headers={"x-should-retry": "false"}),
             "transient",
         ),
+        (CHAT, error(429, "Tokens per minute limit exceeded.", "token_quota_exceeded"), "transient"),
+        (CHAT, error(429, "Tokens per day limit exceeded.", "token_quota_exceeded"), "quota"),
+        (CHAT, error(429, "Rate limit exceeded: free-models-per-day."), "quota"),
+        (CHAT, error(400, "`inputs` tokens + `max_new_tokens` must be <= 4097."), "overflow"),
         (GPT, error(429, "Limit reached.", "subscription_sharing_usage_limit_exceeded"), "quota"),
     ],
 )

@@ -173,6 +173,7 @@ class Providers:
         while True:
             adapter = self._adapter(provider, preparer.protocol(model))
             prepared, tools = await preparer.prepare(model, request, stream)
+            prepared = preparer.workarounds.applied(prepared)
             try:
                 return tools.restore(await send_with_tools(adapter, prepared))
             except ProviderError as error:

@@ -36,12 +36,14 @@ _LEVELS: tuple[tuple[str, tuple[int, int], tuple[Effort, ...]], ...] = (
     ("glm", (1, 0), ()),
     ("deepseek", (4, 0), ("low", "high", "max")),
     ("minimax", (3, 1), _ALL),
+    ("mistral", (5, 0), ("low", "high", "max")),
 )
 # Models that differ from their generation, or whose id names none.
 _OWN_LEVELS: tuple[tuple[str, tuple[Effort, ...]], ...] = (
     ("gemini-4-carbon", _BASIC),
     ("deepseek-flash", ("low", "high", "max")),
     (r"gpt-5\.\d-pro", _ALL[1:4]),
+    ("magistral|mistral-(small|medium|vibe)", ("high",)),
 )
 _PER_MESSAGE_EFFORT = {"opus": (5, 0), "fable": (5, 1), "mythos": (5, 1)}  # the other lines have it from 5.5
 
@@ -52,9 +54,12 @@ def is_claude(model_id: str) -> bool:
 
 
 def generation(model_id: str, family: str) -> tuple[int, int]:
-    """The version after a family's name: (5, 6) for `gpt-5.6-sol`, and (0, 0) when there is none."""
+    """The version after a family's name: (5, 6) for `gpt-5.6-sol`, and (0, 0) when there is none.
+
+    Fireworks writes the point as a `p`.
+    """
     _before, found, rest = model_id.lower().partition(family)
-    version = found and re.match(r"[a-z-]*(\d\d?)(?:[.-](\d)(?!\d))?(?![\db])", rest)
+    version = found and re.match(r"[a-z-]*(\d\d?)(?:[.p-](\d)(?!\d))?(?![\db])", rest)
     return (int(version[1]), int(version[2] or 0)) if version else (0, 0)
 
 

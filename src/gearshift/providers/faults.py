@@ -18,9 +18,9 @@ _MODEL_SLIPS = ("tool_use_failed", "output_parse_failed")
 # Tried in order against the error's codes and message, in lower case.
 _RULES: tuple[tuple[Fault, str], ...] = (
     ("not_entitled", r", limit: 0\b(?!\.\d)"),  # Google's quota for a model that a free key lacks
-    ("quota", r"perday|credits are depleted"),  # Google names the minute's limit beside the day's
-    # Bedrock's "Too many tokens" is throttling, and Google words a rate limit like spent quota.
-    ("transient", r"throttlingexception|too many tokens, please wait|perminute"),
+    ("quota", r"per-?day|credits are depleted"),  # Google names the minute's limit beside the day's
+    # Bedrock's "Too many tokens" is throttling. Google and Cerebras word a rate limit like spent quota.
+    ("transient", r"throttlingexception|too many tokens, please wait|perminute|per (minute|second) limit"),
     ("transient", "|".join(_MODEL_SLIPS)),
     (
         "quota",
@@ -43,7 +43,8 @@ _RULES: tuple[tuple[Fault, str], ...] = (
         r"|input token count.{0,40}exceeds|input tokens exceeded|prompt token count of \d+ exceeds"
         r"|greater than the context length|longer than the (model's )?context|\bcode=1261\b"
         r"|context window exceeded|reduce the length of the messages|maximum allowed input length"
-        r"|configured context size|range of input length should be|prompt exceeds max length",
+        r"|configured context size|range of input length should be|prompt exceeds max length"
+        r"|tokens \+ `max_new_tokens` must be",
     ),
     (
         "no_tools",
@@ -113,7 +114,7 @@ def from_payload(payload: Any, status: int = 200, kind: str = "") -> ProviderErr
     inner = outer.get("error")
     fields = outer | inner if isinstance(inner, dict) else outer
     texts = (fields.get(key) for key in ("message", "Message", "error_description", "detail", "error"))
-    message = next(filter(None, map(word, texts)), "")[:MAX_MESSAGE]
+    message = next(filter(None, map(_said, texts)), "")[:MAX_MESSAGE]
     if isinstance(metadata := fields.get("metadata"), dict) and (upstream := word(metadata.get("raw"))):
         message = (
             f"{message}: {upstream[:MAX_MESSAGE]}"  # OpenRouter's own says only "Provider returned error"
@@ -150,6 +151,23 @@ def is_about_images(error: ProviderError, image_bytes: int) -> bool:
     rejected = error.fault == "invalid" or error.status in (404, 500)
     words = r"(?<![a-z])(images?|multimodal|too much media|image_url)(?![a-z-])"
     return rejected and bool(error.status) and bool(re.search(words, f"{error.code} {error}".lower()))
+
+
+def _said(value: Any) -> str | None:
+    """An error's text. Servers that validate with pydantic, such as Mistral's, give a list of problems."""
+    match value:
+        case {"detail": list(problems)} | list(problems):
+            return word("; ".join(filter(None, map(_problem, problems[:10]))))
+    return word(value)
+
+
+def _problem(problem: Any) -> str | None:
+    match problem:
+        case {"loc": list(place), "msg": str(text)}:
+            return f"{'.'.join(map(str, place))}: {text}"
+        case {"msg": str(text)} | str(text):
+            return text
+    return None
 
 
 def _wait(header: Callable[[str], str]) -> float | None:

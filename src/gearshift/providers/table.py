@@ -59,6 +59,8 @@ class Provider(Struct, frozen=True):
     cache_options: bool = False
     """It takes `prompt_cache_key` on Chat Completions, and `prompt_cache_options`."""
     max_tokens_field: str = "max_tokens"
+    usual_output: int | None = None
+    """The output limit when none is asked for, where the whole limit counts against the rate limit."""
     nested_effort: bool = False
     """On Chat Completions, effort goes in `reasoning.effort`."""
     reasoning_placeholder: str | None = None
@@ -240,6 +242,7 @@ _REPLACEABLE_ROWS = (
         "https://api.cerebras.ai/v1",
         aggregator=True,
         key_env=("CEREBRAS_API_KEY",),
+        usual_output=16_384,  # its own advice: github.com/cline/cline/pull/7881
         max_tokens_field="max_completion_tokens",
     ),
     Provider(
@@ -256,6 +259,9 @@ _REPLACEABLE_ROWS = (
         aggregator=True,
         key_env=("FIREWORKS_API_KEY",),
         session_header="x-session-affinity",
+        key_path="/models",
+        listing=False,  # `/models` lacks many models, and is a 500 for an account that has deployed none
+        reasoning_placeholder="",  # for Kimi
     ),
     Provider(
         "ZAI_CODING",

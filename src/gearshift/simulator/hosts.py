@@ -159,6 +159,8 @@ class Setup:
         """Providers that have no `/responses`."""
         self.old_gateways: set[str] = set()
         """Providers that reject betas and newer optional fields."""
+        self.tokens_per_minute: dict[str, int] = {}
+        """By provider, the most that one request's prompt and output limit may add up to."""
         self.profiles: dict[str, str] = {}
         """By the ARN of a Bedrock application profile, the model behind it."""
         self.page_size = 1000

@@ -76,7 +76,13 @@ class SignIn:
             "redirect_uri": redirect,
             "resource": RESOURCE,
         }
-        grant = await request_grant(self._transport, self._issuer + TOKEN_PATH, form)
+        try:
+            grant = await request_grant(self._transport, self._issuer + TOKEN_PATH, form)
+        except ProviderError as error:
+            if error.code != "invalid_grant":  # this is all that an account on the free plan is told
+                raise
+            message = _("OpenAI turned the sign-in down ({cause}). The account's plan must be Plus or Pro.")
+            raise _failure(message.format(cause=error)) from None
         claims = await self._verified(grant.id_token or "", client_id)
         if self._earlier and claims["sub"] != self._earlier.subject:
             raise _failure(

@@ -36,7 +36,7 @@ class PreparedRequest(Struct, frozen=True):
     `model` says what the model is, and `model_id` is what to call it on the wire. `turns` stand for the
     request's messages, and `emit` takes what people see. With `plain`, betas and optional fields are left
     out. `freeform` names the tools whose one argument, `input`, travels as plain text. Unless
-    `changes_effort`, no turn does.
+    `changes_effort`, no turn does. The body's fields that are `omitted` have been rejected before.
     """
 
     model: Model
@@ -48,6 +48,7 @@ class PreparedRequest(Struct, frozen=True):
     plain: bool = False
     freeform: frozenset[str] = frozenset()
     changes_effort: bool = False
+    omitted: frozenset[str] = frozenset()
     history: EncodedHistory = field(default_factory=EncodedHistory)
 
     def messages(self, encode: Callable[[WireTurn], list[Raw]]) -> list[object]:
@@ -123,6 +124,8 @@ class HttpAdapter(Adapter):
     async def send(self, prepared: PreparedRequest) -> Reply:
         """Make one attempt. A token that is turned down, which costs nothing, is renewed once."""
         path, body = self.account.shape(*self.render(prepared))
+        for name in prepared.omitted:
+            body.pop(name, None)
         url, data = await self.url(path), dumps(body)
         try:
             return await self.post(prepared, url, data)

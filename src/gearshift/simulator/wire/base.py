@@ -122,6 +122,10 @@ class Wire(ABC):
         window = self.window()
         if window and self.prompt_tokens() > window:
             raise self.overflow(self.prompt_tokens(), window)
+        most = self.setup.tokens_per_minute.get(self.provider)
+        if most and (wanted := self.prompt_tokens() + (self.output_limit() or 0)) > most:
+            message = f"Request too large on tokens per minute (TPM): Limit {most}, Requested {wanted}."
+            raise Rejected(message, 413, "rate_limit_exceeded")
         return self.request
 
     def resolve(self, name: str) -> str:

@@ -11,6 +11,7 @@ from gearshift.simulator.wire.responses import ResponsesWire
 
 _PUBLISHERS = r"/v1/projects/[^/]+/locations/[^/]+/publishers"
 _NO_TOKEN = "Request had invalid authentication credentials. Expected OAuth 2 access token."
+_MISTRAL_EFFORTS = (("mistral-5", "low high max"), ("mistral-large", "low medium high"))
 # From OpenAI's "Preview limitations" of Sign in with ChatGPT, and from pi-ai.
 _NOT_ON_A_PLAN = """
     background conversation max_output_tokens max_tool_calls metadata moderation previous_response_id prompt
@@ -71,6 +72,12 @@ class MistralChat(ChatWire):
         if "stream_options" in body:
             raise Rejected("stream_options: Extra inputs are not permitted", 422)
         return body | {"stream_options": {"include_usage": True}}
+
+    def check(self) -> None:
+        super().check()
+        levels = next((row for start, row in _MISTRAL_EFFORTS if self.model.startswith(start)), "none high")
+        if (effort := self.body.get("reasoning_effort")) and effort not in levels.split():
+            raise Rejected(f"reasoning_effort {effort} is not supported for this model", code="3051")
 
 
 class PlanResponses(ResponsesWire):
