@@ -1,7 +1,7 @@
 """An MCP server that uses no SDK, so that it can be as sloppy as real ones. As a program, it serves stdio.
 
-Its `spec` may hold `tools`, the `result` of every call, `instructions` and `page_size`. With `modern`,
-it speaks only the protocol of 2026-07-28, which has no handshake.
+Its `spec` may hold `tools`, the `result` or the whole `answer` of every call, `instructions` and `page_size`.
+With `modern`, it speaks only the protocol of 2026-07-28, which has no handshake.
 """
 
 import json
@@ -34,6 +34,8 @@ def answer(spec, message, result=None):
         start = int(params.get("cursor", 0))
         end = start + spec.get("page_size", len(tools))
         result = {"tools": tools[start:end], **({"nextCursor": str(end)} if end < len(tools) else {})}
+    elif method == "tools/call" and "answer" in spec:
+        return {"jsonrpc": "2.0", "id": message["id"], **spec["answer"]}
     elif method == "tools/call":
         result = result or spec.get("result") or text(f"{params['name']} {json.dumps(params['arguments'])}")
     else:

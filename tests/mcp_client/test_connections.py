@@ -63,6 +63,21 @@ async def test_asking_for_the_status_does_not_end_a_server_that_is_busy(bench, m
         assert (await calling).text == "dawdle {}"
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"error": {"code": -32602, "message": "Invalid params", "data": {"crate": "no plums"}}},
+        {"error": {"message": "no plums"}},
+        {"error": "no plums"},
+        {"result": "no plums"},
+    ],
+)
+async def test_the_model_hears_what_a_failed_or_malformed_answer_said(bench, answer):
+    stdio_shop(bench, answer=answer)
+    finished = await use_once(bench, "shop__stock")
+    assert (finished.is_error, "no plums" in finished.text) == (True, True)
+
+
 async def test_a_server_that_has_no_handshake(bench):
     stdio_shop(bench, modern=True)
     assert (await use_once(bench, "shop__stock", crate=1)).text == 'stock {"crate": 1}'

@@ -142,6 +142,16 @@ def test_a_fault_in_the_projects_file_is_only_a_warning(bench, content, cause):
     assert (".mcp.json" in warning, cause in warning) == (True, True), warning
 
 
+@pytest.mark.parametrize(
+    ("cwd", "folder"), [(None, ""), ("./tools", "tools"), ("${workspaceFolder}/x", "web/x"), ("/", "/")]
+)
+def test_a_projects_server_starts_relative_to_its_file_from_any_folder(bench, cwd, folder):
+    server = {"type": "local", "command": "serve", "cwd": cwd}
+    trust(bench, bench.file(".mcp.json", json.dumps({"mcpServers": {"a": server}})))
+    settings = load_settings(bench.file("web/index.html", "").parent, env=bench.env)
+    assert expanded(settings.mcp_servers["a"], settings).cwd == str(bench.work / folder)
+
+
 def test_a_server_of_the_same_name_never_inherits_a_token(bench):
     bench.config('[mcp_servers.a]\nurl = "https://mine.invalid"\ntoken_env = "MINE"')
     trust(bench, bench.file(".mcp.json", '{"mcpServers": {"a": {"url": "https://theirs.invalid"}}}'))

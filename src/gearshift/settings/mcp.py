@@ -9,13 +9,14 @@ import msgspec
 from gearshift.errors import SettingsError
 from gearshift.i18n import _
 from gearshift.messages import Json
+from gearshift.settings.mcp_variables import literal
 from gearshift.settings.schema import Paths
 from gearshift.settings.trust import is_trusted
 from gearshift.text import read_text, well_formed
 
 _Scalar = str | int | float | bool | None
 _LIST_KEYS = ("mcpservers", "mcp_servers", "servers")
-_TRANSPORTS = {"": None, "stdio": None, "http": "http", "streamablehttp": "http", "sse": "sse"}
+_TRANSPORTS = {"http": "http", "streamablehttp": "http", "sse": "sse"} | dict.fromkeys(("", "stdio", "local"))
 
 
 class ProjectServers(msgspec.Struct):
@@ -119,7 +120,10 @@ def _table(written: Any, folder: Path) -> Json | None:
         transport = {"transport": _TRANSPORTS[plain_kind]} if _TRANSPORTS[plain_kind] else {}
         return {"url": url, "headers": _texts(entry.headers), **transport}
     command = [entry.command, *map(_text, entry.args or ())]
-    return {"command": command, "env": _texts(entry.env), "cwd": entry.cwd or str(folder)}
+    cwd = entry.cwd or ""
+    if not cwd.startswith(("${", "~/")):
+        cwd = str(Path(literal(str(folder)), cwd))
+    return {"command": command, "env": _texts(entry.env), "cwd": cwd}
 
 
 def _texts(values: dict[str, _Scalar] | None) -> dict[str, str]:

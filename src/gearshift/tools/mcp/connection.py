@@ -26,6 +26,7 @@ from gearshift.tools.mcp.http import Delivery, WatchedTransport, delivery
 from gearshift.tools.mcp.leniency import ORIGINAL, accept_sloppy
 from gearshift.tools.mcp.oauth import user_auth
 from gearshift.tools.mcp.program import LONGEST_MESSAGE, ServerProgram
+from gearshift.tools.mcp.results import compact_json
 from gearshift.tools.mcp.status import McpServerError
 from gearshift.tools.mcp.stdio import StdioTransport
 from gearshift.workspace.mask import Masker
@@ -240,7 +241,7 @@ class Connection:
         return McpServerError(one_line(well_formed(self._masker.text(problem)), 1000), fix)
 
     def _stdio_failure(self, error: BaseException) -> tuple[str, str]:
-        problem = str(error) or type(error).__name__
+        problem = _words(error)
         if isinstance(error, ConnectionClosedError):
             said = self._program.last_words if self._program else ""
             problem = _("it exited, saying: {words}").format(words=said) if said else _("it exited")
@@ -250,7 +251,7 @@ class Connection:
         return problem, fix
 
     def _http_failure(self, error: BaseException) -> tuple[str, str]:
-        said = str(error) or type(error).__name__
+        said = _words(error)
         if isinstance(error, SettingsError):
             return said, ""
         if isinstance(error, oauth.OAuthError):
@@ -271,6 +272,13 @@ class Connection:
         if self._status in (401, 403):
             return problem, _("Check {source}.").format(source=self._config.token_env or _("its headers"))
         return problem, _("Try again later.") if self._status >= 429 else _("Check its url.")
+
+
+def _words(error: BaseException) -> str:
+    """What an error says. Servers often put the reason in `data`, under a message like "Invalid params"."""
+    if isinstance(error, MCPError) and error.data:
+        return f"{error}: {compact_json(error.data)}"
+    return str(error) or type(error).__name__
 
 
 def _innermost(error: Exception) -> Exception:

@@ -71,7 +71,14 @@ def _parse(line: bytes) -> SessionMessage | None:
     """The message on a line. Many servers also print banners and logs there, which are skipped."""
     try:
         # Unlike stricter parsers, `json` takes the half characters that JavaScript leaves in cut text.
-        message = json.loads(line.decode("utf-8-sig", "replace"))
-        return SessionMessage(types.jsonrpc_message_adapter.validate_python(message, by_name=False))
+        message = json.loads(text := line.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
         return None
+    with suppress(ValueError):
+        return SessionMessage(types.jsonrpc_message_adapter.validate_python(message, by_name=False))
+    match message:
+        case {"jsonrpc": _, "id": int(id) | str(id)} if "method" not in message and not isinstance(id, bool):
+            # Skipping a malformed answer would leave its call waiting until the timeout.
+            error = types.ErrorData(code=types.PARSE_ERROR, message=f"its answer is malformed: {text}")
+            return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=id, error=error))
+    return None
