@@ -135,7 +135,8 @@ async def test_vertex_has_a_host_for_each_location(bench, location, host):
 
 
 @pytest.mark.parametrize(
-    "path", ["", "/", "/openai/v1/", "/openai/deployments/d/chat/completions?api-version=1"]
+    "path",
+    ["", "/", "/openai/v1/", "/api/projects/p", "/openai/deployments/d/chat/completions?api-version=1"],
 )
 async def test_azure_takes_any_address_that_its_portal_shows(bench, path):
     url = await address(

@@ -62,8 +62,10 @@ def at_address(provider: Provider, url: str, source: str) -> Provider:
         raise SettingsError(
             _("{name} must be an address that starts with http:// or https://.").format(name=source)
         )
-    if provider.account == "azure":  # the portal shows the resource's address, or one deployment's
-        url = re.sub(r"^(https?://[^/?]+)(/|/openai(/.*|\?.*)?)?$", r"\1/openai/v1", url)
+    if provider.account == "azure":  # the portal shows the address of the resource, a deployment or a project
+        url = re.sub(
+            r"^(https?://[^/?]+)(/|/openai(/.*|\?.*)?|/api/projects/[^/]+/?)?$", r"\1/openai/v1", url
+        )
     is_ollama = provider.protocol == "ollama" or provider.like == "OLLAMA"
     return replace(provider, base_url=url.rstrip("/"), named=True, local=is_ollama and is_loopback(url))
 
