@@ -50,6 +50,17 @@ async def test_a_piped_key_is_tested_kept_privately_used_and_deleted(keyless):
     assert holders(keyless) == []
 
 
+def test_a_key_given_as_an_argument_is_neither_kept_nor_repeated(keyless):
+    done = keyless.cli("login", "anthropic", KEY, status=2)
+    assert ("when asked" in done.stderr, KEY in done.stderr, holders(keyless)) == (True, False, [])
+
+
+async def test_most_of_a_stored_key_is_hidden_like_all_of_it(keyless):
+    store(keyless)
+    keyless.script(error(401, f"No such key as {KEY[:-2]}… here"))
+    assert "No such key as ***… here" in (await keyless.run()).error
+
+
 def test_a_rejected_key_is_not_shown_and_leaves_the_earlier_one(keyless):
     store(keyless)
     keyless.sim.lookup_errors["CLAUDEAI"] = error(401, "No such key: mistyped-4711")

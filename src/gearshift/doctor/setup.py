@@ -60,8 +60,9 @@ def _store(settings: Settings) -> Finding:
 
 
 def _logins(settings: Settings) -> Iterator[Finding]:
-    for name in logins.stored_names(settings.paths):
-        file = logins.file(settings.paths, name)
+    paths = settings.paths
+    for name in (*logins.stored_names(paths), *logins.stored_names(paths, servers=True)):
+        file = logins.file(paths, name)
         with suppress(OSError):  # the provider's own finding reports a file that cannot be read
             if file.stat().st_mode & 0o077:
                 detail = _("{path} is not private to you").format(path=file)

@@ -1,6 +1,7 @@
 """Calls the providers: says which are configured, makes one attempt at a call, and lists their models."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -35,6 +36,7 @@ KEY_CHECK_SECONDS = 5
 MAX_MESSAGE = 600
 MIN_SECRET = 8
 """A shorter value is a placeholder, and masking it would garble ordinary words."""
+_TELLING_START = 16
 
 _ADAPTERS = {
     "anthropic": "AnthropicAdapter",
@@ -229,14 +231,16 @@ class Providers:
             raise
 
     def _safe(self, text: str) -> str:
-        hidden = [
+        keys = [
             *self.secrets().values(),
             *(s for adapter in self._adapters.values() for s in adapter.secrets()),
         ]
-        hidden += (value.rpartition(" ")[2] for p in self.all.values() for value in p.headers.values())
-        for secret in sorted(hidden, key=len, reverse=True):
+        headers = (value.rpartition(" ")[2] for p in self.all.values() for value in p.headers.values())
+        for secret in sorted((*keys, *headers), key=len, reverse=True):
             if len(secret) >= MIN_SECRET:
                 text = text.replace(secret, "***")
+        for start in (key[:_TELLING_START] for key in keys if len(key) > _TELLING_START):
+            text = re.sub(rf"{re.escape(start)}[\w-]*", "***", text)  # a message may be cut off inside a key
         return printable(one_line(well_formed(text), MAX_MESSAGE))
 
 

@@ -13,7 +13,9 @@ from gearshift.i18n import _
 
 
 @click.command(
-    "login", help=_("Keep a provider's key, or sign in with ChatGPT or to the MCP server mcp:NAME.")
+    "login",
+    help=_("Keep a provider's key, or sign in with ChatGPT or to the MCP server mcp:NAME."),
+    context_settings={"allow_extra_args": True},  # click's own error would repeat a key
 )
 @click.argument("name", required=False, metavar=_("[PROVIDER]"))
 @click.option("--no-test", is_flag=True, help=_("Keep the key without asking the provider about it."))
@@ -26,6 +28,8 @@ from gearshift.i18n import _
 )
 @config_option
 def command(name: str | None, no_test: bool, scopes: tuple[str, ...], **options: Any) -> None:
+    if click.get_current_context().args:
+        raise UsageError(_("Give only the provider's name. Type the key when asked, or pipe it in."))
     settings = settings_from(options)
     if name and name.lower().startswith("mcp:"):
         from gearshift.cli.login.mcp import sign_in  # the MCP SDK is slow to load
