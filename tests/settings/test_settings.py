@@ -129,6 +129,11 @@ def test_trust_is_for_the_content(files):
         ("[providers.WORK]\nprotocol = 'soap'", "providers.WORK.protocol"),
         ("[models.'A:b']\ninput_usd_per_1m = 1", "output_usd_per_1m"),
         ("[models.big]\ntools = true", "must name its provider"),
+        ("[hooks]\non = 'stop'", "each written as [[hooks]]"),
+        ("[[hooks]]\non = 'stop'", "hooks[1] needs command."),
+        ("[[hooks]]\non = 'stop'\ncommand = 'a'\n[[hooks]]\non = 'Stop'", "hooks[2].on is 'Stop'"),
+        ("[[hooks]]\non = 'stop'\ncomand = 'a'", "hooks[1].comand. Did you mean command"),
+        ("[[hooks]]\non = 'stop'\ncommand = 'a'\n[budget]\ntask_usd = 'a'", "budget.task_usd is 'a'"),
     ],
 )
 def test_a_wrong_file_is_named_with_its_fault_and_left_alone(files, text, named):

@@ -19,6 +19,11 @@ def explain(layer: Json, error: msgspec.ValidationError) -> str:
 def _fault(value: Any, shape: inspect.Type, key: str) -> str | None:
     if isinstance(shape, inspect.UnionType):
         shape = next(t for t in shape.types if not isinstance(t, inspect.NoneType))
+    if isinstance(shape, inspect.VarTupleType) and isinstance(shape.item_type, inspect.StructType):
+        if not (isinstance(value, list | tuple) and all(isinstance(item, dict) for item in value)):
+            return _("{key} must be a list of tables, each written as [[{key}]].").format(key=key)
+        faults = (_fault(item, shape.item_type, f"{key}[{n}]") for n, item in enumerate(value, 1))
+        return next(filter(None, faults), None)
     if not isinstance(shape, inspect.StructType | inspect.DictType):
         wanted = _wanted(value, shape)
         return wanted and _("{key} is {value!r}, but must be {wanted}.").format(
@@ -28,9 +33,10 @@ def _fault(value: Any, shape: inspect.Type, key: str) -> str | None:
         return _("{key} must be a table, written as [{key}].").format(key=key)
     if isinstance(shape, inspect.StructType):
         known = {field.name: field.type for field in shape.fields}
+        missing = [field.name for field in shape.fields if field.required and field.name not in value]
     else:
         names = shape.key_type.values if isinstance(shape.key_type, inspect.LiteralType) else value
-        known = dict.fromkeys(map(str, names), shape.value_type)
+        known, missing = dict.fromkeys(map(str, names), shape.value_type), []
     for name, inner in value.items():
         path = ".".join(filter(None, (key, f'"{name}"' if ":" in name else name)))
         if name not in known:
@@ -38,7 +44,7 @@ def _fault(value: Any, shape: inspect.Type, key: str) -> str | None:
             return _("unknown key {key}. Did you mean {near}?").format(key=path, near=", ".join(near))
         if fault := _fault(inner, known[name], path):
             return fault
-    return None
+    return _("{key} needs {names}.").format(key=key, names=", ".join(missing)) if missing else None
 
 
 def _wanted(value: Any, shape: inspect.Type) -> str | None:
