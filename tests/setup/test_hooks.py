@@ -68,3 +68,58 @@ async def test_a_stop_hook_sends_the_model_back_but_not_for_ever(bench):
     assert [json.loads(line)["stop_hook_active"] for line in lines] == [False, True, True, True]
     bench.script("Done.", WRITE, "Now done.")
     assert (await bench.run()).text == "Now done."
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        call(
+            "model",
+            cmd="delegate",
+            model="haiku",
+            prompt="Tidy.",
+            inputs=["*.lock"],
+            each=True,
+            output="{path}",
+        ),
+        call("apply_patch", input="*** Begin Patch\n*** Delete File:uv.lock\n*** End Patch"),
+        call("edit", path="uv.lock ", old="old", new="new"),
+    ],
+)
+async def test_a_hook_is_told_the_file_that_would_really_change(bench, step):
+    bench.config(hook("before_tool", "cat > seen; exit 2", tools=["edit"]))
+    path = bench.file("uv.lock", "old\n")
+    bench.script(step)
+    await bench.run()
+    assert json.loads((bench.work / "seen").read_text())["tool_input"]["file_path"] == str(path)
+    assert (path.read_text(), len(bench.requests)) == ("old\n", 2)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        call(
+            "model",
+            cmd="delegate",
+            model="haiku",
+            prompt="Sum up.",
+            inputs=["*.txt"],
+            each=True,
+            output="{stem}.md",
+        ),
+        call(
+            "apply_patch",
+            input="*** Begin Patch\n*** Add File: a.md\n+a\n*** Add File: b.md\n+b\n*** End Patch",
+        ),
+    ],
+)
+async def test_a_formatter_runs_once_for_each_file_that_was_written(bench, step):
+    bench.config(hook("after_tool", "cat >> seen", tools=["write", "apply_patch"]))
+    bench.file("a.txt", "a\n")
+    bench.file("b.txt", "b\n")
+    bench.script(step)
+    await bench.run()
+    told = [
+        json.loads(line)["tool_input"]["file_path"] for line in (bench.work / "seen").read_text().splitlines()
+    ]
+    assert told == [str(bench.work / "a.md"), str(bench.work / "b.md")]

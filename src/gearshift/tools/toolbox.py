@@ -1,9 +1,10 @@
 """Runs the calls of a reply, and turns whatever they return or raise into results for the model."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from gearshift.concurrency import all_of
@@ -15,14 +16,19 @@ from gearshift.text import tool_name
 from gearshift.tools.base import Pending, Tool, ToolContext
 from gearshift.tools.outputs import Output
 from gearshift.tools.stubs import copied_stub
+from gearshift.workspace.permissions.access import WriteAccess
 from gearshift.workspace.permissions.permissions import READ_ONLY, Permissions
 
 
 class ToolHook:
-    """Runs around each tool call. Both methods do nothing until a subclass overrides them."""
+    """Runs around each tool call. Each method does nothing until a subclass overrides it."""
 
     async def before_tool(self, call: ToolCall) -> str | None:
         """Return a reason to veto the call. The model gets that reason as the call's result."""
+        return None
+
+    async def before_write(self, call: ToolCall, path: Path) -> str | None:
+        """The same for each file that the call turns out to change."""
         return None
 
     async def after_tool(self, call: ToolCall, result: ToolResult) -> str | None:
@@ -140,7 +146,7 @@ class Toolbox:
             await self._check(call, tool)
             args = tool.parse(call.args)
             first = Pending(tool.access(args), partial(self._run_tool, tool, args))
-            return await carry_out(first, self._context.permissions, steps.append)
+            return await carry_out(first, self._context.permissions, steps.append, partial(self._vet, call))
         except (ToolError, HandleError) as error:
             problem = str(error)
         except UnicodeEncodeError:
@@ -165,13 +171,26 @@ class Toolbox:
             if veto := await hook.before_tool(call):
                 raise ToolError(veto)
 
+    async def _vet(self, call: ToolCall, access: WriteAccess) -> None:
+        for hook in self._hooks:
+            if veto := await hook.before_write(call, access.path):
+                raise ToolError(veto)
+
 
 async def carry_out(
-    step: Output | Pending, permissions: Permissions, begun: Callable[[Pending], None] | None = None
+    step: Output | Pending,
+    permissions: Permissions,
+    begun: Callable[[Pending], None] | None = None,
+    vet: Callable[[WriteAccess], Awaitable[None]] | None = None,
 ) -> Output:
-    """Take a call through its steps, with permission for each. `begun` is told of each step that starts."""
+    """Take a call through its steps, with permission for each. `begun` is told of each step that starts.
+
+    `vet` sees each change of a file before the user is asked about it, and may raise `ToolError`.
+    """
     while isinstance(step, Pending):
         for access in step.access:
+            if vet and isinstance(access, WriteAccess):
+                await vet(access)
             await permissions.require(access)
         if begun:
             begun(step)

@@ -4,12 +4,12 @@ import json
 import os
 import tempfile
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from gearshift.agent.hooks.base import Hook
-from gearshift.agent.hooks.call_paths import written_by
 from gearshift.errors import LimitError
 from gearshift.events import LEAD, Emit, Notice
 from gearshift.i18n import _
@@ -20,12 +20,14 @@ from gearshift.tools.base import ToolContext
 from gearshift.tools.outputs import Output
 from gearshift.workspace.capture import Capture
 from gearshift.workspace.process import Process, find_program
+from gearshift.workspace.text.lookalikes import existing_path
 
 STOP_VETOES = 3
 """How often the stop hooks may send one agent back to work."""
 _VETO = 2
 _MOST_JSON = 1 << 20
 _CLAUDE_TOOLS = {"bash": "shell", "grep": "search", "glob": "search", "multiedit": "edit"}
+_FILE_TOOLS = ("write", "edit")
 _CLAUDE_ARGUMENTS = {"old": "old_string", "new": "new_string"}
 
 
@@ -43,18 +45,25 @@ class CommandHooks(Hook):
         self._session, self._agent, self._context, self._emit = session, agent, context, emit
         self._worktree = context.worktree
         self._stop_vetoes = 0
+        self._written: dict[str, list[Path]] = {}  # by the id of a patch's or a delegate's call
 
     async def before_tool(self, call: ToolCall) -> str | None:
-        for hook, payload in self._for_call("before_tool", call):
-            verdict = await self._run(hook, payload | {"hook_event_name": "PreToolUse"})
-            if verdict.is_veto:
-                return f"Not run: the user's hook vetoed this call.\n{verdict.text}".strip()
-        return None
+        self._written.pop(call.id, None)  # some models use an id again
+        return await self._veto(self._for_call("before_tool", call))
+
+    async def before_write(self, call: ToolCall, path: Path) -> str | None:
+        """Run the hooks for `write` and `edit`, so that the model's choice of tool cannot get round them."""
+        if tool_name(call.name) in _FILE_TOOLS:
+            return None
+        self._written.setdefault(call.id, []).append(path)
+        return await self._veto(self._for_call("before_tool", call, path))
 
     async def after_tool(self, call: ToolCall, result: ToolResult) -> str | None:
         response = {"output": result.text, "is_error": result.is_error}
-        said = []
-        for hook, payload in self._for_call("after_tool", call):
+        said, runs = [], self._for_call("after_tool", call)
+        for path in self._written.pop(call.id, ()):
+            runs += self._for_call("after_tool", call, path)
+        for hook, payload in runs:
             verdict = await self._run(
                 hook, payload | {"hook_event_name": "PostToolUse", "tool_response": response}
             )
@@ -88,22 +97,28 @@ class CommandHooks(Hook):
                 return f"The user's stop hook does not accept this as finished.\n{verdict.text}".strip()
         return None
 
-    def _for_call(
-        self, on: Literal["before_tool", "after_tool"], call: ToolCall
-    ) -> list[tuple[HookSettings, Json]]:
-        """Each hook for this call, with what it is told.
+    async def _veto(self, runs: list[tuple[HookSettings, Json]]) -> str | None:
+        for hook, payload in runs:
+            verdict = await self._run(hook, payload | {"hook_event_name": "PreToolUse"})
+            if verdict.is_veto:
+                return f"Not run: the user's hook vetoed this call.\n{verdict.text}".strip()
+        return None
 
-        A hook for `write` or `edit` also runs for each file that a patch or a delegate writes, so that
-        the model's choice of tool cannot get round it.
-        """
-        name, written = tool_name(call.name), written_by(call)
-        names = [name, "write", "edit"] if written else [name]
-        inputs = [call.args | {"path": path} for path in written] or [call.args]
+    def _for_call(
+        self, on: Literal["before_tool", "after_tool"], call: ToolCall, written: Path | None = None
+    ) -> list[tuple[HookSettings, Json]]:
+        """Each hook for this call, or for one file that it writes, with what the hook is told."""
+        name, args = tool_name(call.name), call.args
+        if name == "apply_patch":  # a patch is nothing but its files
+            names = [name, *_FILE_TOOLS] if written else []
+        else:
+            names = list(_FILE_TOOLS) if written else [name]
+        if written:
+            args = args | {"path": str(written)}
         return [
             (hook, {"tool_name": name, "tool_input": self._with_claude_names(args), "tool_use_id": call.id})
             for hook in self._worktree.settings.hooks
             if hook.on == on and _matches(hook, names)
-            for args in inputs
         ]
 
     def _with_claude_names(self, args: Json) -> Json:
@@ -112,7 +127,7 @@ class CommandHooks(Hook):
         if not isinstance(path, str) or not path or "\0" in path or "://" in path:
             return args
         more = {theirs: args[ours] for ours, theirs in _CLAUDE_ARGUMENTS.items() if ours in args}
-        return args | more | {"file_path": os.path.normpath(self._worktree.path(path))}
+        return args | more | {"file_path": os.path.normpath(existing_path(self._worktree.path(path)))}
 
     async def _run(self, hook: HookSettings, payload: Json) -> _Verdict:
         """Run one hook. One that hangs or fails without a veto draws a warning, and vetoes nothing."""
