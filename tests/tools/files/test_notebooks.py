@@ -80,3 +80,11 @@ async def test_a_notebook_that_a_merge_broke_is_read_and_mended_as_text(b, path)
     path.write_text('<<<<<<<\n{"cells": []}')
     assert (await b.ok("read", path="n.ipynb")).startswith("<<<<<<<")
     await b.ok("edit", path="n.ipynb", old="<<<<<<<\n", new="")
+
+
+@pytest.mark.parametrize(("name", "every"), [("code", True), ("cell", True), ("2", False)])
+async def test_a_word_of_the_headings_is_edited_only_in_the_sources(b, path, name, every):
+    await b.ok("edit", path="n.ipynb", old="x = 1", new=f"x = {name}")
+    assert await b.ok("edit", path="n.ipynb", old=name, new="y", all=every) == "Edited."
+    sources = [cell["source"] for cell in json.loads(path.read_text())["cells"]]
+    assert sources == ["# Plots", ["x = y\n", 'print("é")']]

@@ -34,12 +34,15 @@ def replaced_in_notebook(
     document: Document, old: str, new: str, masker: Masker, *, every: bool
 ) -> tuple[bytes, int]:
     """The same for the cells of a notebook. Text that is in no cell, such as metadata, is edited as JSON."""
-    from gearshift.workspace.text.notebook import Notebook
+    from gearshift.workspace.text.notebook import Notebook, names_cell
 
     if (notebook := Notebook.of(document.view)) is None:
         return replaced(document, old, new, masker, every=every)
     # As in `read`, each cell ends with a line break that is not part of its source.
     cells = [f"{text}\n".encode() for text in notebook.cells]
+    # A heading is searched only when `old` names one, or renaming a variable `code` would change them all.
+    headings = [b"" if names_cell(old) else cell[: cell.index(b"\n") + 1] for cell in cells]
+    cells = [cell.removeprefix(heading) for cell, heading in zip(cells, headings, strict=True)]
     holding = [index for index, cell in enumerate(cells) if old.encode() in cell]
     holding = holding or [index for index, cell in enumerate(cells) if find_alike(cell, old)]
     if not holding and old.encode() in document.view and '"' in old:
@@ -53,7 +56,7 @@ def replaced_in_notebook(
     edited, places = {}, 0
     for index in holding:
         text, count = replaced(Document(cells[index], "The cell"), old, new, masker, every=every)
-        edited[index], places = text.decode().removesuffix("\n"), places + count
+        edited[index], places = (headings[index] + text).decode().removesuffix("\n"), places + count
     return document.edited(notebook.replacements(edited)), places
 
 

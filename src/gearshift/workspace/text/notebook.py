@@ -125,6 +125,11 @@ class Notebook:
         return text.replace("\n", f"\n{margin}").encode()
 
 
+def names_cell(text: str) -> bool:
+    """Whether a text holds the start of a cell's heading."""
+    return re.search(r"^\[cell \d", text, re.MULTILINE) is not None
+
+
 def check_stays_valid(name: str, before: bytes | None, after: bytes) -> None:
     """Raise `ToolError` if a change leaves a notebook that cannot be opened, unless it already was one."""
     if Notebook.of(after) is None and (not before or Notebook.of(before)):
