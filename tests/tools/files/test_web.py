@@ -128,3 +128,28 @@ async def test_a_slow_page_is_given_up(b, site, monkeypatch):
 async def test_tags_that_are_never_closed_still_give_their_text(b, site):
     site.pages["/"] = 200, HTML, b"<div>" * 1500 + b"deep"
     assert await b.ok("read", path=site.url) == "deep"
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("<ul><li>a<ul><li><p>b<li>c</ul><li>d</ul>", "- a\n  - b\n  - c\n- d"),
+        (
+            "<table><thead><tr><th>a<th>b<tbody><tr><td>1<td>2<tr><td>3<td>4</table>",
+            "| a | b |\n| --- | --- |\n| 1 | 2 |\n| 3 | 4 |",
+        ),
+        ("<h1>Top</h1>" + "<p>a" * 1000, "# Top" + "\n\na" * 1000),
+    ],
+    ids=["list", "table", "paragraphs"],
+)
+async def test_a_minified_page_without_end_tags_keeps_its_shape(b, site, page, expected):
+    site.pages["/"] = 200, HTML, page.encode()
+    assert await b.ok("read", path=site.url) == expected
+
+
+@pytest.mark.parametrize(
+    ("charset", "encoding"), [("", "utf-16"), ("; charset=hex", "utf-8"), ("; charset=latin-1", "latin-1")]
+)
+async def test_text_is_decoded_whatever_its_charset_says(b, site, charset, encoding):
+    site.pages["/"] = 200, {"Content-Type": f"text/plain{charset}"}, "maçã".encode(encoding)
+    assert await b.ok("read", path=site.url) == "maçã"

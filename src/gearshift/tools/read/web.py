@@ -119,9 +119,16 @@ def _converted(body: bytes, response: "Response", url: str) -> WebPage:
         text, converted_whole = to_markdown(body, response.charset_encoding)
         whole = whole and converted_whole
     else:
-        text = body.decode(response.encoding or "utf-8", "replace")
+        text = _decoded(body, response.charset_encoding)
     note = "" if whole else "The page is too large, so this is only its start. Download the rest with shell"
     return WebPage(text.encode(errors="replace"), note)
+
+
+def _decoded(body: bytes, charset: str | None) -> str:
+    try:
+        return body.decode(charset or files.encoding_of(body)[1], "replace")
+    except (LookupError, ValueError):  # the server named no encoding of text
+        return files.to_view(body)
 
 
 def _media_type(response: "Response") -> str:
