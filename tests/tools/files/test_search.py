@@ -157,3 +157,11 @@ async def test_context_lines_are_shown_once_and_marked(b):
 async def test_a_glob_that_would_take_too_long_is_declined(b):
     assert "wildcards" in await b.fails("search", glob="*a" * 30)
     assert "glob cannot be used" in await b.fails("search", glob="{a,b}" * 30)
+
+
+@pytest.mark.parametrize(
+    "glob", ["app/[id]/*", "**/[id]/page.tsx", "app/*/[pq]age.tsx", "{root}/app/**/*.tsx"]
+)
+async def test_a_glob_may_be_absolute_or_name_a_folder_with_brackets(b, glob):
+    b.file("app/[id]/page.tsx", "x")
+    assert await b.ok("search", glob=glob.format(root=b.root)) == "app/[id]/page.tsx"

@@ -45,7 +45,10 @@ class Finder:
         self._target = target
         self._ignored = ignored
         self._single = not target.is_dir()
-        self._glob = Glob(native(glob)) if glob and not self._single else None
+        glob = native(glob)
+        if glob.startswith(f"{target}/"):  # an absolute path, which is the same as a glob anchored here
+            glob = glob.removeprefix(str(target))
+        self._glob = Glob(glob) if glob and not self._single else None
         root = context.worktree.settings.root
         # From the repository's root, both programs see all the ignore files above the target.
         self._base = root if within(str(target), str(root)) else target.parent if self._single else target

@@ -29,8 +29,10 @@ class Glob:
         if max(len(re.findall(r"\*+", part)) for part in re.split("[/,]", glob)) > _MOST_STARS:
             raise ToolError("glob has too many wildcards.")
         pattern = glob[1:] if glob.startswith("/") else f"**/{glob}"
+        # Brackets may be a class of characters, or part of a name, as in `app/[id]/page.tsx`.
+        patterns = list({pattern, re.sub(r"(?<!\\)\[", r"\\[", pattern)})
         try:
-            self._matcher = wcglob.compile(pattern, flags=_FLAGS, limit=_MOST_ALTERNATIVES)
+            self._matcher = wcglob.compile(patterns, flags=_FLAGS, limit=_MOST_ALTERNATIVES)
         except Exception as error:  # the library does not export the class of its error
             raise ToolError(f"glob cannot be used: {error}") from None
 
