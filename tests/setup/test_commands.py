@@ -1,3 +1,4 @@
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,23 @@ def body(text, arguments, *, is_command=True):
 )
 def test_arguments_are_filled_in_as_each_agent_writes_them(text, arguments, expected):
     assert body(text, arguments) == expected
+
+
+@pytest.mark.parametrize("argument", ["a b", "it's $(echo no) `echo no` $HOME; \\"])
+@pytest.mark.parametrize(
+    ("text", "template"),
+    [
+        ('!`printf %s "$ARGUMENTS"`', "{}"),
+        ("!`printf %s '$ARGUMENTS'`", "{}"),
+        ('!`printf %s "$1"`', '"{}"'),
+        ('!`printf %s "$(printf %s $1)"`', '"{}"'),
+        ('```!\ntrue "it\'s"\nprintf %s $1\n```', '"{}"'),
+    ],
+)
+def test_an_argument_reaches_a_command_as_typed_however_it_is_quoted(text, template, argument):
+    skill = Skill("x", "", text, Path("/x.md"), is_command=True, arguments=template.format(argument))
+    [command] = [part.text for part in filled(skill) if part.is_command]
+    assert subprocess.check_output(["bash", "-c", command], text=True) == argument
 
 
 def test_a_script_in_a_skill_keeps_its_own_variables():

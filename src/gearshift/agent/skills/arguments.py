@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Callable
 
 from msgspec import Struct
 
@@ -15,6 +14,7 @@ _PLACEHOLDER = (
     r"|\$(?P<brace>\{)?(?P<name>[A-Z][A-Z0-9_]*)(?(brace)\})"
 )
 _INLINE_COMMAND = r"(?<![^\s(])!`([^`\n]+)`"
+_COMMAND_BLOCK = r"(?s)\s*```![ \t]*\n(.+)\n\s*```\s*"
 
 
 class Part(Struct, frozen=True):
@@ -29,6 +29,9 @@ def filled(skill: Skill) -> list[Part]:
     parts: list[Part] = []
     fill = _Filler(skill)
     for piece, is_code in split_fences(skill.body):
+        if is_code and (block := re.fullmatch(_COMMAND_BLOCK, piece)):
+            parts.append(Part(fill(block[1], is_code=False, is_command=True), is_command=True))
+            continue
         for n, text in enumerate([piece] if is_code else re.split(_INLINE_COMMAND, piece)):
             is_command = n % 2 == 1
             parts.append(Part(fill(text, is_code=is_code, is_command=is_command), is_command))
@@ -44,12 +47,14 @@ class _Filler:
         self._positions = _positions(skill, self._words)
 
     def __call__(self, text: str, *, is_code: bool, is_command: bool) -> str:
-        quote: Callable[[str], str] = shlex.quote if is_command else str
-        everything = shlex.join(self._words) if is_command else self._skill.arguments
-
         def value(match: re.Match[str]) -> str:
+            mark = _open_quote(text[: match.start()]) if is_command else ""
+
+            def quote(word: str) -> str:
+                return _for_shell(word, mark) if is_command else word
+
             if match["name"] == "ARGUMENTS" or (match["all"] and self._skill.is_command and not is_code):
-                return everything
+                return shlex.join(self._words) if is_command and not mark else quote(self._skill.arguments)
             if match["index"]:
                 return "".join(map(quote, self._words[int(match["index"]) :][:1]))
             if match["folder"]:
@@ -58,6 +63,28 @@ class _Filler:
             return match[0] if found is None else quote(found)
 
         return re.sub(_PLACEHOLDER, value, text)
+
+
+def _open_quote(command: str) -> str:
+    """The quotation mark that is open at the end of this start of a command, if there is one."""
+    opened = [""]  # for the command itself, and for each `$(` within it
+    for token in re.findall(r"""\\.|\$\(|[)"']""", command):
+        if opened[-1] == "'":  # where nothing else is special, not even a backslash
+            opened[-1] = "" if token.endswith("'") else "'"
+        elif opened[-1] in ("", token) and token in ("'", '"'):
+            opened[-1] = "" if opened[-1] else token
+        elif token == "$(":
+            opened.append("")
+        elif token == ")" and not opened[-1] and len(opened) > 1:
+            opened.pop()
+    return opened[-1]
+
+
+def _for_shell(word: str, mark: str) -> str:
+    """A word as the shell must be given it between these quotation marks, or outside any."""
+    if mark == '"':
+        return re.sub(r'[\\"$`]', r"\\\g<0>", word)
+    return word.replace("'", "'\\''") if mark else shlex.quote(word)
 
 
 def _positions(skill: Skill, words: list[str]) -> dict[str, str]:
