@@ -148,3 +148,16 @@ def test_config_lists_what_is_loaded_and_what_is_not(bench):
     }
     shown = bench.cli("config").stdout
     assert [text in shown for text in ("imported by AGENTS.md", "notify", "hush")] == [True, True, False]
+
+
+async def test_an_empty_main_file_does_not_hide_the_next(bench):
+    bench.file("AGENTS.md", "")
+    bench.file("CLAUDE.md", "Use plums.")
+    assert "Use plums." in await prompt(bench)
+
+
+def test_a_main_file_that_the_first_imports_is_not_listed_as_left_out(bench):
+    bench.file("AGENTS.md", "@CLAUDE.md")
+    bench.file("CLAUDE.md", "Use plums.")
+    listed = bench.cli("config", "instructions").stdout
+    assert ("imported by AGENTS.md" in listed, "Left out" in listed) == (True, False)

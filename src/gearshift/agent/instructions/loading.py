@@ -63,6 +63,8 @@ class Instructions:
         self._scoped: list[tuple[_Source, InstructionFile]] = []
         self.left_out: dict[str, str] = {}
         self.standing = self._load_all(self._standing_sources(warn), (), warn)
+        for file in self.standing:  # one that another took the place of may have been imported after all
+            self.left_out.pop(file.name, None)
 
     @property
     def scoped(self) -> list[InstructionFile]:
@@ -139,7 +141,7 @@ class Instructions:
 
         One that imports the first is no copy, so it is loaded too.
         """
-        found = [file for name in _MAIN_NAMES if (file := folder.file(name))]
+        found = [file for name in _MAIN_NAMES if (file := folder.file(name)) and file.stat().st_size]
         files = found[:1]
         for other in found[1:]:
             if os.path.realpath(other) == os.path.realpath(found[0]):
