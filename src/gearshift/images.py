@@ -5,6 +5,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 from gearshift.errors import ToolError
+from gearshift.i18n import N_, _
 from gearshift.messages import Image
 
 if TYPE_CHECKING:
@@ -27,6 +28,19 @@ _ORIENTATION = 0x0112
 _PNG = b"\x89PNG\r\n\x1a\n"
 
 
+class ImageError(ToolError):
+    """A picture cannot be used. The error is in English for the model, and `translated` for people."""
+
+    def __init__(self, message: str, **fields: object) -> None:
+        super().__init__(message.format(**fields))
+        self._message, self._fields = message, fields
+
+    @property
+    def translated(self) -> str:
+        """The message in the current language."""
+        return _(self._message).format(**self._fields)
+
+
 def media_type(start: bytes) -> str | None:
     """The type of the picture whose bytes start like this, if it is one."""
     if start.startswith(_PNG):
@@ -47,10 +61,10 @@ def media_type(start: bytes) -> str | None:
 def checked_image(data: bytes, name: str, max_bytes: int = MAX_BYTES) -> Image:
     """The picture as a PNG or JPEG within the limits above, with the same bytes if it already is one.
 
-    Raises `ToolError` for a picture that is damaged, unknown or too large to decode. This blocks.
+    Raises `ImageError` for a picture that is damaged, unknown or too large to decode. This blocks.
     """
     if len(data) > MAX_FILE_BYTES:
-        raise ToolError(f"{name} has {len(data):,} bytes, and the limit for an image is {MAX_FILE_BYTES:,}.")
+        raise ImageError(N_("{name} is over 64 MiB, the limit for an image."), name=name)
     with _decoded(data, name) as bitmap:
         usual = bitmap.mode in _SENT_AS_IS.get(bitmap.format or "", ())
         upright = bitmap.getexif().get(_ORIENTATION, 1) == 1
@@ -67,7 +81,7 @@ def _decoded(data: bytes, name: str) -> "Bitmap":
     # Pillow warns of sizes that are refused below, and a warning would be printed over the terminal.
     warnings.filterwarnings("ignore", module="PIL")
 
-    too_large = ToolError(f"{name} has more than {MAX_PIXELS:,} pixels. Shrink or crop it.")
+    too_large = ImageError(N_("{name} has more than 64 million pixels. Shrink or crop it."), name=name)
     try:
         with pillow.open(io.BytesIO(data), formats=_FORMATS) as header:
             if header.width * header.height > MAX_PIXELS:
@@ -76,16 +90,16 @@ def _decoded(data: bytes, name: str) -> "Bitmap":
         bitmap = pillow.open(io.BytesIO(data), formats=_FORMATS)
         bitmap.load()
         bitmap.getexif()
-    except ToolError:
+    except ImageError:
         raise
     except (pillow.DecompressionBombError, MemoryError):
         raise too_large from None
     except Exception as error:  # Pillow's decoders raise many kinds of error on damaged data
         if isinstance(error, UnidentifiedImageError) and media_type(data[:64]) is None:
-            raise ToolError(
-                f"{name} is not a picture in a known format. Convert it to PNG or JPEG."
-            ) from None
-        raise ToolError(f"{name} is damaged or cut off, so it cannot be shown.") from None
+            message = N_("{name} is not a picture in a known format. Convert it to PNG or JPEG.")
+        else:
+            message = N_("{name} is damaged or cut off, so it cannot be shown.")
+        raise ImageError(message, name=name) from None
     return bitmap
 
 

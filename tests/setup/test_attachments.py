@@ -95,3 +95,10 @@ async def test_a_stored_task_that_is_run_again_attaches_nothing_more(bench):
         await bench.follow(session.retry())
     again = bench.requests[1]
     assert (again.text.count("medlar"), "thorn" in again.text, pictures(again)) == (1, False, 1)
+
+
+async def test_a_damaged_picture_is_explained_in_the_users_language_and_to_the_model_in_english(bench):
+    bench.file("logo.png", png()[:30])
+    bench.script(call("read", path="logo.png"))
+    await bench.run("Mend logo.png.", flags={"language": "pt-BR"})
+    assert ("damaged" in bench.notices(), "damaged" in bench.requests[1].last) == (False, True)

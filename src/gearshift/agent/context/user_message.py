@@ -10,7 +10,7 @@ from gearshift.agent.task import Task
 from gearshift.errors import ToolError, UsageError
 from gearshift.events import Notice
 from gearshift.i18n import _
-from gearshift.images import MAX_FILE_BYTES, checked_image
+from gearshift.images import MAX_FILE_BYTES, ImageError, checked_image
 from gearshift.messages import Image, User
 from gearshift.text import well_formed
 from gearshift.tools.outputs import Output
@@ -88,10 +88,12 @@ async def _permit(task: Task, path: Path, *, given: bool) -> None:
 
 
 def _picture(source: bytes | Path, name: str) -> Image:
-    if isinstance(source, bytes):
-        return checked_image(source, name)
     try:
+        if isinstance(source, bytes):
+            return checked_image(source, name)
         with files.open_file(source, name) as file:
             return checked_image(file.read(MAX_FILE_BYTES + 1), name)
+    except ImageError as error:
+        raise ToolError(error.translated) from None
     except OSError as error:
         raise ToolError(_("Cannot read {path}: {cause}.").format(path=name, cause=error.strerror)) from None

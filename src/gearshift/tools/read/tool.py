@@ -119,9 +119,6 @@ class Read(BuiltinTool[_Args]):
             size, start = os.fstat(file.fileno()).st_size, file.read(_SNIFFED_BYTES)
             file.seek(0)
             if images.media_type(start):
-                if size > images.MAX_FILE_BYTES:
-                    limit = f"{images.MAX_FILE_BYTES:,}"
-                    raise ToolError(f"{args.path} has {size:,} bytes, and the limit for an image is {limit}.")
                 return await _picture(file, args.path)
             if files.is_binary(start):
                 raise ToolError(f"{args.path} is binary ({size:,} bytes). Inspect it with shell.")
@@ -184,5 +181,5 @@ async def _page(file: BinaryIO, size: int, args: _Args) -> Page:
 
 
 async def _picture(file: BinaryIO, name: str) -> Output:
-    image = await in_daemon_thread(lambda: images.checked_image(file.read(), name))
+    image = await in_daemon_thread(lambda: images.checked_image(file.read(images.MAX_FILE_BYTES + 1), name))
     return Output(f"{image.media_type}, {len(image.data):,} bytes", images=(image,))
