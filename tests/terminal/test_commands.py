@@ -82,6 +82,8 @@ def test_commands_and_skills_complete_with_descriptions_and_run(launch, sim, pro
     skill = project / ".agents/skills/review/SKILL.md"
     skill.parent.mkdir(parents=True)
     skill.write_text("---\ndescription: Review a change\n---\nCheck the signs.\n")
+    (project / ".agents/commands").mkdir()
+    (project / ".agents/commands/clear.md").write_text("Wipe the caches")
     terminal = launch()
     terminal.type("/re")
     terminal.see("Continue an earlier session", "Review a change")
@@ -99,7 +101,7 @@ def test_commands_and_skills_complete_with_descriptions_and_run(launch, sim, pro
     terminal.see(
         "The conversation is unchanged", "/co could be /coder, /compact, /cost", "no command or skill /nope"
     )
-    terminal.see("or /undo skip to give up", "no section nope", "/review  Review a change")
+    terminal.see("or /undo skip to give up", "no section nope", "/skill:clear  Wipe the caches")
     assert len(sim.requests) == 2  # the skill and the summary
 
     sim.script("One.", "Two.", "Merged.")

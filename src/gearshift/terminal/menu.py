@@ -101,6 +101,11 @@ def split_command(line: str) -> tuple[str, str] | None:
     return _ALIASES.get(name, name) or "help", argument
 
 
+def is_command(name: str) -> bool:
+    """Whether `/name` runs a built-in command, so that a skill of that name needs `/skill:name`."""
+    return name.lower() in COMMANDS | _ALIASES
+
+
 def shell_command(line: str) -> str | None:
     """Return the command in a line such as `!ls`. A Markdown image, `![...]`, is not a command."""
     return line[1:].strip() if line.startswith("!") and not line.startswith("![") else None

@@ -10,7 +10,7 @@ from gearshift.display.mcp import mcp_text
 from gearshift.i18n import _
 from gearshift.models.overview import gear_overview
 from gearshift.terminal.conversation import Conversation
-from gearshift.terminal.menu import BUNDLED_SKILLS, COMMANDS, KEYS
+from gearshift.terminal.menu import BUNDLED_SKILLS, COMMANDS, KEYS, is_command
 from gearshift.text import one_line
 
 
@@ -54,7 +54,10 @@ async def show_skills(talk: Conversation, _argument: str) -> None:
 
 def _skill_row(skill: Skill) -> tuple[str, str]:
     hint = f" (model: {skill.model})" if skill.model else ""
-    return f"/{skill.name}", one_line(skill.description, 200) + hint
+    is_shadowed = is_command(skill.name)
+    return f"/skill:{skill.name}" if is_shadowed else f"/{skill.name}", one_line(
+        skill.description, 200
+    ) + hint
 
 
 async def show_mcp_servers(talk: Conversation, name: str) -> None:

@@ -8,7 +8,7 @@ from prompt_toolkit.eventloop import run_in_executor_with_context
 
 from gearshift.i18n import _
 from gearshift.terminal.full.files import FileIndex
-from gearshift.terminal.menu import COMMANDS, EFFORT_WORDS
+from gearshift.terminal.menu import COMMANDS, EFFORT_WORDS, is_command
 from gearshift.terminal.ui import Ui
 from gearshift.text import one_line, printable
 
@@ -60,7 +60,7 @@ class PromptCompleter(Completer):
             if name.startswith(start):
                 yield Completion(f"/{name}", -len(start) - 1, command.usage(name), _(command.about))
         for name, skill in self._ui.skills.items():
-            if name.startswith(start) and name not in COMMANDS and name.isprintable():
+            if name.startswith(start) and not is_command(name) and name.isprintable():
                 usage, about = one_line(skill.usage(name), 40), one_line(skill.about, 60)
                 yield Completion(f"/{name}", -len(start) - 1, printable(usage), printable(about))
 
