@@ -151,3 +151,9 @@ def test_any_damaged_patch_is_applied_or_declined_with_a_message():
         except ToolError:
             outcomes.add("declined")
     assert outcomes == {"applied", "declined"}
+
+
+async def test_an_anchor_that_fills_a_minified_file_gets_an_answer(b):
+    b.file("a.json", "[" + "0,1," * 2_000_000 + "\n0,1\nx\n")
+    await b.ok("apply_patch", input="*** Begin Patch\n*** Update File: a.json\n@@ 0,1\n-x\n+y\n*** End Patch")
+    assert (b.root / "a.json").read_text().endswith(",\n0,1\ny\n")

@@ -6,7 +6,7 @@ from gearshift.errors import ToolError
 from gearshift.tools.apply_patch.parser import Hunk
 from gearshift.tools.edit.nearest import nearest_text
 from gearshift.workspace.mask import Masker
-from gearshift.workspace.text.document import Document, Replacement, occurrences
+from gearshift.workspace.text.document import Document, Replacement
 from gearshift.workspace.text.lookalikes import find_alike
 
 
@@ -52,10 +52,11 @@ def _anchor(text: bytes, anchor: str, at: int) -> int:
     Models often repeat one anchor for several hunks, so one that has been passed already changes nothing.
     """
     wanted, partial = anchor.encode(), None
-    for found in occurrences(text, wanted, at):
-        start = text.rfind(b"\n", 0, found)
+    end = at
+    while (found := text.find(wanted, end)) >= 0:  # only a line's first occurrence can start it
+        start, end = text.rfind(b"\n", 0, found), text.index(b"\n", found)
         if not text[start:found].strip():
-            if not text[found + len(wanted) : text.find(b"\n", found)].strip():
+            if not text[found + len(wanted) : end].strip():
                 return start
             partial = start if partial is None else partial
     if partial is None and wanted not in text and not find_alike(text, anchor, most=1):
