@@ -102,3 +102,8 @@ async def test_a_damaged_picture_is_explained_in_the_users_language_and_to_the_m
     bench.script(call("read", path="logo.png"))
     await bench.run("Mend logo.png.", flags={"language": "pt-BR"})
     assert ("damaged" in bench.notices(), "damaged" in bench.requests[1].last) == (False, True)
+
+
+@pytest.mark.parametrize("name", ["\ud83d", "~\0/a"])
+async def test_a_name_that_no_file_can_have_is_only_text(bench, name):
+    assert (await bench.run(f"See @{name} and {name}.png")).status == "done"

@@ -1,6 +1,5 @@
 """What people are told about an event, as lines of plain text with a tone."""
 
-import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -14,7 +13,6 @@ Tone = Literal["plain", "quiet", "model", "route", "warning", "error"]
 _MODEL_RESULT_LINES = 8
 _NAMED_FILES = 8
 _WIDTH = 240
-_ATTACHED = re.compile(r'\n\n<(?:input|file path=".*")>\n')
 
 
 class Line(Struct, frozen=True):
@@ -32,11 +30,6 @@ def describe(event: events.Event) -> list[Line]:
     is_labelled = event.agent != events.LEAD and not isinstance(event, events.ToolFinished)
     label = f"  [{event.agent}] " if is_labelled else ""
     return [Line(printable(label + text), tone) for text, tone in _lines(event)]
-
-
-def as_typed(message: str) -> str:
-    """A stored message without the files and the piped input that were attached to it."""
-    return _ATTACHED.split(message, maxsplit=1)[0]
 
 
 def folded(text: str, most: int, indent: str = "  ") -> list[str]:

@@ -40,12 +40,15 @@ def own_words(text: str) -> str:
     return text.partition("\n\n<input>\n")[0].partition('\n\n<file path="')[0]
 
 
+def _searched(text: str) -> str:
+    """The part of a task that may name files. Half of a surrogate pair is in no name, and would raise."""
+    text = own_words(text)[:_MOST_SEARCHED]
+    return text if text.isascii() else re.sub(r"[\ud800-\udc7f\udd00-\udfff]", " ", text)
+
+
 def at_mentions(text: str, settings: Settings) -> list[Mention]:
     """What the text names with `@`. A name that is not on disk is only text, such as `@property`."""
-    found = (
-        next(_meanings(name, settings), None)
-        for name in at_names(own_words(text)[:_MOST_SEARCHED])[:_MOST_NAMES]
-    )
+    found = (next(_meanings(name, settings), None) for name in at_names(_searched(text))[:_MOST_NAMES])
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -55,7 +58,7 @@ def named_pictures(text: str, settings: Settings) -> list[Path]:
     A front end passes these as `images` when a person typed the text, so that a screenshot from outside the
     workspace needs no question.
     """
-    text = own_words(text)[:_MOST_SEARCHED]
+    text = _searched(text)
     if not any(end in text.lower() for end in PICTURE_ENDS):
         return []
     names = dict.fromkeys(name for name in _possible_names(text) if name.lower().endswith(PICTURE_ENDS))

@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
-from gearshift.display.lines import as_typed
+from gearshift.agent.context.mentions import own_words
 from gearshift.display.undone import rewind_text, undo_text
 from gearshift.errors import UsageError
 from gearshift.i18n import N_, _
@@ -89,7 +89,7 @@ async def _go_back(talk: Conversation, point: "RewindPoint", *, files: bool, con
     )
     talk.transcript.verbatim(rewind_text(rewound))  # not broken into rows, so that its command can be copied
     if rewound.done and conversation and talk.ui.styled:
-        talk.ui.give_back([as_typed(rewound.text)])
+        talk.ui.give_back([own_words(rewound.text)])
 
 
 async def _pick(talk: Conversation, title: str, options: list[Option]) -> str:
@@ -100,7 +100,7 @@ async def _pick(talk: Conversation, title: str, options: list[Option]) -> str:
 def _message_rows(points: dict[str, "RewindPoint"]) -> list[Option]:
     width = len(str(len(points)))
     return [
-        Option(number, f"{number:>{width}}  {one_line(as_typed(point.text), _ROW_WIDTH)}")
+        Option(number, f"{number:>{width}}  {one_line(own_words(point.text), _ROW_WIDTH)}")
         for number, point in reversed(points.items())
     ]
 

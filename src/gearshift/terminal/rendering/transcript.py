@@ -10,7 +10,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from gearshift import events
-from gearshift.display.lines import Tone, as_typed, describe
+from gearshift.agent.context.mentions import own_words
+from gearshift.display.lines import Tone, describe
 from gearshift.i18n import _, ngettext
 from gearshift.messages import Assistant, Message, User
 from gearshift.terminal.questions import rules_text
@@ -190,7 +191,7 @@ class Transcript:
         starts = [n for n, m in enumerate(messages) if isinstance(m, User) and m.kind == "task"]
         for message in messages[min(starts[-_REPLAYED_TASKS:], default=0) :]:
             if isinstance(message, User) and message.kind in ("task", "message"):
-                self.message(as_typed(message.text))
+                self.message(own_words(message.text))
             elif isinstance(message, Assistant) and not message.calls:
                 self._feed(message.text)
                 self._end_reply()
