@@ -1,5 +1,6 @@
 """What a delegate answers is written only when it is a whole file."""
 
+import json
 import re
 
 import pytest
@@ -12,6 +13,9 @@ from gearshift.simulator import call
 PY = "".join(f"def step_{n}():\n    return {n}\n\n\n" for n in range(20))
 JS = "".join(f"// Step {n}\nfunction step{n}() {{\n  return {n};\n}}\n" for n in range(20))
 MD = "# Guide\n\n" + "".join(f"Paragraph {n} of the guide.\n\n" for n in range(20))
+C = "/*\n" + "".join(f"  Line {n} of the licence\n" for n in range(40)) + "*/\n#define A 1\nint a = A;\n"
+RB = "".join(f"def step_{n}(x)\n  x + {n}\nend\n" for n in range(20))
+XML = "<items>\n" + "".join(f"  <item>{n}</item>\n" for n in range(20)) + "</items>\n"
 RMD = "```{r}\nx <- 1\n```\n\nText.\n\n```{r}\nplot(x)\n```\n"
 
 
@@ -54,6 +58,15 @@ REMARKS = [
         ("a.md", MD, MD[:-45]),
         ("a.json", '{"a": [1, 2]}', '{"a": [1, '),
         ("a.py", PY, "```python\n```"),
+        ("a.rb", RB, f"Aqui está o arquivo:\n\n{RB}"),
+        ("a.js", JS, f"更新しました。\n{JS}"),
+        ("a.js", JS, f"{JS}\nChanges made:\n- Renamed `a`\n"),
+        ("Makefile", "CC = cc\nall:\n\t$(CC) a.c\n", "I've set the compiler.\nCC = gcc\nall:\n\t$(CC) a.c\n"),
+        ("a.md", MD, f"Segue a tradução:\n\n{MD.replace('Guide', 'Guia')}"),
+        ("a.md", MD, f"Voilà :\n```\n{MD.replace('Guide', 'Guia')}```\n- un\n- deux\n- trois\n- quatre\n"),
+        ("a.rb", RB, "```diff\n@@ -1,60 +1,60 @@\n" + re.sub("(?m)^(?=.)", " ", RB) + "+end\n```"),
+        ("a.js", JS, without(JS, 41, 51, "function step10() { // ... idem")),
+        ("a.xml", XML, "".join(XML.splitlines(True)[:-2])),
     ],
     ids=lambda value: value[-12:],
 )
@@ -76,12 +89,23 @@ def test_what_is_not_the_whole_file_is_declined(path, original, answer):
         ("a.md", MD, MD + "```sh\nmake\n```\n"),
         ("a.rst", "Title\n~~~~~\n", "Título\n~~~~~~\n\nMais\n~~~~\n"),
         ("a.Rmd", RMD, RMD.replace("Text", "Texto")),
+        ("a.c", C, "// SPDX-License-Identifier: MIT" + C.partition("*/")[2]),
+        ("a.c", C, C.partition("*/\n")[2]),
+        ("a.js", JS, JS[JS.index("// Step 8") :] + JS[: JS.index("// Step 8")]),
+        ("a.js", "f({\n  ...old,\n});\n", "f({\n  ...fresh,\n});\n"),
+        ("a.json", json.dumps([[[1] * 20]], indent=4), json.dumps([[[1] * 20]]) + "\n"),
+        ("a.md", MD, MD.replace("# Guide\n", "# Guide\n\nRead this first:\n")),
     ],
     ids=lambda value: value[-12:],
 )
 def test_a_whole_file_is_taken_with_or_without_a_fence_round_it(path, original, changed):
     assert file_content(changed, path, original, in_place=True) == changed
     assert file_content(f"````\n{changed}````", path, original, in_place=True) == changed
+
+
+def test_the_tag_that_the_input_came_in_is_not_written():
+    changed = JS.replace("step", "stage")
+    assert file_content(f'<input name="a.js">\n{changed}\n</input>', "a.js", JS, in_place=True) == changed
 
 
 def in_place(**args):
