@@ -86,11 +86,13 @@ async def test_unusable_replies_shift_up_and_a_failing_provider_does_not(bench):
         (["boom"] * 5, True),
         (["3 failed", "4 failed", "3 failed", "5 failed", "3 failed"], True),
         (["9 failed", "7 failed", "7 failed", "4 failed", "2 failed"], False),
+        (["--- FAIL: TestSum\n" * count for count in (5, 4, 3, 2, 1)], False),
+        (["./a.go:3:9: undefined: sum\n" * count for count in (5, 4, 3, 2, 1)], False),
         (["1 failed, 1 passed", "1 failed, 2 passed", "1 failed, 3 passed", "1 failed, 4 passed"], False),
     ],
 )
 async def test_a_command_that_keeps_failing_shifts_up_unless_it_is_getting_better(bench, outputs, shifts):
-    run = call("shell", command="head -n 1 a.txt; false")
+    run = call("shell", command="sed '$d' a.txt; false")
     steps = iter([step for n, text in enumerate(outputs) for step in (write("a.txt", f"{text}\n{n}"), run)])
     bench.script(then=lambda request: "Done." if request.model == OPUS else next(steps, "Done."))
     assert gears(await bench.run()) == [FIRST, TOP][: 1 + shifts]

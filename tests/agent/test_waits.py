@@ -17,6 +17,15 @@ async def test_waiting_for_a_quiet_background_command_is_no_loop(bench):
     assert (await bench.run()).status == "done"
 
 
+@pytest.mark.parametrize("in_background", [True, False])
+async def test_a_look_in_the_turn_after_a_wait_is_no_loop(bench, in_background):
+    bench.file("build.log", "compiling\n")
+    build = call("shell", command="until test -f go; do sleep 0.01; done", background=True)
+    polls = [call("shell", command="sleep 0"), call("read", path="build.log")] * 6
+    bench.script(*[build] * in_background, *polls, call("write", path="go", content=""))
+    assert (await bench.run()).status == "done"
+
+
 async def test_polling_with_nothing_under_way_is_a_loop_in_the_end(bench):
     bench.script(then=call("shell", command="sleep 0; echo pending"))
     result = await bench.run()
@@ -43,6 +52,14 @@ async def test_steering_during_a_worker_starts_no_other_worker(bench):
         True,
         True,
     )
+
+
+async def test_steering_starts_no_skill_in_a_fresh_context(bench):
+    bench.file(".agents/skills/mend/SKILL.md", "---\ndescription: d\ncontext: fork\nmodel: haiku\n---\nMend.")
+    async with bench.session() as session:
+        bench.script(lambda request: session.steer("Stop.") and call("skill", name="mend"))
+        await bench.follow(session.stream("Mend it."))
+    assert bench.models() == [SONNET, SONNET]
 
 
 async def test_workers_know_of_a_cooldown_that_the_lead_met(bench):

@@ -20,7 +20,10 @@ _SLEEPS = r"(?<![\w./-])(?:sleep|wait)(?![\w./-])"
 
 
 class LoopDetector(Hook):
-    """Finds a cycle of any length. Waiting is no loop, so turns that wait are left out."""
+    """Finds a cycle of any length.
+
+    Waiting is no loop. So a turn that waits is left out, as is the next, which looks at what it waited for.
+    """
 
     def __init__(self, commands: Commands) -> None:
         self._commands = commands
@@ -28,6 +31,7 @@ class LoopDetector(Hook):
 
     def shifted(self) -> None:
         self._turn = self._polls = 0
+        self._has_slept = False
         self._seen: defaultdict[int, list[int]] = defaultdict(list)
         self._runs: dict[int, int] = {}  # for each period, how many turns in a row it has held
 
@@ -46,10 +50,11 @@ class LoopDetector(Hook):
         sleeps = any(
             _sleeps(call) and not result.is_error for call, result in zip(calls, results, strict=True)
         )
-        if sleeps and self._commands.busy:
+        waits, self._has_slept = sleeps or self._has_slept, sleeps
+        if waits and self._commands.busy:
             self._polls = 0
             return True
-        polls = sleeps or any(result.text.endswith(STILL_RUNNING) for result in results)
+        polls = waits or any(result.text.endswith(STILL_RUNNING) for result in results)
         self._polls = self._polls + 1 if polls else 0
         return 0 < self._polls <= MOST_POLLS
 

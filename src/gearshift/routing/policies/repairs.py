@@ -13,6 +13,7 @@ from gearshift.text import one_line
 
 ROUNDS = 3
 _FAILURE_COUNT = r"(?i)\b(\d+) (?:fail|error|problem)|\b(?:fail(?:ures|ed)?|errors)[:= ] ?(\d+)"
+_FAILURE_LINE = r"(?im)^.*?\b(?:fail(?:ed)?|error)\b|^\S+:\d+:\d+: "
 _PASS_COUNT = r"(?i)\b(\d+) pass"
 _HAS_RUN = r"\[(?:exit code|timed out after) "
 _SUMMARY_CHARS = 2000  # test runners and compilers sum up at the end
@@ -55,8 +56,11 @@ class FailedRepairs:
 
 
 def _score(output: str) -> tuple[int, int]:
-    """How many things a command says failed, and how many passed. Both are 0 if it does not say."""
+    """How many things a command says failed, and how many passed.
+
+    Some give no totals, as `go test` and most compilers do not. Then the lines with a failure count.
+    """
     summary = output[-_SUMMARY_CHARS:]
     failures = [before or after for before, after in re.findall(_FAILURE_COUNT, summary)]
     passes = re.findall(_PASS_COUNT, summary)
-    return sum(map(int, failures)), sum(map(int, passes))
+    return sum(map(int, failures)) or len(re.findall(_FAILURE_LINE, output)), sum(map(int, passes))
