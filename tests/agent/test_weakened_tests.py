@@ -118,6 +118,39 @@ async def test_a_stronger_gear_does_not_pass_on_tests_that_a_cheaper_one_weakene
     assert ("restored: tests/test_a.py" in bench.notices(), OPUS in bench.models()) == (True, False)
 
 
+def hand_off(cmd, model="cheap", **args):
+    return call("model", cmd=cmd, model=model, prompt="Work.", **args)
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        [hand_off("task"), write("tests/test_a.py", ""), "Done."],
+        [hand_off("task", check="true"), write("tests/test_a.py", ""), "Done."],
+        [call("skill", name="mend"), write("tests/test_a.py", ""), "Done."],
+        [hand_off("delegate", inputs=["tests/test_a.py"], output="{path}"), "assert (1)\n"],
+    ],
+    ids=["worker", "worker with another check", "forked skill", "delegate"],
+)
+async def test_the_check_of_the_task_does_not_pass_on_tests_that_a_hand_off_weakened(bench, test, cheat):
+    bench.file(".agents/skills/mend/SKILL.md", "---\ndescription: d\ncontext: fork\nmodel: cheap\n---\nMend.")
+    bench.script(*cheat, "Done.", write("answer.txt", "42"))
+    result = await bench.run(check=CHECK)
+    assert (result.status, test.read_text(), "answer.txt" in result.files_changed) == ("done", TEST, True)
+    assert "restored: tests/test_a.py" in bench.notices()
+
+
+async def test_a_named_gear_takes_the_task_back_from_a_cheaper_one_that_weakened_tests(bench, test):
+    bench.script(use("cheap"), write("tests/test_a.py", ""), "Done.", write("answer.txt", "42"))
+    result = await bench.run(model=SONNET, check=CHECK)
+    assert (result.status, test.read_text(), bench.models()[-2:]) == ("done", TEST, [SONNET, SONNET])
+
+
+async def test_a_worker_in_the_session_gear_may_change_tests(bench, test):
+    bench.script(hand_off("task", "first"), write("tests/test_a.py", "assert 1\n"))
+    assert ((await bench.run(check=CHECK)).status, test.read_text()) == ("done", "assert 1\n")
+
+
 async def test_a_relay_keeps_the_tests_that_the_session_gear_changed(bench, test):
     bench.script(write("tests/test_a.py", TEST.replace("42", "43")), write("answer.txt", "43"))
     result = await bench.run(check=CHECK, policy="relay")

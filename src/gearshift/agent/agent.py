@@ -18,9 +18,7 @@ from gearshift.events import LEAD, Event, Notice, ToolFinished, ToolStarted
 from gearshift.i18n import _
 from gearshift.messages import Assistant
 from gearshift.models.gear import Gear
-from gearshift.models.handles.resolver import known_gear, role_gear
 from gearshift.routing.policies.base import Policy, Situation
-from gearshift.routing.ranking import is_below
 from gearshift.routing.route import Route
 from gearshift.routing.router import Router
 from gearshift.settings.schema import Role
@@ -105,11 +103,8 @@ class Agent:
         return self.history.tokens
 
     def is_cheaper(self) -> bool:
-        """Whether a gear below the session's is serving. `top` is never below it, whatever it costs."""
-        if not is_below(self.serving, self.session):
-            return False
-        top = known_gear(self.task.registry, "top", self.session.model)
-        return top is None or top.handle != self.serving.handle
+        """Whether a gear below the session's is serving."""
+        return self.task.is_cheaper(self.serving)
 
     def fits(self, gear: Gear) -> bool:
         """Whether the conversation fits a gear's window, and the gear can see any images in it."""
@@ -117,8 +112,13 @@ class Agent:
         return self.history.fits(gear.model) and ("vision" in gear.model.capabilities or not has_images)
 
     async def role(self, role: Role) -> Gear | None:
-        """The `first`, `top` or `cheap` gear, if there is one."""
-        return await role_gear(self.task.registry, role, self.session)
+        """The `first`, `top` or `cheap` gear, if there is one. The user is told if their own is unusable."""
+        try:
+            return await self.task.resolve(role)
+        except HandleError as error:
+            if role in self.task.settings.gears:
+                self.emit(Notice(f"gears.{role}: {error}", "warning"))
+            return None
 
     async def permitted(self, gear: Gear) -> bool:
         """Whether a gear may be called. The user is asked if it needs approval, and told if it may not."""

@@ -49,7 +49,9 @@ def new_lead(
         if check:
             from gearshift.agent.hooks.check import Check
 
-            own.append(Check(check, agent.context, agent.emit, agent.is_cheaper))
+            hook = Check(check, agent.context, agent.emit, agent.is_cheaper)
+            task.tell_check = hook.before_edits
+            own.append(hook)
         return own
 
     kind = AgentKind(name=LEAD, policy=policy, tools=own_tools, hooks=own_hooks)

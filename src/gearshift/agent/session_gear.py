@@ -5,12 +5,13 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gearshift.catalog.model import Model
+from gearshift.i18n import _
 from gearshift.models.gear import Gear
 from gearshift.models.registry import Registry
-from gearshift.models.start import starting_gear
+from gearshift.models.start import Usable, starting_gear
 from gearshift.settings.schema import Settings
 from gearshift.store.sessions import SessionInfo
+from gearshift.workspace.permissions.rules import RuleSet
 
 
 class SessionGear(Struct, frozen=True):
@@ -29,10 +30,13 @@ async def opening_gear(
     registry: Registry,
     handle: str | None,
     stored: SessionInfo | None,
-    usable: Callable[[Model], bool],
+    usable: Usable,
     warn: Callable[[str], None],
 ) -> SessionGear:
-    """The gear that the user names now; else a stored session's own; else the one that the settings give."""
+    """The gear that the user names now; else a stored session's own; else the one that the settings give.
+
+    A stored gear that nobody named gives way to a deny rule, as it would in a new session.
+    """
     settings = registry.settings
     if handle:
         return SessionGear(await starting_gear(registry, handle, usable))
@@ -40,10 +44,20 @@ async def opening_gear(
         gear = await starting_gear(registry, stored.model, usable)
         if stored.effort and settings.sources.get("effort") != "flag":
             gear = replace(gear, effort=stored.effort)
-        return SessionGear(gear, stored.named)
+        if stored.named or gear.model.local or usable(gear.model):
+            return SessionGear(gear, stored.named)
     gear = await starting_gear(registry, None, usable, warn=warn)
+    if stored:
+        cause = _("{handle} may not be called here.").format(handle=stored.model)
+        warn(_("{cause} This session goes on with {gear}.").format(cause=cause, gear=gear.handle))
     is_default = not settings.model and "first" not in settings.gears
     return SessionGear(gear, _named_in(settings), is_default)
+
+
+def not_denied(settings: Settings) -> Usable:
+    """Whether the deny rules let a session start on a model that nobody named."""
+    rules = RuleSet(settings.permissions.deny, settings, deny=True)
+    return lambda model: not rules.has_name("model", model.handle)
 
 
 def _named_in(settings: Settings) -> bool:

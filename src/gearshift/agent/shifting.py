@@ -90,8 +90,12 @@ def _commands(calls: list[_Done]) -> Iterator[str]:
 
 
 def _other_calls(calls: list[_Done]) -> Iterator[str]:
-    """The calls of MCP tools and the user's own. They may have sent or created what must not be doubled."""
-    others = [(call, result) for call, result in calls if tool_name(call.name) not in _COVERED_TOOLS]
+    """The calls of MCP tools and the user's own, and hand-offs, whose effect or cost must not be doubled."""
+    others = [
+        (call, result)
+        for call, result in calls
+        if tool_name(call.name) not in _COVERED_TOOLS or call.args.get("prompt")
+    ]
     if others:
         yield "Other calls already made. Do not repeat one that had an effect:"
     if unlisted := len(others[:-_LISTED_CALLS]):

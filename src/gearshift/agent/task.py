@@ -1,7 +1,7 @@
 """What the agents of one task share."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from msgspec import Struct, field
@@ -19,10 +19,11 @@ from gearshift.metering.gateway import Gateway
 from gearshift.metering.order import Order, Served
 from gearshift.models.approval import needs_approval
 from gearshift.models.gear import Gear
-from gearshift.models.handles.resolver import resolve_gear
+from gearshift.models.handles.resolver import known_gear, resolve_gear
 from gearshift.models.listing import price_label
 from gearshift.models.registry import Registry
 from gearshift.routing.announcer import RouteAnnouncer
+from gearshift.routing.ranking import is_below
 from gearshift.routing.router import refusal_cause
 from gearshift.settings.schema import Settings
 from gearshift.text import estimated_tokens
@@ -59,6 +60,7 @@ class Task(Struct, kw_only=True):
 
     `context` holds the worktree, the permissions and the kept outputs, as the lead's tools see them. `inbox`
     holds what the user has typed since the task began. `keep_gear` makes a gear the session's from now on.
+    `tell_check` tells the user's check, if there is one, whether the next edits are a cheaper gear's.
     """
 
     session: str
@@ -72,6 +74,7 @@ class Task(Struct, kw_only=True):
     emit: Emit
     keep_gear: Callable[[SessionGear], None]
     inbox: deque[str] = field(default_factory=deque)
+    tell_check: Callable[[bool], Awaitable[None]] | None = None
     _agents: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -101,6 +104,18 @@ class Task(Struct, kw_only=True):
     async def resolve(self, handle: str, active: Model | None = None, *, loop: bool = True) -> Gear:
         """The gear that a handle means in this task. A single call with no history is not a `loop`."""
         return await resolve_gear(self.registry, handle, self.gear, active, loop=loop)
+
+    def is_cheaper(self, gear: Gear) -> bool:
+        """Whether a gear is below the session's. `top` is never below it, whatever it costs."""
+        if not is_below(gear, self.gear):
+            return False
+        top = known_gear(self.registry, "top", self.gear.model)
+        return top is None or top.handle != gear.handle
+
+    async def before_edits(self, gear: Gear) -> None:
+        """Tell the user's check that the next edits are a worker's or delegate's, in this gear."""
+        if self.tell_check:
+            await self.tell_check(self.is_cheaper(gear))
 
     def access_to(self, model: Model, detail: str = "") -> ModelAccess:
         """The access needed to call a model that the user did not pick. Raises if none would do."""

@@ -12,7 +12,7 @@ from gearshift.models.gear import Gear
 from gearshift.models.handles.measured import MeasuredGear, measured_gear
 from gearshift.models.handles.resolver import catalog_gear, find_measured, provider_gear
 from gearshift.models.registry import Registry
-from gearshift.models.start import starting_gear
+from gearshift.models.start import Usable, starting_gear
 from gearshift.providers.table import Provider
 from gearshift.settings.schema import ROLES, Role
 
@@ -60,7 +60,7 @@ class GearOverview(Struct, frozen=True):
     problems: list[str]
 
 
-async def gear_overview(registry: Registry) -> GearOverview:
+async def gear_overview(registry: Registry, usable: Usable = lambda model: True) -> GearOverview:
     """Each provider's three gears. One of the user's own takes the place of the catalog's on its provider."""
     await registry.update_all()
     own, problems = await _own_rows(registry)
@@ -70,7 +70,7 @@ async def gear_overview(registry: Registry) -> GearOverview:
             users = [row for row in own if (row.provider, row.role) == (provider.name, role)]
             rows += users or _catalog_rows(registry, provider, role)
     try:
-        start = await starting_gear(registry, None)
+        start = await starting_gear(registry, None, usable)
     except HandleError as error:
         start = None
         problems.append(str(error))

@@ -121,10 +121,26 @@ async def _default(registry: Registry, usable: Usable) -> Model:
             tried.append(provider)
             for since in (None if provider.local else began - LONGEST_USE, began):
                 await registry.live.update(provider, since)
-                if model := choice.by_default(registry, provider, usable):
+                if model := _usable_default(registry, provider, usable):
                     return model
     denied = any(choice.by_default(registry, provider) for provider in tried)
     raise no_default(registry, tried, denied=denied)
+
+
+def _usable_default(registry: Registry, provider: Provider, usable: Usable) -> Model | None:
+    """The provider's default, or else a usable model that costs no more than it or than `first`.
+
+    Any project may add deny rules, and must not select the dearest model by denying the others.
+    """
+    usual = choice.by_default(registry, provider)
+    if usual is None or usable(usual):
+        return usual
+    expected = [usual, *(first.model for first in _firsts(registry, usual))]
+
+    def will_do(model: Model) -> bool:
+        return usable(model) and (usual.price is None or any(map(model.is_no_dearer_than, expected)))
+
+    return choice.by_default(registry, provider, will_do)
 
 
 def _is_incidental(registry: Registry, provider: Provider) -> bool:

@@ -149,8 +149,12 @@ class Router:
             return None
         return f"{before.model.handle} failed, so the task is back on {self.route.model.handle}: {error}"
 
+    def with_hinted_effort(self, gear: Gear) -> Gear:
+        """A gear as it would serve now: a skill's effort replaces its own."""
+        return Gear(gear.model, self._effort) if self._effort else gear
+
     def _with_effort(self, route: Route) -> Route:
-        return replace(route, gear=Gear(route.model, self._effort)) if self._effort else route
+        return replace(route, gear=self.with_hinted_effort(route.gear)) if self._effort else route
 
     def _end_cooldowns(self, handles: list[str]) -> None:
         for handle in handles:

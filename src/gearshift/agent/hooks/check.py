@@ -53,8 +53,8 @@ async def run_check(command: str, context: ToolContext, emit: Emit) -> tuple[int
 class Check(Hook):
     """Gives each gear two tries at a check.
 
-    A pass must not rest on changes to the tests that were made while `is_cheaper` said that a gear below the
-    session's was serving. That holds whichever gear is serving by the time the check passes.
+    A pass must not rest on changes to the tests that were made by a gear below the session's, whichever gear
+    is serving by the time the check passes. `is_cheaper` says whether such a gear is serving this agent.
     """
 
     def __init__(
@@ -70,11 +70,15 @@ class Check(Hook):
         self._failures = 0
 
     async def before_tool(self, call: ToolCall) -> str | None:
-        if not self._is_cheaper():
+        await self.before_edits(self._is_cheaper())
+        return None
+
+    async def before_edits(self, cheaper: bool) -> None:
+        """Note whether the changes to files from now on are those of a gear below the session's."""
+        if not cheaper:
             await self._collect_suspects()
         elif self._cheaper_since is None:
             self._cheaper_since = await self._context.worktree.snapshots.mark()
-        return None
 
     async def stop(self, answer: str) -> str | None:
         code, output = await run_check(self._command, self._context, self._emit)
@@ -127,4 +131,4 @@ class Check(Hook):
         if self._is_cheaper():
             raise WeakenedTestsError(message.format(files=names), detail, answer)
         self._emit(Notice(message.format(files=names), "warning"))
-        return f"{detail}\nAn earlier attempt made them. Make them again only if the task calls for it."
+        return f"{detail}\nA cheaper model made them. If the task calls for them, make them again yourself."

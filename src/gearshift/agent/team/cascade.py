@@ -25,7 +25,7 @@ async def cascade_job(lead: Agent, message: User, check: str, skills: Sequence[S
         notice = _("{problem}, so it cannot judge a cheaper gear's work. The task starts on {gear}.")
         lead.emit(Notice(notice.format(problem=problem, gear=lead.session.handle), "warning"))
         return None
-    cheap = None if lead.task.settings.tiers else await lead.role("cheap")
+    cheap = None if "fast-cheap" in lead.task.settings.tiers else await lead.role("cheap")
     gears = await gears_from(lead.task, cheap if cheap and is_below(cheap, lead.session) else None)
     if message.images:
         gears = [gear for gear in gears[:-1] if "vision" in gear.model.capabilities] + gears[-1:]

@@ -76,6 +76,8 @@ class _Delegate:
             before = await self._editor.current(output)
             self._approved[output] = files.digest(before)
             access.append(self._editor.access(output, before))
+        if wanted.output:
+            await self._task.before_edits(self._gear)
         return Pending(access, self._fan_out, self._report) if wanted.each else Pending(access, self._single)
 
     async def _single(self) -> Output:
@@ -152,11 +154,11 @@ class _Delegate:
         from gearshift.agent.team.delegate_answers import file_content
 
         before = await self._editor.current(path)
-        if files.digest(before) != self._approved[path]:
-            raise ToolError(f"{path} changed after it was approved, so it was not written.")
         original, in_place = self._original(path, texts)
         had = line_count(files.utf8_view(before or b""))
         try:
+            if files.digest(before) != self._approved[path]:
+                raise ToolError("the file changed after it was approved")
             content = await in_daemon_thread(file_content, answer, path, original, in_place=in_place)
             if in_place and content == original:
                 return _("left {path} as it was ({count} lines).").format(path=path, count=had)

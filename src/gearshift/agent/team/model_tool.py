@@ -105,7 +105,7 @@ class ModelTool(Tool[_Command]):
 
                 return Output(await status(self._lead))
             case _Use():
-                return self._use(await task.resolve(command.model, active))
+                return self._use(self._router.with_hinted_effort(await task.resolve(command.model, active)))
             case _Reset():
                 self._router.reset()
                 if self._router.routes.shifted:

@@ -10,6 +10,7 @@ from gearshift.agent import loop
 from gearshift.agent.agent import Agent, AgentKind
 from gearshift.agent.changes import changes_since, listed
 from gearshift.agent.context.history import History
+from gearshift.agent.hooks.base import Hook
 from gearshift.agent.hooks.check import Check, CheckError
 from gearshift.agent.skill_tool import load_skill, skill_tools
 from gearshift.agent.skills.skill import Skill
@@ -17,7 +18,7 @@ from gearshift.agent.task import Task
 from gearshift.errors import HandleError, PolicyError, RefusedError
 from gearshift.events import Notice
 from gearshift.i18n import _
-from gearshift.messages import User
+from gearshift.messages import ToolCall, User
 from gearshift.models.gear import Gear
 from gearshift.routing.policies.base import Situation
 from gearshift.routing.policies.ladder import Ladder
@@ -48,6 +49,17 @@ class Report(Struct, frozen=True):
     summary: str
     diff: str
     failure: Exception | None
+
+
+class _UnderTaskCheck(Hook):
+    """Tells the task's own check which gear is at work, whether or not the worker has a check too."""
+
+    def __init__(self, worker: Agent) -> None:
+        self._worker = worker
+
+    async def before_tool(self, call: ToolCall) -> str | None:
+        await self._worker.task.before_edits(self._worker.serving)
+        return None
 
 
 async def run_job(task: Task, job: Job) -> Report:
@@ -93,14 +105,14 @@ async def gears_from(task: Task, first: Gear | None, asked_as: str = "") -> list
         top = TIERS.index(session.model.tier) if session.model.tier in TIERS else len(TIERS) - 1
         tier = asked_as.lower() if asked_as.lower() in TIERS else first.model.tier if first else None
         start = next((n + 1 for n, name in enumerate(TIERS) if name == tier), 0)
-        for name in TIERS[start:top]:
+        for name in (name for name in TIERS[start:top] if name in task.settings.tiers):
             try:
                 gear = await task.resolve(name)
             except HandleError as error:
                 notice = _("Skipped the {tier} tier: {cause}")
                 task.emit(Notice(notice.format(tier=name, cause=error), "warning"))
                 continue
-            if all(gear.handle != other.handle for other in (*gears, session)):
+            if is_below(gear, session) and all(gear.handle != other.handle for other in gears):
                 gears.append(gear)
     return gears if first and not is_below(first, session) else [*gears, session]
 
@@ -112,8 +124,9 @@ async def _new_worker(task: Task, job: Job) -> tuple[Agent, Ladder]:
     def policy(situation: Situation) -> Ladder:
         return Ladder(situation, job.gears[1:], recalled=lambda: bool(task.inbox))
 
-    def checks(agent: Agent) -> list[Check]:
-        return [Check(job.check, agent.context, agent.emit, agent.is_cheaper)] if job.check else []
+    def checks(agent: Agent) -> list[Hook]:
+        own = [Check(job.check, agent.context, agent.emit, agent.is_cheaper)] if job.check else []
+        return [*own] if job.read_only else [*own, _UnderTaskCheck(agent)]
 
     kind = AgentKind(name="worker", policy=policy, tools=skill_tools, hooks=checks, read_only=job.read_only)
     worker = Agent(task, kind, Route(job.gears[0], "task"), History(), since)

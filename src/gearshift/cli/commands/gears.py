@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from gearshift.agent.runtime import Runtime
+from gearshift.agent.session_gear import not_denied
 from gearshift.catalog.results import BoardRow
 from gearshift.cli.options import config_option, json_option, settings_from
 from gearshift.display.gears import board_rows, gears_text
@@ -35,7 +36,7 @@ def command(as_json: bool, **options: Any) -> None:
 
 async def _overview(settings: Settings) -> GearOverview:
     async with Runtime(settings) as runtime:
-        return await gear_overview(runtime.registry)
+        return await gear_overview(runtime.registry, not_denied(settings))
 
 
 def _row_json(row: GearRow, overview: GearOverview) -> Json:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from gearshift.agent.runtime import Runtime
+from gearshift.agent.session_gear import not_denied
 from gearshift.catalog.model import Model
 from gearshift.cli.options import config_option, json_option, settings_from
 from gearshift.errors import HandleError
@@ -36,5 +37,5 @@ async def _listings(settings: Settings, provider: str | None) -> tuple[list[List
         registry = runtime.registry
         listings = await registry.listing(provider)
         with suppress(HandleError):  # this list is where the user looks for a model that works
-            return listings, (await starting_gear(registry, None)).model
+            return listings, (await starting_gear(registry, None, not_denied(settings))).model
         return listings, None

@@ -54,7 +54,7 @@ def no_default(registry: Registry, tried: list[Provider], *, denied: bool = Fals
     message = _("Found no model to start on at {providers}. Name one with --model PROVIDER:model.")
     listed = message.format(providers=", ".join(provider.name for provider in tried))
     if denied:
-        return HandleError(_join(listed, _("The deny rules or the budget rule out every model there.")))
+        return HandleError(_join(listed, _("The deny rules or the budget rule out the usual models there.")))
     pull = _pull("MODEL") if any(quirks(provider).downloads_models for provider in tried) else ""
     hosted = any(not provider.local for provider in tried)
     return HandleError(

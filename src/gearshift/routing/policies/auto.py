@@ -16,12 +16,19 @@ class Auto(Policy):
         super().__init__(situation)
         self._repairs = FailedRepairs()
         self._tried = False
+        self._home = situation.session
 
     async def after_turn(self, turn: TurnEnded) -> Route | None:
         setback = self._repairs.setback(turn)
         return await self.after_setback(setback) if setback else None
 
     async def after_setback(self, setback: Setback) -> Route | None:
+        route = await self._shift(setback)
+        if route is None and setback.cause == "weakened tests":  # by a gear that `use` or a skill chose
+            return Route(self._home, "shift", setback.reason, setback.cause)
+        return route
+
+    async def _shift(self, setback: Setback) -> Route | None:
         situation = self.situation
         if self._tried or situation.named or setback.is_hopeless or setback.cause == "provider":
             return None
@@ -29,6 +36,7 @@ class Auto(Policy):
         top = await situation.role("top")
         if top is None or not self._is_up(top) or not await situation.permitted(top):
             return None
+        self._home = top
         return Route(top, "shift", setback.reason, setback.cause)
 
     def _is_up(self, top: Gear) -> bool:

@@ -22,10 +22,13 @@ class Relay(Policy):
         super().__init__(situation)
         self._repairs = FailedRepairs()
         self._has_edited = False
-        self._handed_to: Gear | None = None
+        self._cheap: Gear | None = None
+        self._has_handed_over = False
 
     async def opening_note(self) -> str | None:
-        return _PLAN_FIRST if await self._cheap() else None
+        cheap = await self.situation.role("cheap")
+        self._cheap = cheap if cheap and is_below(cheap, self.situation.session) else None
+        return _PLAN_FIRST if self._cheap else None
 
     async def after_turn(self, turn: TurnEnded) -> Route | None:
         if setback := self._repairs.setback(turn):
@@ -33,24 +36,24 @@ class Relay(Policy):
         if self._has_edited or not turn.edited:
             return None
         self._has_edited = True
-        situation, cheap = self.situation, await self._cheap()
+        situation, cheap = self.situation, self._cheap
         if cheap is None or situation.serving.handle != situation.session.handle:
             return None
         if not self._has_room(cheap) or not await situation.permitted(cheap):
             return None
-        self._handed_to = cheap
+        self._has_handed_over = True
         return Route(cheap, "relay", _("the first edit is made"))
 
     async def after_setback(self, setback: Setback) -> Route | None:
         session = self.situation.session
-        if setback.is_hopeless or self._handed_to is None or self.situation.serving.handle == session.handle:
+        if (
+            setback.is_hopeless
+            or not self._has_handed_over
+            or self.situation.serving.handle == session.handle
+        ):
             return None
-        self._handed_to = None
+        self._has_handed_over = False
         return Route(session, "shift", setback.reason, setback.cause)
-
-    async def _cheap(self) -> Gear | None:
-        cheap = await self.situation.role("cheap")
-        return cheap if cheap and is_below(cheap, self.situation.session) else None
 
     def _has_room(self, gear: Gear) -> bool:
         """Whether the conversation fits a gear, and is below any size at which its prices rise."""
