@@ -133,15 +133,7 @@ class Gateway:
         if ticket.standings and ticket.exposure.bounded and model.price and model.price.base.output:
             request = replace(request, max_tokens=limit)
         attempt.start(limit)
-        loop = asyncio.get_running_loop()
-        revising: asyncio.TimerHandle
-
-        def revise() -> None:
-            nonlocal revising
-            self.budget.revise(ticket, attempt.row(ahead=REVISION_SECONDS))
-            revising = loop.call_later(REVISION_SECONDS, revise)
-
-        revising = loop.call_later(REVISION_SECONDS, revise)
+        revising = asyncio.create_task(self._revise(ticket, attempt))
         try:
             reply = attempt.reply = await self._registry.providers.send(model, request, attempt.stream)
             attempt.outcome = reply.outcome
@@ -156,6 +148,11 @@ class Gateway:
             self.budget.book(ticket, call, emit)
         self._learn(order, reply)
         return Served(reply, call, attempt.usage())
+
+    async def _revise(self, ticket: Ticket, attempt: Attempt) -> None:
+        while True:
+            await asyncio.sleep(REVISION_SECONDS)
+            self.budget.revise(ticket, attempt.row(ahead=REVISION_SECONDS))
 
     def _learn(self, order: Order, reply: Reply) -> None:
         """Keep what a reply tells about later calls, and warn once of a server that cuts prompts."""
