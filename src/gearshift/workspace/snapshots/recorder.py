@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from gearshift.workspace.files import FileEdit
 from gearshift.workspace.snapshots.archive import Archive
 from gearshift.workspace.snapshots.journal import Journal, is_alive
+from gearshift.workspace.snapshots.moves import with_moves
 from gearshift.workspace.snapshots.records import (
     Branch,
     CommandEnded,
@@ -23,7 +24,7 @@ from gearshift.workspace.snapshots.records import (
 )
 from gearshift.workspace.snapshots.runner import SnapshotError
 from gearshift.workspace.snapshots.scanner import differences, take_snapshot, version_in
-from gearshift.workspace.snapshots.timeline import birth_time, file_clock
+from gearshift.workspace.snapshots.timeline import Timeline, birth_time, file_clock
 
 BEAT_SECONDS = 0.1
 _CLOCK_TICK = 20 * 10**6
@@ -78,9 +79,9 @@ class Recorder:
         self.look_again(list(journal.touched))
         if old and journal.timeline.ran_since(old.time):
             new = take_snapshot(self._archive)
-            steps = differences(self._archive, old, new)
+            steps = self._attributed(differences(self._archive, old, new), old)
             steps = [step for step in steps if step.is_folder or step.path not in journal.touched]
-            journal.append(*self._attributed(steps, old), *self._missed(old, new), new)
+            journal.append(*steps, *self._missed(old, new), new)
 
     def note_branch(self) -> None:
         """A branch that one of the task's commands made and switched to becomes the task's.
@@ -122,21 +123,26 @@ class Recorder:
 
     def _attributed(self, steps: list[Step], old: Snapshot) -> list[Step]:
         journal, since = self._journal, old.time - _CLOCK_TICK
-        own = journal.timeline.tasks_own({step.path for step in steps}, since, journal.touched, old.time)
-        filled = {folder for path in (*own, *journal.touched) for folder in parents(path)}
+        paths = {step.path for step in steps if step.is_folder or step.path not in journal.touched}
+        own = journal.timeline.tasks_own(paths, since, journal.touched, old.time)
         others_wrote = self._written_by_others(since) if own else set()
-        replaced = {step.before.blob for step in (*steps, *journal.steps) if step.before}
+        earlier = [step for step in journal.steps if step.by_task]
+        replaced = {s.before.blob for s in (*earlier, *(s for s in steps if s.path in own)) if s.before}
+        # What a tool wrote keeps its change time when a command moves its folder.
+        carried = {s.before for s in earlier if s.path in journal.touched and not s.after}
+        own |= {step.path for step in steps if not step.before and step.after in carried}
+        filled = {folder for path in (*own, *journal.touched) for folder in parents(path)}
 
         def is_own(step: Step) -> bool:
             if step.is_folder:
                 return step.path in own or step.path in filled
             if step.path not in own or step.outcome in others_wrote:
                 return False
-            # A file that was moved in from where no snapshot looks is the only copy, so undo must leave it.
+            # A file that was only moved here, and that undo puts back nowhere else, is the only copy.
             is_new = step.before is None and step.after is not None and step.after.blob not in replaced
-            return not (is_new and _is_older(step.path, since))
+            return not (is_new and _was_only_moved(step.path, journal.timeline))
 
-        return [replace(step, by_task=is_own(step)) for step in steps]
+        return with_moves([replace(step, by_task=is_own(step)) for step in steps], journal, since)
 
     def _written_by_others(self, since: int) -> set[tuple[bytes, str | None]]:
         """What the tools of other sessions in this workspace have written meanwhile."""
@@ -192,9 +198,9 @@ def _is_untouched(path: bytes, since: int, root: bytes) -> bool:
     return all((status := status_of(place)) and status.st_ctime_ns < since for place in places)
 
 
-def _is_older(path: bytes, since: int) -> bool:
-    """Whether this very file, under its only name, existed before a time and has not been written since."""
+def _was_only_moved(path: bytes, timeline: Timeline) -> bool:
+    """Whether no command made this very file, wrote to it last or gave it a second name."""
     status = status_of(path)
-    if status is None or status.st_mtime_ns >= since or status.st_nlink > 1:
+    if status is None or timeline.covers(status.st_mtime_ns) or status.st_nlink > 1:
         return False
-    return (birth_time(path) or status.st_ctime_ns) < since
+    return not timeline.covers(birth_time(path) or status.st_ctime_ns)
