@@ -79,8 +79,13 @@ async def test_more_spellings_of_commits_and_lists_need_no_question(confined):
     await b.ok("shell", command="git commit --allow-empty -qF - <<'MSG'\nOne\nMSG")
     await b.ok("shell", command="git commit --allow-empty -F - <<'EOF' && git status -s\nTwo\nEOF")
     await b.ok("shell", command="git branch --sort=-committerdate; git tag --sort=v:refname; git remote show")
+    await b.ok("shell", command="git clean -ndX; git clean -fdn; git tag -n5; git branch -vv")
     assert await run(b, "git log --format=%s") == "Two\nOne"
-    for line in ("git commit -F - <<'EOF' && sh x\nThree\nEOF", "git branch --sort=refname new"):
+    for line in (
+        "git commit -F - <<'EOF' && sh x\nThree\nEOF",
+        "git branch --sort=refname new",
+        "git clean -fdx",
+    ):
         assert "approval" in await b.fails("shell", command=line), line
 
 

@@ -21,6 +21,7 @@ COMMANDS = [
     "rm -rf {one}",
     "rm -rf $(dirname ./{one})/deep",
     "mkdir -p $(dirname {two}); mv {one} {two}",
+    "mv src moved-{n}",
     "chmod {mode} {one}",
     "ln -sfn {one} link",
 ]

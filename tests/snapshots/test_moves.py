@@ -12,6 +12,12 @@ FILES = {"src/a": "a\n", "src/deep/b": "b\n"}
 RENAMED = {"lib/a": "a\n", "lib/deep/b": "b\n"}
 
 
+@pytest.fixture(autouse=True)
+def birth_times(tmp_path):
+    if birth_time(bytes(tmp_path)) is None:
+        pytest.skip("this disk does not keep the time at which a folder was made")
+
+
 @pytest.mark.parametrize(
     ("steps", "left"),
     [
@@ -34,8 +40,6 @@ async def test_a_move_is_undone_whole_or_kept_whole(bench, desk, steps, left):
             return partial(subprocess.run, step[6:], shell=True, cwd=bench.work, check=True)
         return step
 
-    if birth_time(bytes(bench.work)) is None:
-        pytest.skip("this disk does not keep the time at which a folder was made")
     for name, text in FILES.items():
         bench.file(name, text)
     paced = (part for step in ("touch first", *steps) for part in (lambda: None, step_of(step)))
@@ -47,3 +51,12 @@ async def test_a_move_is_undone_whole_or_kept_whole(bench, desk, steps, left):
     assert found == left | folders
     await desk.session.rewinder.redo()
     assert desk.tree() == after
+
+
+async def test_folders_with_the_same_layout_are_told_apart_by_their_contents(bench, desk):
+    for name in ("a/src/main", "a/src/other", "b/src/main", "b/src/other"):
+        bench.file(name, name)
+    before = desk.tree()
+    await desk.task(lambda: None, "mv a z; mv b y", lambda: bench.file("y/src/main", "mine"))
+    desk.session.undo()
+    assert desk.tree() == before | {"b/src/main": (before["b/src/main"][0], b"mine")}

@@ -1,11 +1,12 @@
 """Follows files whose folder was renamed, since that leaves their own change times as they were."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from gearshift.workspace.snapshots.journal import Journal
-from gearshift.workspace.snapshots.records import Step, parent, status_of
+from gearshift.workspace.snapshots.records import Step, parent, parents, status_of
 from gearshift.workspace.snapshots.timeline import birth_time
 
 
@@ -62,27 +63,35 @@ def _origins(
     gone: dict[bytes, Step], made: dict[bytes, Step], journal: Journal, since: int
 ) -> dict[bytes, bytes]:
     """Where each moved folder was, and each file that came with it. A folder comes before its entries."""
-    holders, entries = defaultdict(list), defaultdict(list)
-    for path in gone:
-        if parent(path) in gone:
-            holders[_name(path)].append(parent(path))
-    for path in made:
-        entries[parent(path)].append(path)
+    older = {path for path, step in made.items() if gone and step.is_folder and _existed(path, journal)}
+    if not older:
+        return {}
+    holders, contents = defaultdict(list), defaultdict(list)
+    for folder, name in _files_below(gone):
+        holders[name].append(folder)
+    for folder, name in _files_below(made):
+        contents[folder].append(name)
     origins: dict[bytes, bytes] = {}
     taken: set[bytes] = set()
     for path in sorted(made):
         origin = origins[parent(path)] + _name(path) if parent(path) in origins else b""
-        if origin not in gone and made[path].is_folder and _existed(path, journal):
-            votes = Counter[bytes]()
-            for entry in entries[path]:
-                for folder in holders[_name(entry)]:
-                    is_same = gone[folder + _name(entry)].before == made[entry].after
-                    votes[folder] += 0 if folder in taken else 1 + is_same
-            origin = max(+votes, key=votes.__getitem__, default=b"")
+        if origin not in gone and path in older:
+            likeness = Counter[bytes]()
+            for name in contents[path]:
+                for folder in set(holders[name]) - taken:
+                    likeness[folder] += 2 if gone[folder + name].before == made[path + name].after else 1
+            origin = max(sorted(likeness), key=likeness.__getitem__, default=b"")
         if origin in gone and origin not in taken and _could_be(gone[origin], made[path], since):
             origins[path] = origin
             taken.add(origin)
     return origins
+
+
+def _files_below(steps: dict[bytes, Step]) -> Iterator[tuple[bytes, bytes]]:
+    """Each of these folders, with the rest of the path of each of these files below it."""
+    for path, step in steps.items():
+        if not step.is_folder:
+            yield from ((folder, path.removeprefix(folder)) for folder in parents(path) if folder in steps)
 
 
 def _existed(folder: bytes, journal: Journal) -> bool:

@@ -24,14 +24,14 @@ _GIT_WRITES = frozenset(
 )
 # These write unless they are bare, or have one of the words with which they list.
 _GIT_LISTS = {
-    "branch": "-a -r -v -vv -l --all --list --remotes --show-current --contains --merged --no-merged",
+    "branch": "-a -r -v -l --all --list --remotes --show-current --contains --merged --no-merged",
     "tag": "-l -n --list --contains --points-at",
     "remote": "-v --verbose get-url",
     "stash": "list show",
     "worktree": "list",
     "submodule": "status summary foreach",
     "config": "-l --list --get --get-all --get-regexp get list",
-    "clean": "-n -nd -ndx -nx -dn -xdn -dxn --dry-run",
+    "clean": "-n --dry-run",
 }
 _LIST_LAYOUTS = ("--sort=", "--format=", "--color", "--no-color", "--column", "--verbose")
 _GIT_OPTIONS_WITH_VALUES = ("-C", "-c", "--git-dir", "--work-tree")
@@ -111,7 +111,8 @@ def _is_git_write(words: Words) -> bool:
     name, *rest = args or [""]
     if name not in _GIT_LISTS:
         return name in _GIT_WRITES
-    if set(rest) & set(_GIT_LISTS[name].split()):
+    letters = {f"-{letter}" for arg in rest if re.fullmatch(r"-\w+", arg) for letter in arg[1:]}
+    if {*rest, *letters} & set(_GIT_LISTS[name].split()):
         return False
     if name == "config":
         return len([arg for arg in rest if not arg.startswith("-")]) > 1 or "--unset" in rest
