@@ -12,6 +12,7 @@ import pytest
 from gearshift.errors import ToolError
 from gearshift.simulator import call
 from gearshift.workspace.files import FileEdit
+from gearshift.workspace.snapshots import recorder
 from gearshift.workspace.snapshots.undoing import restore
 
 
@@ -208,3 +209,17 @@ def test_a_killed_task_is_undone_and_what_the_user_did_afterwards_is_kept(bench)
     bench.cli("undo")
     assert sorted(path.name for path in bench.work.iterdir()) == [".git", "a", "deep", "mine"]
     assert [(bench.work / name).read_text() for name in ("a", "deep/b")] == ["old", "old"]
+
+
+async def test_a_background_command_counts_until_the_last_snapshot_is_taken(bench, desk, monkeypatch):
+    snapshots, take = desk.session._open.worktree.snapshots, recorder.take_snapshot
+    async with snapshots.running(still=lambda: True):
+        bench.file("log", "first")
+
+    def write_and_take(archive):
+        time.sleep(0.03)
+        bench.file("log", "more")
+        return take(archive)
+
+    monkeypatch.setattr(recorder, "take_snapshot", write_and_take)
+    assert await snapshots.end_task() == ["log"]

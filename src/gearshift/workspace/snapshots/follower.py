@@ -114,10 +114,11 @@ class Follower:
         )
 
     def close(self) -> None:
-        """End the journal. What a background command does from now on is not this task's."""
+        """End the journal. A background command that is still running counts until the last snapshot."""
+        self._end_if_idle()
         self._note(*self._vanished(by_task=self.journal.timeline.is_open))
         if self.journal.timeline.is_open:
-            self._note(CommandEnded(time.time_ns()))
+            self.journal.beat()
         if self._timer:
             self._timer.cancel()
         self.journal.close()
@@ -126,7 +127,7 @@ class Follower:
         """Take the last snapshot, once closed. That goes on even if nobody waits for it."""
 
         def summarise(archive: Archive) -> Summary:
-            journal, folder = finish(archive, self._name), archive.settings.folder
+            journal, folder = finish(archive, self._name, has_just_ended=True), archive.settings.folder
             changed = {step.path for step in joined(journal.steps) if not step.is_folder}
             return Summary(names_of(changed | journal.missed, folder), names_of(journal.missed, folder))
 

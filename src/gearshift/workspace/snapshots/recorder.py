@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 
@@ -165,8 +166,11 @@ class Recorder:
         return [Missed(path) for path in self._journal.timeline.tasks_own(changed, since)]
 
 
-def finish(archive: Archive, name: str) -> Journal:
-    """Complete the journal of a task that is over, however it ended, and return it."""
+def finish(archive: Archive, name: str, *, has_just_ended: bool = False) -> Journal:
+    """Complete the journal of a task that is over, however it ended, and return it.
+
+    Unless it `has_just_ended`, a command that it left running is taken to have died with it.
+    """
     path = archive.unfinished / name
     if not path.exists():
         done = archive.finished / name
@@ -174,11 +178,13 @@ def finish(archive: Archive, name: str) -> Journal:
     last_sign_of_life = path.stat().st_mtime_ns
     with closing(Journal.read(path)) as journal:
         journal.open(path)
-        if journal.timeline.is_open:
+        if journal.timeline.is_open and not has_just_ended:
             journal.append(CommandEnded(last_sign_of_life + round(2 * BEAT_SECONDS * 10**9)))
         recorder = Recorder(archive, journal, name)
         recorder.catch_up()
         recorder.note_branch()
+        if journal.timeline.is_open:
+            journal.append(CommandEnded(time.time_ns()))
     os.utime(path, ns=(last_sign_of_life, last_sign_of_life))
     path.rename(archive.finished / name)
     return journal
