@@ -13,6 +13,7 @@ from itertools import count
 import pytest
 
 from gearshift.simulator import Reply, call
+from gearshift.workspace.snapshots import follower
 
 NAMES = ["a", "b", "src/c", "src/d", "src/deep/e", "data/f"]
 COMMANDS = [
@@ -124,7 +125,8 @@ def users_lines(tree):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("GEARSHIFT_HISTORIES", "3"))))
-async def test_no_state_of_the_files_is_ever_lost(bench, sit, seed):
+async def test_no_state_of_the_files_is_ever_lost(bench, sit, seed, monkeypatch):
+    monkeypatch.setattr(follower, "_PAUSE_SECONDS", 0 if seed % 2 else 60)
     bench.file(".gitignore", "data/\n")
     for name in NAMES:
         bench.file(name, "".join(f"{n}\n" for n in range(1, 21)))

@@ -12,7 +12,7 @@ import pytest
 from gearshift.errors import ToolError
 from gearshift.simulator import call
 from gearshift.workspace.files import FileEdit
-from gearshift.workspace.snapshots import recorder
+from gearshift.workspace.snapshots import follower, recorder
 from gearshift.workspace.snapshots.undoing import restore
 
 
@@ -32,7 +32,8 @@ def watched_git(bench, script):
     bench.env["PATH"] = f"{program.parent}:{bench.env['PATH']}"
 
 
-async def test_reading_takes_no_snapshot_and_more_commands_take_no_more(bench, sit):
+async def test_reading_takes_no_snapshot_and_commands_with_no_pause_take_no_more(bench, sit, monkeypatch):
+    monkeypatch.setattr(follower, "_PAUSE_SECONDS", 60)
     watched_git(bench, f'[ "$1" = diff-files ] && echo >> {bench.home}/snapshots-taken')
     bench.file("a", "old")
     async with bench.session() as session:

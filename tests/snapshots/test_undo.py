@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 
 import pytest
 
@@ -291,3 +292,35 @@ async def test_a_file_saved_just_before_the_snapshot_moves_back_with_its_folder(
     desk.session.undo()
     assert desk.text("src/a.py") == "saved at the last moment\n"
     assert not (bench.work / "lib").exists()
+
+
+@pytest.mark.parametrize("first", ["echo x > other", write("deep/er/other", "x")])
+@pytest.mark.parametrize("command", ["rm a new", "echo over | tee a new", "git checkout -q a; git clean -qf"])
+async def test_what_the_user_saves_in_a_pause_outlives_a_later_command(bench, desk, first, command):
+    bench.file("a", "committed\n")
+    bench.commit()
+
+    def save():
+        bench.file("a", "the user's\n")
+        bench.file("new", "the user's too\n")
+        time.sleep(0.25)
+
+    await desk.task("true > /dev/null", first, save, command)
+    desk.session.undo()
+    assert {name: content for name, (_mode, content) in desk.tree().items()} == {
+        "a": b"the user's\n",
+        "new": b"the user's too\n",
+    }
+
+
+async def test_a_formatter_is_undone_without_the_users_edit_before_it(bench, desk):
+    bench.file("a", LINES)
+
+    def save():
+        bench.file("a", LINES.replace("line 3\n", "line three\n"))
+        time.sleep(0.25)
+
+    await desk.task("touch made", save, "sed -i 's/^line/LINE/' a")
+    desk.session.undo()
+    assert desk.text("a") == LINES.replace("line 3\n", "line three\n")
+    assert not (bench.work / "made").exists()

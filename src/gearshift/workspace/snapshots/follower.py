@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -27,11 +28,13 @@ from gearshift.workspace.snapshots.records import (
     names_of,
     status_of,
 )
+from gearshift.workspace.snapshots.runner import SnapshotError
 from gearshift.workspace.snapshots.timeline import FolderWatch, file_clock
 from gearshift.workspace.snapshots.undoing.restore import recover
 
 T = TypeVar("T")
 _WATCHED_FILES = 32
+_PAUSE_SECONDS = 0.2
 
 
 class InArchive(Protocol):
@@ -51,7 +54,8 @@ class Follower:
     """Keeps the journal of a task that writes files or runs commands.
 
     Between the first snapshot and the last, a command costs two lines in the journal and a look at the status
-    of the files that tools wrote last, and at the names in `folders`.
+    of the files that tools wrote last, and at the names in `folders`. One that follows a pause also costs a
+    snapshot, or it could destroy the only copy of what the user saved meanwhile.
     """
 
     def __init__(self, name: str, folders: Sequence[Path], in_archive: InArchive) -> None:
@@ -60,6 +64,7 @@ class Follower:
         self._stamps: dict[bytes, tuple[int, ...] | None] = {}
         self._watch: FolderWatch | None = None
         self._running = 0
+        self._idle_since = 0.0
         self._background: list[Callable[[], bool]] = []
         self._timer: asyncio.TimerHandle | None = None
 
@@ -82,11 +87,16 @@ class Follower:
         if self._watch is None:
             await self._record(Recorder.take_first_snapshot)
             self._watch = self._watch or FolderWatch(map(bytes, self._folders))
+            self._idle_since = time.monotonic()
 
     @asynccontextmanager
     async def running(self, still: Callable[[], bool] | None) -> AsyncIterator[None]:
         """A block in which a command runs, or starts and then runs for as long as `still` says."""
         await self.prepare()
+        if not self.journal.timeline.is_open and time.monotonic() - self._idle_since > _PAUSE_SECONDS:
+            self._note(*self._vanished(by_task=False))
+            with suppress(SnapshotError):  # the task's first snapshot still stands
+                await self._record(partial(Recorder.catch_up, with_users_changes=True))
         await self._look_at_written(by_task=self.journal.timeline.is_open)
         if not self.journal.timeline.is_open:
             self._note(*self._vanished(by_task=False), CommandBegan(file_clock()))
@@ -159,6 +169,7 @@ class Follower:
         self._background = [still for still in self._background if still()]
         if self.journal.timeline.is_open and not (self._running or self._background):
             self._note(*self._vanished(by_task=True), CommandEnded(time.time_ns()))
+            self._idle_since = time.monotonic()
 
     def _beat(self) -> None:
         self._end_if_idle()

@@ -74,15 +74,18 @@ class Recorder:
         for path in paths:
             self._account_for(path, self._file_at(path), by_task)
 
-    def catch_up(self) -> None:
-        """Bring the journal up to date with the files."""
+    def catch_up(self, *, with_users_changes: bool = False) -> None:
+        """Bring the journal up to date with what the task has done and, if asked, with all else too."""
         journal, old = self._journal, self._journal.snapshot
         self.look_again(list(journal.touched))
-        if old and journal.timeline.ran_since(old.time):
-            new = take_snapshot(self._archive)
-            steps = self._attributed(differences(self._archive, old, new), old)
-            steps = [step for step in steps if step.is_folder or step.path not in journal.touched]
-            journal.append(*steps, *self._missed(old, new), new)
+        has_run = old is not None and journal.timeline.ran_since(old.time)
+        if not (old and (has_run or with_users_changes)):
+            return
+        new = take_snapshot(self._archive)
+        steps = differences(self._archive, old, new)
+        steps = self._attributed(steps, old) if has_run else self._without_commands(steps)
+        steps = [step for step in steps if step.is_folder or step.path not in journal.touched]
+        journal.append(*steps, *(self._missed(old, new) if has_run else ()), new)
 
     def note_branch(self) -> None:
         """A branch that one of the task's commands made and switched to becomes the task's.
@@ -144,6 +147,11 @@ class Recorder:
             return not (is_new and _was_only_moved(step.path, journal.timeline))
 
         return with_moves([replace(step, by_task=is_own(step)) for step in steps], journal, since)
+
+    def _without_commands(self, steps: list[Step]) -> list[Step]:
+        """While no command ran, the task did only what its tools have already entered in the journal."""
+        entered = {step.path for step in self._journal.steps if step.is_folder and step.after}
+        return [replace(step, by_task=False) for step in steps if not (step.after and step.path in entered)]
 
     def _written_by_others(self, since: int) -> set[tuple[bytes, str | None]]:
         """What the tools of other sessions in this workspace have written meanwhile."""
