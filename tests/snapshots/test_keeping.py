@@ -224,3 +224,12 @@ async def test_a_background_command_counts_until_the_last_snapshot_is_taken(benc
 
     monkeypatch.setattr(recorder, "take_snapshot", write_and_take)
     assert await snapshots.end_task() == ["log"]
+
+
+def test_undo_covers_what_a_background_command_writes_as_the_run_ends(bench):
+    server = "trap 'echo stopped > log; exit' TERM; echo started > log; sleep 60 & wait"
+    wait = call("shell", command="until [ -s log ]; do sleep 0.01; done")
+    bench.script(call("shell", command=server, background=True), wait, "Done.")
+    bench.cli("run", "Start it.", "--yes")
+    assert (bench.work / "log").read_text() == "stopped\n"
+    assert "Removed log" in bench.cli("undo").stdout

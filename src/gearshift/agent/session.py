@@ -171,6 +171,7 @@ class Session:
         output_schema: Json | None = None,
         check: str | None = None,
         cascade: bool = False,
+        stop_background: bool = False,
         timeout: float | None = None,
     ) -> Events:
         """Run a task and yield its events. The last is always a `Result`; a failure is one too.
@@ -178,12 +179,13 @@ class Session:
         `mode` is `coder`, `agent` (asks before each edit) or `ask` (read-only). `model` and `policy` stand in
         for the session's for this task only. `check` is a command that must pass, and `cascade` starts the
         task in a cheap gear if that check can judge it. `images` are bytes or paths. With an
-        `output_schema`, the answer is JSON that fits it. Leaving the loop early interrupts the task.
+        `output_schema`, the answer is JSON that fits it. `stop_background` ends background commands with the
+        task, and not only with the session. Leaving the loop early interrupts the task.
         """
         if cascade and not check:
             raise UsageError(_("A cascade needs a check, to know when to move up. Add --check COMMAND."))
         chosen = policy_named(policy) if policy else self._policy
-        options = work.TaskOptions(skills, attachment, images, check, cascade, output_schema)
+        options = work.TaskOptions(skills, attachment, images, check, cascade, output_schema, stop_background)
         return self._converse(work.Asked(task, options, mode, timeout), policy=chosen, model=model)
 
     async def retry(self, *, mode: Mode = "coder") -> Events:

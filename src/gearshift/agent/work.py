@@ -41,6 +41,7 @@ class TaskOptions(Struct, frozen=True):
     check: str | None = None
     cascade: bool = False
     output_schema: Json | None = None
+    stop_background: bool = False
 
 
 class Asked(Struct, frozen=True):
@@ -55,6 +56,14 @@ class Asked(Struct, frozen=True):
 
 async def converse(lead: Agent, text: str, options: TaskOptions) -> str:
     """Add the user's message to the conversation, and work on it until there is an answer."""
+    try:
+        return await _answer(lead, text, options)
+    finally:
+        if options.stop_background:  # before the last snapshot, so that undo covers their last writes
+            await lead.context.worktree.commands.aclose()
+
+
+async def _answer(lead: Agent, text: str, options: TaskOptions) -> str:
     if options.output_schema is None:
         return await _work_on(lead, text, options)
     from gearshift.agent.hooks.answer_schema import AnswerSchema, json_in

@@ -46,6 +46,7 @@ def command(words: tuple[str, ...], output_schema: str | None, **options: Any) -
             attachment=given.attachment,
             images=[given.picture, *named] if given.picture else named,
             output_schema=schema,
+            stop_background=True,
             **{name: options[name] for name in ("skills", "check", "cascade", "timeout")},
         )
 
