@@ -173,3 +173,10 @@ def test_a_damaged_store_is_found_and_left_as_it_is(bench, page):
 def test_missing_programs_and_unusable_tracing_are_warnings(bench):
     bench.env |= {"PATH": str(bench.home), "OTEL_TRACES_EXPORTER": "zipkin"}
     assert with_status(examine(bench), "warning") == {"rg", "git", "tracing"}
+
+
+def test_the_starting_model_that_it_names_is_not_a_denied_one(bench):
+    del bench.env["GEARSHIFT_MODEL"]
+    assert "opus" in examine(bench)["model"]["detail"]
+    bench.config('permissions.deny = ["model(*opus*)"]')
+    assert "sonnet" in examine(bench)["model"]["detail"]

@@ -9,6 +9,7 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from gearshift.agent.runtime import Runtime
+from gearshift.agent.session_gear import not_denied
 from gearshift.doctor.finding import Finding
 from gearshift.doctor.remedies import remedy
 from gearshift.errors import GearshiftError, ProviderError
@@ -85,7 +86,7 @@ async def _check(runtime: Runtime, session: str, provider: Provider, handle: str
 async def _usual_gear(registry: Registry, provider: Provider) -> Gear | None:
     """The gear that tasks start in, if it is this provider's, and otherwise the provider's own `first`."""
     try:
-        start = await starting_gear(registry, None)
+        start = await starting_gear(registry, None, not_denied(registry.settings))
     except GearshiftError:
         start = None
     if start and start.model.provider == provider.name:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from gearshift.agent.session_gear import not_denied
 from gearshift.doctor.finding import Finding
 from gearshift.errors import HandleError
 from gearshift.i18n import _
@@ -18,7 +19,7 @@ async def check_models(registry: Registry, broken: Collection[str]) -> list[Find
     """A finding for the starting gear and for each handle. `broken` names the providers that failed."""
     start: Gear | None = None
     try:
-        start = await starting_gear(registry, None)
+        start = await starting_gear(registry, None, not_denied(registry.settings))
         findings = [_check(registry, "model", start, broken)]
     except HandleError as error:
         findings = [Finding("model", "broken", str(error))]

@@ -9,12 +9,11 @@ from gearshift.agent.context import prompt
 from gearshift.agent.context.history import History
 from gearshift.agent.instructions.loading import Instructions
 from gearshift.agent.runtime import Runtime
-from gearshift.agent.session_gear import SessionGear, opening_gear
+from gearshift.agent.session_gear import SessionGear, not_denied, opening_gear
 from gearshift.agent.skills.finding import find_skills
 from gearshift.agent.skills.skill import Skill
 from gearshift.agent.task import Equipment, Task, TurnLimit
 from gearshift.agent.tracing.setup import open_tracing
-from gearshift.catalog.model import Model
 from gearshift.errors import HandleError, StoreError, UsageError
 from gearshift.events import Approve, Emit, Notice
 from gearshift.i18n import _
@@ -135,11 +134,7 @@ async def open_session(
     if resume:
         await store.flush()
     stored = _stored(runtime, settings, resume) if resume else None
-    rulebook, warnings = Rulebook(settings, store), list[str]()
-
-    def usable(model: Model) -> bool:
-        return not rulebook.deny.has_name("model", model.handle)
-
+    rulebook, usable, warnings = Rulebook(settings, store), not_denied(settings), list[str]()
     on_standby = False
     try:
         start = await opening_gear(registry, handle, stored, usable, warnings.append)

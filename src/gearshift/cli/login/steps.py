@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
 
+from gearshift.agent.session_gear import not_denied
 from gearshift.cli.login.asking import choose, is_interactive, say
 from gearshift.cli.login.keys import keep_key
 from gearshift.errors import HandleError, UsageError
@@ -96,7 +97,7 @@ def _settle_default(provider: Provider, settings: Settings) -> None:
 async def _start(registry: Registry) -> Gear | None:
     async with aclosing(registry.providers):
         try:
-            return await starting_gear(registry, None)
+            return await starting_gear(registry, None, not_denied(registry.settings))
         except HandleError as error:
             say(str(error))
             return None
