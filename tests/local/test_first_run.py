@@ -9,8 +9,14 @@ import pytest
 from local.models import NARROW, NO_TOOLS, SMOL, TINY, WINDOW, jinja_template
 from local.servers import ollama_env, private_network, program, serving
 
-MANUAL = Path(__file__).parents[2] / "docs" / "providers.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "how-to" / "local-model.md"
 QUESTION = "What is the capital of France?"
+
+
+def recipe():
+    """The manual's settings for llama.cpp, and the options that it starts the server with."""
+    page = MANUAL.read_text()
+    return re.search(r"\[providers\.LLAMACPP\][^`]+", page)[0], re.search(r"`llama-server (-.*?)`", page)[1]
 
 
 @pytest.fixture
@@ -40,11 +46,11 @@ def test_ollama_is_found_with_no_set_up(fresh, model_cache, tmp_path):
 def test_the_llama_cpp_recipe_works_as_written(fresh, ollama, llama_env, tmp_path, monkeypatch, tools):
     (tmp_path / "chat.jinja").write_text(jinja_template(tools=tools))
     env = llama_env | {"LLAMA_ARG_CHAT_TEMPLATE_FILE": "chat.jinja"}
-    recipe = re.search(r"^\[providers\.LLAMACPP\] +# llama-server (.*)\n(.+\n)+", MANUAL.read_text(), re.M)
-    (fresh.home / "config.toml").write_text(recipe[0])
+    settings, options = recipe()
+    (fresh.home / "config.toml").write_text(settings)
     fresh.file("a.txt", "The word is marble.\n")
     (tmp_path / "model.gguf").symlink_to(ollama[1])
-    command = [*fresh.prefix, program("llama-server", "LLAMA_SERVER_BIN"), *shlex.split(recipe[1])]
+    command = [*fresh.prefix, program("llama-server", "LLAMA_SERVER_BIN"), *shlex.split(options)]
     monkeypatch.chdir(tmp_path)
     with serving(command, env, tmp_path / "log", "server is listening"):
         [listed] = json.loads(fresh.cli("models", "--json").stdout)
