@@ -117,6 +117,26 @@ async def test_with_no_task_the_cause_is_named_before_any_call(project, bench, j
     assert bench.requests == []
 
 
+async def test_a_generated_file_that_the_check_lacks_is_named(project, bench):
+    bench.file(".git/info/exclude", "_version.py\nnotes.txt\n")
+    for name in ("app/notes.txt", "app/src/_version.py"):
+        bench.file(name, "1\n")
+    test = "test -e src/_version.py || echo No module named app._version: Permission denied\ncat src/{_version.py,one}"
+    project.commit("Add", {"app/src/one": "yes\n", "app/tests/test_one.py": test})
+    with pytest.raises(UsageError, match=r"add: --share src/_version\.py\n") as raised:
+        await project.tune(judge=Judge("bash {tests}"), folder="app")
+    assert "[The sandbox" not in str(raised.value)
+    assert commits(await project.tune(judge=Judge("bash {tests}", shared=("src/_version.py",)), folder="app"))
+
+
+async def test_a_check_that_suits_only_the_newest_commits_is_named_with_both_ends_of_its_output(project):
+    for name in ("one", "two"):
+        project.commit("Old", {f"lib/{name}": "\n", f"tests/test_{name}.py": "echo No runner; seq 99; false"})
+    project.commit("New", {"lib/three": "\n", "tests/test_three.py": "true\n"})
+    with pytest.raises(UsageError, match=r"(?s)another test runner.*printed:\nNo runner\n.*…\n.*\n99\n"):
+        await project.tune(judge=Judge(NAMED))
+
+
 async def test_a_shallow_clone_a_partial_one_and_a_plain_folder_are_named(project, bench):
     project.feature("one")
     bench.git("clone", "-q", "--depth=1", f"file://{bench.work}", "../shallow")

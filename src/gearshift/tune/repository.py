@@ -156,9 +156,13 @@ class Repository:
 
     async def dependencies(self) -> list[str]:
         """The checkout's installed dependencies and submodules, relative to its root."""
-        untracked = records(await self.git("ls-files", "-z", "--others", "--directory"))
-        installed = [name.rstrip("/") for name in untracked if self._is_installed(self.root / name)]
+        installed = [name for name in await self.untracked() if self._is_installed(self.root / name)]
         return installed + await self.submodules()
+
+    async def untracked(self) -> list[str]:
+        """The checkout's files and whole folders that git does not track, ignored ones included."""
+        listed = await self.git("ls-files", "-z", "--others", "--directory")
+        return [name.rstrip("/") for name in records(listed)]
 
     async def submodules(self) -> list[str]:
         """The submodules that are checked out."""

@@ -1,6 +1,7 @@
 """Finds the commits that make tasks: the check passes on them, and fails on the parent given their tests."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -27,7 +28,8 @@ MOST_LINES = 1000
 _PATIENCE = 25  # checked commits in a row that make no task
 _PATIENCE_WITH_FAILURES = 10  # checked commits, before the check has ever passed
 _PATIENCE_WITH_HANGS = 2
-_SHOWN_LINES = 15
+_SHOWN_LINES = 10  # at each end of the output: some runners print the cause first, and others last
+_ADVICE_FOR_MODELS = ("[The sandbox ", "[timed out after ")
 
 DROP_REASONS = {
     "merge": N_("a merge"),
@@ -105,7 +107,7 @@ class TaskFinder:
                     await self._count(prospect, reason)
                     self._emit(Progress(_("Finding tasks"), len(found.tasks), wanted))
         if not found.tasks:
-            raise UsageError(self._why_none())
+            raise UsageError(await self._why_none())
         if len(found.tasks) < wanted:
             found.shortfall = self._why_few(misses)
         return found
@@ -147,9 +149,7 @@ class TaskFinder:
             tests = [change for change in changes if self._judge.is_test(change.name)]
             others = [change for change in changes if not self._judge.is_test(change.name)]
             here = [change.name for change in tests if change.status != "D" and self._is_here(change.name)]
-            runnable = [
-                posixpath.relpath(f"/{name}", f"/{self._folder}") for name in self._judge.runnable(here)
-            ]
+            runnable = list(map(self._from_folder, self._judge.runnable(here)))
             if not here:
                 self._found.dropped["no_tests"] += 1
             elif not others:
@@ -163,6 +163,9 @@ class TaskFinder:
 
     def _is_here(self, name: str) -> bool:
         return self._folder == "." or name.startswith(f"{self._folder}/")
+
+    def _from_folder(self, name: str) -> str:
+        return posixpath.relpath(f"/{name}", f"/{self._folder}")
 
     async def _verify(self, prospect: _Prospect) -> str | None:
         """Why a commit makes no task, or None if it does. Each way is run twice, in a new copy each time."""
@@ -216,7 +219,7 @@ class TaskFinder:
             return _("Only the latest {count} commits are searched.").format(count=MOST_COMMITS)
         return _("The history has no more commits.")
 
-    def _why_none(self) -> str:
+    async def _why_none(self) -> str:
         dropped = self._found.dropped
         mostly_fails = (
             dropped["fails"] + dropped["timeout"] + dropped["setup_fails"] > dropped["passes_before"]
@@ -229,12 +232,21 @@ class TaskFinder:
             ).format(seconds=self._judge.seconds)
         elif failure and not dropped["fails"]:
             cause = _("The set-up command keeps failing. It can write only inside the copy.")
+        elif failure and self._passed:
+            cause = _(
+                "The check passes on some commits and fails on most, so older ones may need another test "
+                "runner or other dependencies. Give a check that suits them, and install what each needs "
+                "with --setup."
+            )
         elif failure:
             cause = _(
                 "The check fails on the commits themselves. It runs in a copy of the tracked files, with "
                 "today's dependencies and no network. Give it other files with --share, or install what "
                 "each commit needs with --setup."
             )
+            if missing := await self._missing_file():
+                hint = _("Its output names an untracked file. If that holds no answer, add: --share {path}")
+                cause += "\n" + hint.format(path=missing)
         elif self._repository.is_shallow:
             cause = self._why_few(0)
         elif dropped["passes_before"]:
@@ -249,13 +261,23 @@ class TaskFinder:
             )
         return f"{_('No commit makes a task.')} {cause}\n{dropped_sentence(dropped)}{failure}"
 
+    async def _missing_file(self) -> str | None:
+        """An untracked file that the failed check names, such as a generated `_version.py`."""
+        words = set(re.findall(r"[\w-]+", self._first_failure[1].text)) if self._first_failure else set()
+        for name in await self._repository.untracked():
+            path = self._repository.root / name
+            is_named = path.name.partition(".")[0] in words
+            if is_named and path.is_file() and name not in self._copies.original.dependencies:
+                return self._from_folder(name)
+        return None
+
     def _failure(self) -> str:
         if self._first_failure is None:
             return ""
         commit, ran = self._first_failure
-        lines = [line[:200] for line in ran.text.splitlines()[-_SHOWN_LINES:]]
-        if ran.exit_code is None:
-            lines.pop()  # it is advice for a model
+        lines = [line[:200] for line in ran.text.splitlines() if not line.startswith(_ADVICE_FOR_MODELS)]
+        if len(lines) > 2 * _SHOWN_LINES + 1:
+            lines[_SHOWN_LINES:-_SHOWN_LINES] = ["…"]
         return "\n".join(["", _("On {commit} it printed:").format(commit=commit.hash[:10]), *lines])
 
 
