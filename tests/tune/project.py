@@ -50,7 +50,7 @@ class Project:
         plan = TunePlan(judge=judge or Judge(CHECK), gears=gears, budget=budget, **{"jobs": 2, **plan})
         before = self.copies()
         try:
-            return await tune(self.settings(folder), plan, lambda event: None)
+            return await tune(self.settings(folder), plan, self.bench.events.append)
         finally:
             assert self.copies() == before
 

@@ -74,6 +74,30 @@ async def test_a_dependency_that_points_at_the_checkout_gets_the_copy(project, b
         await project.tune(judge=Judge(CHECK, shared=("lib",)))
 
 
+@pytest.mark.parametrize(
+    "release",
+    [
+        "node_modules/@acme/my-lib",
+        "node_modules/.pnpm/@acme+my-lib@2.0.0/node_modules/@acme/my-lib",
+        ".venv/lib/python3.12/site-packages/my_lib",
+    ],
+)
+async def test_a_release_of_the_project_among_its_dependencies_is_warned_of(project, bench, release):
+    bench.file(".git/info/exclude", "node_modules\n.venv\n")
+    manifests = {"package.json": '{"name": "@acme/my-lib"}', "pyproject.toml": 'project.name = "My-Lib"'}
+    project.commit("Name", manifests)
+    project.feature("one")
+    bench.file(".venv/pyvenv.cfg", "")
+    (bench.work / release).parent.mkdir(parents=True)
+    (bench.work / release).symlink_to(bench.work / "lib")
+    await project.tune()
+    assert bench.notices() == ""
+    (bench.work / release).unlink()
+    bench.file(f"{release}/one", "yes\n")
+    await project.tune()
+    assert f"Trials can read {release}, a release" in bench.notices()
+
+
 async def test_the_brief_has_the_message_and_the_new_names_but_not_the_solution(project):
     project.commit("Old", {"calc.py": "def total(items):\n    return sum(items)\n"})
     source = (

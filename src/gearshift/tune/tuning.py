@@ -27,6 +27,7 @@ from gearshift.tune.candidates import (
 )
 from gearshift.tune.copies import Copies
 from gearshift.tune.plan import TunePlan, fingerprint
+from gearshift.tune.releases import installed_release
 from gearshift.tune.report import TuneReport
 from gearshift.tune.repository import Repository
 from gearshift.tune.scores import score_gears
@@ -59,6 +60,12 @@ async def tune(settings: Settings, plan: TunePlan, emit: Emit) -> TuneReport:
         async with scratch_folder(settings, store) as scratch:
             records = TuneRecords(store, settings.root)
             copies = await Copies.open(runtime, repository, plan.judge, scratch)
+            if release := installed_release(repository.root, copies.original.dependencies):
+                warning = _(
+                    "Trials can read {path}, a release of this project that may hold the answers. To keep "
+                    "it from them, install each commit's own dependencies with --setup."
+                )
+                emit(Notice(warning.format(path=release), "warning"))
             if plan.fresh:
                 await records.forget()
             finder = TaskFinder(copies, records, emit)
