@@ -178,6 +178,13 @@ async def test_names_and_dates_are_readable_and_projects_are_told_apart(dash, pa
         await expect(page.locator(place).first).to_contain_text(f"{long}@medium")
 
 
+async def test_a_task_that_ends_on_a_tick_keeps_its_axis_clear_of_its_cost(dash, page, show):
+    dash.book("1", seconds=3000)
+    await show("session=gone")
+    await expect(page.locator(".axis span").nth(4)).to_have_text("40 min")
+    assert await page.evaluate(UNREADABLE) == []
+
+
 async def test_each_call_has_its_cache_counts_and_says_why_it_failed(bench, page, show):
     usage = Usage(input=40, cache_read=52_000, cache_write=6_100, output=900)
     bench.script(Reply(calls=[("read", {"path": "missing"})], usage=usage), then=error(401, "Bad key"))

@@ -4,6 +4,7 @@ import { agentTag, colour, el, gear, moment, percent, section, stepButton, table
 
 const STEPS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
 const MOST_TICKS = 6;
+const LABELLED = 0.92; // of the axis. A label nearer to its end would stick out.
 
 /** `now` is where the bars of calls in flight end. */
 export function timeline(task, now) {
@@ -30,7 +31,7 @@ function chart(task, now) {
   const span = Math.max(end - start, STEPS[0]) * 1.01;
   const at = (time) => percent((time - start) / span);
   const every = STEPS.find((step) => span / step <= MOST_TICKS) ?? Math.ceil(span / MOST_TICKS / 3600) * 3600;
-  const ticks = Array.from({ length: Math.ceil(span / every) }, (_, n) => n * every);
+  const ticks = Array.from({ length: Math.ceil((span * LABELLED) / every) }, (_, n) => n * every);
 
   const track = (marks) => el("div.track", { style: { backgroundSize: `${percent(every / span)} 100%` } }, marks);
   const callBar = (call) =>
