@@ -26,6 +26,21 @@ async def test_only_the_workspace_is_written(confined):
     assert "outside=true" in text
 
 
+async def test_caches_can_be_written_in_a_new_home_and_stay_private(confined):
+    b = await confined()
+    assert await script(b, "mkdir -p ~/.cache/tool ~/.npm/_logs && echo made") == "made"
+    assert list((b.top / "home").glob(".[cn]*/*")) == []
+
+
+@pytest.mark.parametrize(
+    "error", ["ModuleNotFoundError", "FileNotFoundError", "ZeroFsError", "denyFileAccess"]
+)
+async def test_an_ordinary_failure_is_not_blamed_on_the_sandbox(confined, error):
+    b = await confined()
+    assert await script(b, f"echo {error}; exit 1") == f"{error}\n[exit code 1]"
+    assert "reaches no network" in await script(b, "echo code: ENOTFOUND; exit 1")
+
+
 async def test_a_secret_stays_hidden_when_it_is_saved_anew_beside_a_background_command(confined):
     b = await confined(deny=["read(private/*)"])
     for name in (".env", "private/plan"):

@@ -1,6 +1,8 @@
 """Where programs keep caches in the home folder."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from gearshift.workspace.permissions.home_logins import paths_named
 
@@ -12,6 +14,13 @@ _PACKAGES_IN_CACHE = (
 )
 _CACHE_VARIABLES = ("GOCACHE", "UV_CACHE_DIR", "PIP_CACHE_DIR", "CCACHE_DIR", "npm_config_cache")
 _STORE_VARIABLES = ("CARGO_HOME", "GOMODCACHE", "GRADLE_USER_HOME")
+
+
+def make_usual_caches(home: str) -> None:
+    """Make the cache folders that most tools expect. A confined command cannot add them to a new home."""
+    for name in (".cache", ".npm"):
+        with suppress(OSError):
+            Path(home, name).mkdir(mode=0o700)
 
 
 def user_caches(home: str, env: Mapping[str, str]) -> tuple[list[str], list[str]]:

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 _END = 8000  # the cause of a failure is near one end of the output
 _NETWORK = re.compile(
-    r"name resolution|resolve host|network is unreachable|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED"
+    r"name resolution|resolve host|network is unreachable|\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED)\b"
     r"|connection refused|(failed to|couldn't|could not|cannot|unable to) (connect|resolve|download|fetch)"
     r"|failed to establish a new connection|dns error|dial (tcp|udp)|name or service not known|getaddrinfo",
     re.IGNORECASE,
 )
 _PATH = re.compile(
-    r"read-only file system|EROFS|EBUSY|resource busy|operation not permitted|permission denied|EACCES"
+    r"read-only file system|\b(EROFS|EBUSY|EACCES)\b|resource busy|operation not permitted|permission denied"
     r"|readonly database|cross-device link",
     re.IGNORECASE,
 )

@@ -17,7 +17,7 @@ from gearshift.workspace.permissions.home_logins import login_paths
 from gearshift.workspace.permissions.plan import View
 from gearshift.workspace.permissions.rules import RuleSet, absolute, escape
 from gearshift.workspace.places import Boundary, within
-from gearshift.workspace.sandbox.caches import user_caches
+from gearshift.workspace.sandbox.caches import make_usual_caches, user_caches
 from gearshift.workspace.sandbox.guards import Guarded
 from gearshift.workspace.sandbox.scratch import Scratch
 
@@ -146,6 +146,7 @@ class Layout:
                     yield path.rpartition("/")[0] or "/"
 
     def _caches(self, overlays: bool) -> Iterator[Mount]:
+        make_usual_caches(self._boundary.home)
         caches, packages = user_caches(self._boundary.home, self._settings.env)
         caches = [path for path in _outermost(_existing(caches)) if not within(path, self._top)]
         if overlays:
