@@ -82,6 +82,11 @@ async def test_a_redirect_asks_again_only_when_it_leaves_the_host(toolbench, sit
     assert sent == {"host", "connection", "user-agent", "accept", "accept-encoding"}
 
 
+async def test_typescript_that_is_served_as_video_is_read(b, site):
+    site.pages["/a.ts"] = 200, {"Content-Type": "video/mp2t"}, b"let a: number"
+    assert await b.ok("read", path=f"{site.url}/a.ts") == "let a: number"
+
+
 async def test_no_key_or_login_is_sent(b, site):
     assert "a key" in await b.fails("read", path=f"{site.url}/?key={b.key}")
     assert "a login" in await b.fails("read", path=site.url.replace("//", "//me:secret@"))

@@ -29,7 +29,8 @@ _HEADERS = {
     "accept": "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5",
     "accept-encoding": "gzip",
 }
-_BINARY_TYPE = re.compile(r"(audio|video|font)/|application/(pdf|wasm|(x-)?(g?zip|tar|bzip2|xz|7z))")
+# Servers take TypeScript's `.ts` for an MPEG stream, so that type is judged by its bytes.
+_BINARY_TYPE = re.compile(r"(audio|font)/|video/(?!mp2t)|application/(pdf|wasm|(x-)?(g?zip|tar|bzip2|xz|7z))")
 _HTML_START = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)", re.IGNORECASE)
 
 
