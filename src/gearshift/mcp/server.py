@@ -14,6 +14,7 @@ from gearshift import __version__
 from gearshift.agent.lifecycle.event_stream import failure
 from gearshift.agent.runtime import Runtime
 from gearshift.agent.session import Events, Session
+from gearshift.agent.session_gear import not_denied
 from gearshift.errors import GearshiftError, HandleError
 from gearshift.i18n import _
 from gearshift.mcp import reports, tools
@@ -81,7 +82,7 @@ class Handlers:
         registry, only = self._runtime.registry, args.provider.strip()
         listings, warnings = await registry.listing(only), []
         try:
-            default = (await starting_gear(registry, self._model)).model
+            default = (await starting_gear(registry, self._model, not_denied(registry.settings))).model
         except HandleError as error:
             default, warnings = None, [str(error)]
         tiers = known_tiers(registry, default) if default else {}
