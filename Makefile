@@ -22,8 +22,8 @@ run: .venv/installed  ## The demo; or, with TASK="...", that task in DIR, with t
 			"$(BIN)/gearshift" run $(FLAGS) -- "$$TASK"; \
 	fi
 
-test: .venv/installed-dev  ## Every test that needs no outside program
-	"$(BIN)/pytest" -q -n auto
+test: .venv/installed-dev  ## The quick tests; it lists those skipped for want of an outside program
+	"$(BIN)/pytest" -q -n auto -rfEs
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check .

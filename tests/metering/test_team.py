@@ -95,14 +95,15 @@ async def test_with_no_cap_work_goes_on_through_an_outage_and_each_row_arrives_o
     for _ in range(250):  # more than one batch
         await spend(team, second, 3)
     await second.aclose()
-    owed = team.store().execute("SELECT * FROM outbox")
+    store = team.store()
+    owed = store.execute("SELECT * FROM outbox")
     postgres.start()
     for _ in range(2):  # the second time is as if a kill had come before the rows were ticked off
         await (await team.ledger()).catch_up()
-        assert team.store().execute("SELECT * FROM outbox") == []
+        assert store.execute("SELECT * FROM outbox") == []
         assert costs(team) == [1, 2, *[3] * 250]
         for row in owed:
-            team.store().execute("INSERT INTO outbox VALUES (?, ?, ?, ?)", row)
+            store.execute("INSERT INTO outbox VALUES (?, ?, ?, ?)", row)
 
 
 async def test_under_a_cap_or_with_none_seen_no_call_is_made_while_the_database_is_down(team, postgres):
