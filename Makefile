@@ -42,7 +42,7 @@ pins: .venv/installed  ## Pin today's versions of every dependency
 bench: .venv/installed-dev  ## The bill; GEARSHIFT_WORKLOADS=FOLDER replays recorded conversations
 	"$(BIN)/python" -m benchmarks.bill $(FLAGS)
 
-endurance: .venv/installed-dev  ## The long run of the tests that try to break things; about ten minutes
+endurance: .venv/installed-dev  ## The long run of the tests that try to break things; about 15 minutes
 	GEARSHIFT_ENDURANCE=1 "$(BIN)/pytest" -q --timeout 3600 tests/endurance tests/agent/test_guarantees.py \
 		tests/metering/test_race.py tests/metering/test_any_task.py
 
@@ -67,7 +67,7 @@ bench-peers: .venv/installed-dev  ## Start, turn and memory beside the peers in 
 bench-scale: .venv/installed-dev  ## Every feature at a usual size and at ten times that
 	"$(BIN)/python" -m benchmarks.scale $(FLAGS)
 
-bench-team: .venv/installed-dev  ## The team's ledger on a PostgreSQL of its own; about 4 minutes and 4 GB of disk
+bench-team: .venv/installed-dev  ## The team's ledger on a PostgreSQL of its own; about 2 minutes and 4 GB of disk
 	"$(BIN)/python" -m benchmarks.team $(FLAGS)
 
 .venv/installed: pyproject.toml constraints.txt
