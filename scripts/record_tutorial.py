@@ -121,6 +121,8 @@ def record(home: Path) -> dict[str, str]:
             "TERM": "xterm-256color",
             "LANG": "C.UTF-8",
             "HOME": str(home),
+            # The fix keeps the file's size and comes within a second, so cached bytecode would look fresh.
+            "PYTHONDONTWRITEBYTECODE": "1",
         }
         env |= {"ANTHROPIC_BASE_URL": simulator.base_url("CLAUDEAI"), **simulator.env_for("OLLAMA")}
         git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
