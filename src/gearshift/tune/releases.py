@@ -9,6 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from gearshift.errors import SettingsError
+from gearshift.text import read_text
+
 # Where npm, pnpm and pip put a package, inside a folder of dependencies.
 _PLACES = ("", "*/node_modules/", "@*/*/node_modules/", ".pnpm/*/node_modules/", "lib/python*/site-packages/")
 
@@ -24,6 +27,6 @@ def installed_release(root: Path, dependencies: Iterable[str]) -> Path | None:
 
 
 def _name(manifest: Path, read: Callable[[str], Any]) -> str:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        return str(read(manifest.read_text("utf-8"))["name"])
+    with suppress(SettingsError, ValueError, KeyError, TypeError):
+        return str(read(read_text(manifest))["name"])
     return ""
