@@ -25,10 +25,9 @@ from gearshift.workspace.snapshots.records import (
 )
 from gearshift.workspace.snapshots.runner import SnapshotError
 from gearshift.workspace.snapshots.scanner import differences, take_snapshot, version_in
-from gearshift.workspace.snapshots.timeline import Timeline, birth_time, file_clock
+from gearshift.workspace.snapshots.timeline import CLOCK_TICK, Timeline, birth_time, file_clock
 
 BEAT_SECONDS = 0.1
-_CLOCK_TICK = 20 * 10**6
 
 
 class Recorder:
@@ -112,7 +111,7 @@ class Recorder:
                 by_task = True  # it happened, and only the file's mode was not known beforehand
         elif snapshot and name and journal.timeline.ran_since(snapshot.time):
             status = status_of(path)
-            if status and _is_untouched(path, snapshot.time - _CLOCK_TICK, self._archive.root):
+            if status and _is_untouched(path, snapshot.time - CLOCK_TICK, self._archive.root):
                 return
             known = version_in(self._archive, snapshot, name)
             if known is None and snapshot.leaves_out(name):
@@ -126,7 +125,7 @@ class Recorder:
             journal.append(Step(path, known, now, by_task))
 
     def _attributed(self, steps: list[Step], old: Snapshot) -> list[Step]:
-        journal, since = self._journal, old.time - _CLOCK_TICK
+        journal, since = self._journal, old.time - CLOCK_TICK
         paths = {step.path for step in steps if step.is_folder or step.path not in journal.touched}
         own = journal.timeline.tasks_own(paths, since, journal.touched, old.time)
         others_wrote = self._written_by_others(since) if own else set()
@@ -162,13 +161,13 @@ class Recorder:
         return {
             step.outcome
             for path in others
-            if path.parent == archive.unfinished or path.stat().st_mtime_ns > before_us + _CLOCK_TICK
+            if path.parent == archive.unfinished or path.stat().st_mtime_ns > before_us + CLOCK_TICK
             for step in Journal.read(path).steps
             if step.announced
         }
 
     def _missed(self, old: Snapshot, new: Snapshot) -> list[Missed]:
-        since = old.time - _CLOCK_TICK
+        since = old.time - CLOCK_TICK
         statuses = {path: status_of(path) for path in map(self._archive.path, old.too_large | new.too_large)}
         changed = [path for path, status in statuses.items() if not status or status.st_ctime_ns >= since]
         return [Missed(path) for path in self._journal.timeline.tasks_own(changed, since)]

@@ -28,8 +28,9 @@ from gearshift.workspace.snapshots.records import (
 )
 from gearshift.workspace.snapshots.runner import GitError, SnapshotError, fields, output_of
 from gearshift.workspace.snapshots.seed import Seed
+from gearshift.workspace.snapshots.timeline import CLOCK_TICK
 
-_SECOND, _CLOCK_TICK = 10**9, 20 * 10**6
+_SECOND = 10**9
 
 
 class IndexState(Struct, frozen=True):
@@ -125,7 +126,7 @@ def _take(archive: Archive) -> Snapshot:
     times = ((name, _change_time(status)) for name, status in (statuses | coverage.files).items())
     # A file that changed within the clock's last tick can change again unseen, so it is always read again.
     recent = {
-        name: changed if changed < began - _CLOCK_TICK and changed % _SECOND else 0
+        name: changed if changed < began - CLOCK_TICK and changed % _SECOND else 0
         for name, changed in times
         if changed > began - 2 * _SECOND and name not in gone
     }

@@ -12,6 +12,8 @@ from itertools import islice
 
 from gearshift.workspace.snapshots.records import parent, parents, status_of
 
+CLOCK_TICK = 20 * 10**6
+"""The nanoseconds by which the times of files can lag behind the clock."""
 _SECOND = 10**9
 _COARSE_CLOCK = 5  # CLOCK_REALTIME_COARSE, from which Linux takes the times of files
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
