@@ -17,7 +17,7 @@ from typing import Any
 
 # The HTTP client's allocator reads this as it loads. By default it asks for huge pages, which add 8 MiB to
 # the process, and of which a virtual machine can take 10 ms to supply each.
-_NO_HUGE_PAGES = "MIMALLOC_ARENA_EAGER_COMMIT"
+_ALLOCATOR_SETTING = "MIMALLOC_ARENA_EAGER_COMMIT"
 
 
 class _StandIn(ModuleType):
@@ -87,10 +87,10 @@ def import_common_libraries() -> None:
     unused = ("asyncio.sslproto", "inspect", "linecache", "locale", "ssl", "textwrap")
     logging = _StandIn("logging", getLogger=_LoggerStandIn, DEBUG=10)
     _import_with("asyncio", {"logging": logging, **{name: _StandIn(name) for name in unused}})
-    if _NO_HUGE_PAGES not in os.environ:
-        os.environ[_NO_HUGE_PAGES] = "0"
+    if _ALLOCATOR_SETTING not in os.environ:
+        os.environ[_ALLOCATOR_SETTING] = "0"
         import_module("pyreqwest")
-        del os.environ[_NO_HUGE_PAGES]
+        del os.environ[_ALLOCATOR_SETTING]
 
 
 def _import_with(library: str, stand_ins: Mapping[str, _StandIn | None]) -> None:

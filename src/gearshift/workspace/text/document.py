@@ -141,9 +141,9 @@ class Document:
         return self._bom + body
 
 
-def occurrences(text: bytes, wanted: bytes, start: int = 0) -> Iterator[int]:
+def occurrences(text: bytes, wanted: bytes) -> Iterator[int]:
     """Where `wanted` starts in a text, without overlaps."""
-    at = text.find(wanted, start)
+    at = text.find(wanted)
     while at >= 0:
         yield at
         at = text.find(wanted, at + len(wanted))
